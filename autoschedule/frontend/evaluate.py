@@ -18,8 +18,6 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
     "not": operator.not_,
     "cast": lambda value: value,
     "select": lambda condition, if_true, if_false: if_true if condition else if_false,
-}
-_CALLS: dict[str, Callable[..., float]] = {
     "abs": abs,
     "ceil_f32": math.ceil,
     "floor_f32": math.floor,
@@ -45,13 +43,14 @@ def evaluate(expr: Expr, value_of: Callable[[Symbol], float | None]) -> float | 
 
 
 def _apply(node: Expr, args: list[float]) -> float | None:
-    if node.op in ("div", "mod"):
+    op = node.operation
+    if op in ("div", "mod"):
         a, b = args
         if node.type.is_float:
-            return None if b == 0 else a / b if node.op == "div" else a % b
+            return None if b == 0 else a / b if op == "div" else a % b
         # Halide's remainder is never negative, and its division by zero gives zero.
-        return 0 if b == 0 else a % abs(b) if node.op == "mod" else (a - a % abs(b)) // b
-    function = _CALLS.get(node.value) if node.op == "call" else _OPERATIONS.get(node.op)
+        return 0 if b == 0 else a % abs(b) if op == "mod" else (a - a % abs(b)) // b
+    function = _OPERATIONS.get(op)
     return function(*args) if function else None
 
 

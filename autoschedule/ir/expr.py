@@ -55,6 +55,11 @@ class Expr:
     args: tuple[Expr, ...] = ()
     value: Any = None
 
+    @property
+    def operation(self) -> str:
+        """The op, or a call's name. What strict_float has marked goes by its ordinary name."""
+        return self.value.removeprefix("strict_") if self.op == "call" else self.op
+
 
 def postorder(roots: Iterable[Expr]) -> Iterator[Expr]:
     """Each node once, operands first. Iterative, since expressions can be thousands deep."""

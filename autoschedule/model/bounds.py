@@ -140,7 +140,7 @@ def _wrapped(span: Span, node: Expr) -> Span:
 
 def _linear(node: Expr, args: list[Span]) -> Span | None:
     """The result of an operation that keeps track of the unknowns."""
-    op = node.value if node.op == "call" else node.op
+    op = node.operation
     constant = args[-1].constant if args else None
     if op == "add":
         return spans.add(*args)
@@ -187,7 +187,7 @@ def _sign(value: float) -> int:
 
 def _limits(node: Expr, args: list[Span]) -> tuple[float, float]:
     """The least and the greatest result of any other operation."""
-    op = node.value.split("_f")[0] if node.op == "call" else node.op
+    op = node.operation.split("_f")[0]
     ends = [(arg.floor, arg.ceiling) for arg in args]
     largest = [max(abs(low), abs(high)) for low, high in ends]
     if op == "mul":

@@ -12,7 +12,7 @@ from autoschedule.ir.expr import INT32, Expr, postorder
 from autoschedule.ir.graph import Stage
 from autoschedule.model.operations import FREE, Work, branches, work_of
 
-PASS_THROUGH = ("likely", "likely_if_innermost", "strict_float")
+PASS_THROUGH = ("likely", "likely_if_innermost")
 PROMISES = ("promise_clamped", "unsafe_promise_clamped")
 
 

@@ -25,7 +25,7 @@ class Work(NamedTuple):
 
 
 FREE = Work(0)
-_HINTS = {"likely", "likely_if_innermost", "strict_float", "undef", "return_second"}
+_HINTS = {"likely", "likely_if_innermost", "undef", "return_second"}
 _HINTS |= {"promise_clamped", "unsafe_promise_clamped"}
 _LIBRARY = {
     **dict.fromkeys(("floor", "ceil", "round", "trunc"), Work(1, 0, 1)),
@@ -43,9 +43,10 @@ _LIBRARY = {
 
 def branches(node: Expr) -> bool:
     """It has a slow path for unusual operands, and the compiler moves no load across that."""
-    if node.op == "call":
-        return node.value.rsplit("_f", 1)[0] in ("sqrt", "sin", "cos", "tan", "pow")
-    return node.op in ("div", "mod") and node.type.is_float and node.args[1].op != "const"
+    name = node.operation.rsplit("_f", 1)[0]
+    if name in ("div", "mod"):
+        return node.type.is_float and node.args[1].op != "const"
+    return name in ("sqrt", "sin", "cos", "tan", "pow")
 
 
 def work_of(node: Expr) -> Work:
@@ -61,10 +62,10 @@ def work_of(node: Expr) -> Work:
         return Work(2, 2).plus(Work(2, 2), len(node.args) - 3)
     if node.op == "call" and node.value == "lerp" and not kind.is_float:
         return Work(7, 7)
-    name = node.value.rsplit("_f", 1)[0] if node.op == "call" else node.op
+    name = node.operation.rsplit("_f", 1)[0]
     if node.args[-1].type.is_float:
         work = _LIBRARY.get(name, Work(1))
-        if node.op in ("div", "mod") and node.args[1].op != "const":
+        if name in ("div", "mod") and node.args[1].op != "const":
             work = Work(10, 1, 1)
         elif node.op not in ("add", "sub", "mul", "div", "call"):
             work = Work(1, 1)  # comparisons and selects share the integer unit

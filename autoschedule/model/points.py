@@ -117,7 +117,7 @@ class Evaluator:
         return self._tokens.setdefault(parts, len(self._tokens))
 
     def _combine(self, node: Expr, args: list[Coordinate]) -> Coordinate:
-        op = node.value if node.op == "call" else node.op
+        op = node.operation
         if op == "const":
             is_number = isinstance(node.value, int | float) and math.isfinite(node.value)
             return constants([node.value if is_number else 0])
