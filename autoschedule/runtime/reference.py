@@ -30,6 +30,9 @@ def schedule_plainly(pipeline: hl.Pipeline, graph: Graph, target: hl.Target) -> 
                 subject.split(handle.rvars(number - 1)[-1], outer, inner, factor)
                 subject.rfactor(outer, part).compute_root().update().parallel(part)
             elif len(pure) > 1 and not func.host_only:
+                if number and not stage.touched and (rvars := handle.rvars(number - 1)):
+                    # Whole rows take each step together, which is many times kinder to the cache.
+                    subject.reorder(handle.args()[pure[0]], *rvars)
                 subject.parallel(handle.args()[pure[-1]])
 
 
