@@ -371,3 +371,38 @@ def test_an_output_of_constant_height_that_another_output_reads(target):
         return [estimated(first, 2048, 256), estimated(second, 2048, 256)]
 
     Checked(build, target).check((256, 37), (200, 30), image=floats(258, 39))
+
+
+def test_a_kernel_whose_width_comes_of_strict_arithmetic(target):
+    def build():
+        row, scale = image_param("row", 4096), hl.Param(hl.Float(32), "scale")
+        scale.set_estimate(0.5)
+        step, blurred, shrunk = hl.strict_float(1 / scale), *hl.funcs("blurred shrunk")
+        r = hl.RDom([(0, hl.i32(hl.ceil(2 * step)))])
+        blurred[x] = hl.sum(hl.BoundaryConditions.repeat_edge(row)[x + r.x])
+        shrunk[x] = hl.sum(blurred[hl.i32(hl.strict_float(hl.floor(x * step))) + r.x])
+        return estimated(shrunk, 2048)
+
+    checked = Checked(build, target)
+    for scale in (0.5, 0.125):
+        checked.check((300,), row=floats(1000), scale=scale)
+
+
+def test_a_scan_of_open_length_is_in_shared_memory_while_that_is_near_its_estimate(target):
+    def build():
+        image, (scan, out) = image_param("image", 1024, 2048), hl.funcs("scan out")
+        down = hl.RDom([(1, image.height() - 1)]).x
+        up = image.height() - 1 - down
+        scan[x, y] = image[x, y]
+        scan[x, down] += scan[x, down - 1] / 2
+        scan[x, up] += scan[x, up + 1] / 2
+        out[x, y] = scan[y, x]
+        return estimated(out, 2048, 1024)
+
+    for_cuda = autoschedule.schedule(build(), target="cuda", device="h100")
+    assert re.search(r"shared: +scan", for_cuda.explain())
+    checked = Checked(build, target)
+    sizes = [(2048, 64, 0), (2304, 33, 0), (20_000, 5, 0), (3, 3, 0), (500, 9, 7)]
+    for height, width, first in sizes:
+        part = Placed(floats(width, height - first), mins=(first, 0))
+        checked.check(part, image=floats(height, width))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from autoschedule.codegen.explain import summary
 from autoschedule.codegen.lower_loops import Anchors, Loops
 from autoschedule.codegen.lower_names import Names
 from autoschedule.ir.script import Argument, Directive, FuncRef, LoopRef, Option, Script, Section
-from autoschedule.model.body import OUTSIDE
+from autoschedule.model.body import OUTSIDE, Held
 from autoschedule.model.choices import Choices, may_reorder
 from autoschedule.model.kernel import Kernel, Nest
 from autoschedule.model.plan import Place
@@ -128,16 +128,22 @@ class _Lowering:
             stage, loop = nest.stage, anchors.thread
             if held.level != OUTSIDE:
                 stage = body.serials[held.level].stage
-                loop = arranged[stage].serial[body.serials[held.level].loop]
+                loops = arranged[stage]
+                loop = (loops.batches if held.ahead else loops.serial)[
+                    body.serials[held.level].loop
+                ]
             assert loop is not None
-            place, facts = (self._names.funcs[stage[0]], loop), self._kernel.facts * held.vector
+            place, facts = (
+                (self._names.funcs[stage[0]], loop),
+                self._kernel.facts * (held.lanes > 1),
+            )
             if held.readers:
                 wrapper = self._names.private[held.func, held.readers]
                 loops = Loops(self._program, self._names, (held.func, 0), facts, wrapper)
                 loops.held(held, body)
-                self.directives += (*_in_thread(wrapper, place), *loops.directives)
+                self.directives += (*self._in_thread(wrapper, place, held), *loops.directives)
                 continue
-            self.directives += _in_thread(self._names.funcs[held.func], place)
+            self.directives += self._in_thread(self._names.funcs[held.func], place, held)
             own = {}
             for n in range(len(self._program.nodes[held.func].digests)):
                 own[held.func, n] = Loops(self._program, self._names, (held.func, n), facts)
@@ -156,9 +162,16 @@ class _Lowering:
                 self.directives.append(Directive(self._names.funcs[func], n, "unscheduled"))
             self._skips((func, n))
 
-
-def _in_thread(func: FuncRef, place: tuple[FuncRef, LoopRef]) -> tuple[Directive, ...]:
-    """Left to itself, Halide 21 moves a thread's array to device memory if its size varies on any
-    path, even a dead one, and then indexes it wrongly."""
-    private = Option("MemoryType", "Stack")
-    return Directive(func, 0, "compute_at", place), Directive(func, 0, "store_in", (private,))
+    def _in_thread(
+        self, func: FuncRef, place: tuple[FuncRef, LoopRef], held: Held
+    ) -> Iterator[Directive]:
+        """Left to itself, Halide 21 moves a thread's array to device memory if its size varies on
+        any path, even a dead one, and then indexes it wrongly. It can fail to lower one whose size
+        varies from point to point."""
+        yield Directive(func, 0, "compute_at", place)
+        yield Directive(func, 0, "store_in", (Option("MemoryType", "Stack"),))
+        dims = self._names.vars[held.func]
+        if held.ahead and len(dims) > 1:  # the other strides are then constants
+            yield Directive(func, 0, "reorder_storage", (*dims[1:], dims[0]))
+        for d in held.uneven:
+            yield Directive(func, 0, "align_storage", (dims[d], held.extents[d]))

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from autoschedule.codegen.lower_names import GUARD, Names, is_rvar, piece
 from autoschedule.ir.script import Argument, Directive, Fact, FuncRef, LoopRef, NewLoop, Option
 from autoschedule.model.axes import Axis
-from autoschedule.model.body import VECTOR, Body, Held
+from autoschedule.model.body import Body, Held
 from autoschedule.model.grid import Grid
 from autoschedule.model.kernel import Fallback, Kernel, Nest, Path
 from autoschedule.model.program import Program, StageId
@@ -43,6 +43,7 @@ class Loops:
     ) -> None:
         self.directives: list[Directive] = []
         self.serial: dict[int, LoopRef] = {}  # the innermost loop that is left of each RVar
+        self.batches: dict[int, LoopRef] = {}  # the loop round each RVar's unrolled steps
         self._func, self._stage, self._when = wrapper or names.funcs[stage[0]], stage, when
         self._definition = program.nodes[stage[0]].func.stages[stage[1]]
         self._regions = program.nodes[stage[0]].region.loops[stage[1]]
@@ -107,7 +108,8 @@ class Loops:
         threaded = [axis for axis in axes if axis.threads > 1] or [axes[0]]
         pieces = {axis.loop: self._split(axis, axis in threaded, fast) for axis in axes}
         points, threads, steps = ([p[k] for p in pieces.values() if k in p] for k in "uis")
-        self._unrolled += (points + steps * (nest.batch > 1)) * fast
+        vector = points[: fast and nest.body.store.lanes > 1]
+        self._unrolled += (points[len(vector) :] + steps * (nest.batch > 1)) * fast
         steps += [pieces[axis.loop]["o"] for axis in axes if axis.whole]
         if shared:
             threads = [self._fused(threads, "thread")]
@@ -118,6 +120,8 @@ class Loops:
             self._give("split", blocks[0], blocks[0], launches[-1], 1, GUARD)
         self._partitioned += threads * partitioned
         self._finish([*points, *rvars, *steps, *threads, *blocks, *launches])
+        for loop in vector:
+            self._give("vectorize", loop)
         self._give("gpu_blocks", *blocks)
         self._give("gpu_threads", *threads)
         self._partition()
@@ -177,10 +181,13 @@ class Loops:
         lifted = any(u.lifted for (stage, _), u in body.unrolled.items() if stage == self._stage)
         self._finish([name for name, _ in pure] + rvars if lifted or (spread and rvars) else [])
         for n, (name, extent) in enumerate(pure):
-            if held.vector and n == 0:
-                self._give("split", name, name, piece(name, "u"), VECTOR, GUARD)
+            if held.ahead and n == 0:  # a split would hide the bound on its size
+                self._give("vectorize", name)
+                continue
+            if held.lanes > 1 and n == 0:
+                self._give("split", name, name, piece(name, "u"), held.lanes, GUARD)
                 self._give("vectorize", piece(name, "u"))
-                extent //= VECTOR
+                extent //= held.lanes
             if extent > 1:
                 self._give("unroll", name, extent, GUARD)
         if body.has_edges and self.serial:
@@ -258,6 +265,7 @@ class Loops:
                 self._give("split", loop, outer, inner, unrolled.factor, GUARD)
                 self._unrolled.append(inner)
                 order += [inner, outer]
+                self.batches[n] = outer
                 self.serial |= {} if unrolled.whole else {n: inner if unrolled.guarded else outer}
             # Partitioning takes guards and predicates out of all but the last step. Together with
             # boundary conditions, they can take Halide minutes to solve.

@@ -292,6 +292,7 @@ class Assembler:
             holds,
             tile.registers,
             vectors,
+            vectors and tile.packed and not guarded,
             repeating,
         )
         key = (members.host, tuple(loops.items()), fused)

@@ -45,8 +45,10 @@ class Held(NamedTuple):
     func: int
     level: int
     extents: tuple[int, ...]
-    vector: bool = False
+    lanes: int = 1  # of its loads
     readers: tuple[int, ...] = ()  # if others need the Func too, these get a wrapper of their own
+    uneven: tuple[int, ...] = ()  # dimensions of which one point may need more than the next
+    ahead: bool = False  # it is loaded once for all the unrolled steps of that loop
 
 
 @dataclass(slots=True, eq=False)
@@ -63,9 +65,10 @@ class Site:
     pointwise: tuple[float, float] = (0, 0)  # copies and paths that Halide merges by itself
     points: float = 1
     level: int = OUTSIDE
-    lanes: int = 1  # of a vector load
+    lanes: int = 1  # of a vector load or store
     readers: set[int] = field(default_factory=set)
     predicated: bool = False  # some read of it is under a predicate
+    drifts: bool = False  # its points are at constant distances on the fast path alone
     turns: float = 1  # guards keep apart this many groups of its reads
 
 

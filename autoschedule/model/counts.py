@@ -29,7 +29,7 @@ class Counts(NamedTuple):
     # Passes through the L1 cache and shared memory.
     extra_lines: float = 0
     misaligned: float = 0
-    vector_loads: float = 0
+    vector_loads: float = 0  # of four words; a shorter one counts by its further words
     store_sectors: float = 0
     store_lines: float = 0
     shared_passes: float = 0

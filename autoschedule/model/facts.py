@@ -104,10 +104,10 @@ def evening(program: Program, node: Node, stage: int) -> Facts | None:
 
 
 def vector_facts(source: Node, lanes: int) -> Facts | None:
-    """Every row of the input starts at a multiple of `lanes` 32-bit values."""
+    """Every row of the buffer starts at a multiple of `lanes` values."""
     dims = source.func.dims
     dense = dims[0].stride
-    if source.func.types[0].bits != 32 or dense is None or dense.op != "const" or dense.value != 1:
+    if dense is None or dense.op != "const" or dense.value != 1:
         return None
     facts = []
     fields = [(Symbol("min", source.id), dims[0].min)]

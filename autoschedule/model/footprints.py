@@ -28,6 +28,7 @@ class Surveyor:
         self._program = program
         self._room = room  # bytes
         self._sizers = sizers.sizers(program.graph)
+        self._lengths = sizers.lengths(program.graph)
         self._regions: dict[Hashable, dict[int, Region]] = {}
         self._found: dict[Hashable, Footprints] = {}
         self._needed: dict[Hashable, tuple[Symbol, ...]] = {}
@@ -50,7 +51,8 @@ class Surveyor:
     def _deciding(self, group: Group, axes: Sequence[Axis]) -> tuple[Symbol, ...]:
         """The fewest Symbols that bound the footprints as well as all of them do."""
         nodes = [self._program.nodes[func] for func in group.shared]
-        if not self._sizers or any(n.hollow or Place.ROOT not in n.places for n in nodes):
+        known = self._sizers + self._lengths * any(node.is_scan for node in nodes)
+        if not known or any(n.hollow or Place.ROOT not in n.places for n in nodes):
             return ()
         key = (group.nests[-1].host, group.funcs, group.shared, *(axis.whole for axis in axes))
         if key not in self._needed:
@@ -59,7 +61,7 @@ class Surveyor:
                 limits = sizers.ranges(self._program.graph, symbols, exact=False)
                 return self._bytes(group, self._of(group, axes, limits, fast=True))
 
-            kept, least = self._sizers, size(self._sizers)
+            kept, least = known, size(known)
             if not least < size(()):
                 kept = []
             for symbol in kept:

@@ -23,6 +23,7 @@ class Fused(NamedTuple):
     holds: bool  # the thread's piece has a constant shape, as registers need
     registers: bool  # values that unrolled points share go to registers
     vectors: bool
+    packed: bool
     repeating: Repeating
 
 
@@ -74,7 +75,9 @@ class Holding:
 
 def _is_box(site: Site) -> bool:
     """Its points lie at constant distances from each other, so registers can hold them."""
-    return all(c.shape == Shape.AFFINE and _are_whole_steps(c.offsets) for c in site.coordinates)
+    return not site.drifts and all(
+        c.shape == Shape.AFFINE and _are_whole_steps(c.offsets) for c in site.coordinates
+    )
 
 
 @lru_cache(maxsize=1 << 12)

@@ -27,6 +27,7 @@ class Tile(NamedTuple):
     atomic: bool = False  # the RVars run in parallel
     team: int = 0  # threads that fill the block's shared memory; 0 for the stage's own
     registers: bool = False  # reused pure producers go to registers instead of being inlined
+    packed: bool = False  # stores are vectors too, and so are short or narrow runs of loads
 
     @staticmethod
     def plain(loops: int) -> Tile:

@@ -95,6 +95,11 @@ class Node:
         return [reduce(operator.or_, masks, 0) for masks in found]
 
     @cached_property
+    def is_scan(self) -> bool:
+        """Some update reads it at another point than the one that it stores."""
+        return any(read.indices != d.store for d in self.digests for read in d.self_reads)
+
+    @cached_property
     def is_trivial(self) -> bool:
         """It costs no more to compute than to load."""
         if not self.is_pure:

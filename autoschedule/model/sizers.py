@@ -14,6 +14,7 @@ from autoschedule.ir.script import Fact
 
 SHORT = 16  # a filter's taps or an image's channels, which seldom differ from the estimate
 _MARGIN = 1.2
+_SLACK = 1.125
 _SMALLEST, _LARGEST = 2**-12, 2**20  # powers of two between these are short in decimal
 
 Ranges = tuple[tuple[Symbol, float, float], ...]
@@ -31,6 +32,12 @@ def sizers(graph: Graph) -> list[Symbol]:
     return sorted(symbol for symbol, value in graph.estimates.items() if qualifies(symbol, value))
 
 
+def lengths(graph: Graph) -> list[Symbol]:
+    """The long extents and the mins. Only a scan gains enough to be worth bounding those."""
+    found = graph.estimates.items()
+    return sorted(s for s, n in found if s.kind == "min" or (s.kind == "extent" and n > SHORT))
+
+
 def ranges(graph: Graph, symbols: Collection[Symbol], *, exact: bool) -> Ranges:
     """Integers are at their estimates. Floats, unless `exact`, lie between two powers of two."""
     found = []
@@ -39,6 +46,8 @@ def ranges(graph: Graph, symbols: Collection[Symbol], *, exact: bool) -> Ranges:
         if not exact and symbol.kind == "param" and graph.params[symbol.owner].type.is_float:
             low = 2.0 ** math.floor(math.log2(low / _MARGIN))
             high = 2.0 ** math.ceil(math.log2(high * _MARGIN))
+        elif not exact and symbol.kind == "extent" and high > SHORT:
+            low, high = 1, int(high * _SLACK)
         found.append((symbol, low, high))
     return tuple(found)
 

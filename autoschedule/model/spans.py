@@ -148,7 +148,11 @@ def of_type(kind: Type) -> Span:
 
 
 def add(a: Span, b: Span) -> Span:
-    return Span(a.min.plus(b.min), a.max.plus(b.max), a.floor + b.floor, a.ceiling + b.ceiling)
+    start, end = a.min.plus(b.min), a.max.plus(b.max)
+    floor, ceiling = a.floor + b.floor, a.ceiling + b.ceiling
+    # Where the unknowns cancel, as in a backward scan, the ends are tighter than the limits' sums.
+    floor = floor if start.terms else max(floor, start.low)
+    return Span(start, end, floor, ceiling if end.terms else min(ceiling, end.high))
 
 
 def scale(a: Span, factor: float) -> Span:

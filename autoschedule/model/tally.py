@@ -190,7 +190,8 @@ class _Count:
             sums["extra_lines"] += count * (max(access.lines, access.sectors / 4) - 1)
             sums["requested"] += count * access.sectors * SECTOR
             if site.lanes > 1:
-                sums["vector_loads"] += count
+                sums["vector_loads"] += count * max(site.lanes * node.element_bytes / 4 - 1, 0) / 3
+                sums["integer"] += count * site.lanes * (node.element_bytes < 4)  # to unpack
             elif any(stride == 1 and at.loops for at, stride in rows):
                 sums["misaligned"] += count  # a stencil's taps straddle cache lines
             if level != OUTSIDE:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import heapq
 import math
 from collections.abc import Hashable, Mapping, Sequence
 
 from autoschedule.model import facts as conditions
+from autoschedule.model import vectors
 from autoschedule.model.body import (
     DEEPEST_GUARDS,
     OUTSIDE,
@@ -19,6 +21,7 @@ from autoschedule.model.body import (
     Unrolled,
 )
 from autoschedule.model.digest import Access
+from autoschedule.model.facts import Facts
 from autoschedule.model.holding import MOST_HELD, Fused, Holding
 from autoschedule.model.operations import Work
 from autoschedule.model.points import Coordinate, Evaluator, Shape, constants, stepping
@@ -42,12 +45,29 @@ def analyse(
     fused: Fused,
 ) -> Body:
     """`parallel` gives the coordinates of those of the host's loops that threads share out."""
+    node, row = program.nodes[host[0]], parallel.get(0)
+    stores_rows = fused.packed and row and row.loops and vectors.computes_as_vectors(node)
+    if row and stores_rows and (way := vectors.store_of(node, row)):
+        with contextlib.suppress(IllegalError):
+            body = _Walk(program, evaluator, fused, host, row).run(parallel)
+            body.store.lanes = way[0]
+            body.facts.update(way[1])
+            return body
     return _Walk(program, evaluator, fused, host).run(parallel)
 
 
 class _Walk:
-    def __init__(self, program: Program, evaluator: Evaluator, fused: Fused, host: StageId) -> None:
+    def __init__(
+        self,
+        program: Program,
+        evaluator: Evaluator,
+        fused: Fused,
+        host: StageId,
+        row: Coordinate | None = None,  # that the host is vectorized along
+    ) -> None:
         self._program = program
+        self._row = row
+        self._vectorized = {host[0]} if row else set()  # with what is inlined into it
         self._at = evaluator.at
         self._fused = fused
         self._unrolls = dict(fused.unrolls)
@@ -231,6 +251,8 @@ class _Walk:
         if site is None:
             site = self._sites[func][key] = Site(func, coordinates, 0, 0, 0, level)
         else:
+            pairs = list(zip(site.coordinates, coordinates, strict=True))
+            site.drifts |= any((a.slopes, a.token) != (b.slopes, b.token) for a, b in pairs)
             site.coordinates = [
                 a._replace(
                     offsets=a.offsets | b.offsets,
@@ -238,7 +260,7 @@ class _Walk:
                     taps=a.taps | b.taps,
                     steps=max(a.steps, b.steps),
                 )
-                for a, b in zip(site.coordinates, coordinates, strict=True)
+                for a, b in pairs
             ]
         site.uses += uses
         site.used_at = max(site.used_at, level)
@@ -266,9 +288,12 @@ class _Walk:
             site.paths += site.pointwise[1]
         site, member = sites[0], node.index in self._fused.members
         readers = self._holding.readers(node, site) if len(sites) == 1 else None
+        if self._row and any(site.readers & self._vectorized for site in sites):
+            readers = self._for_vectors(node, sites, readers, self._row)
         if member and not node.is_pure:
             if node.plain:
                 for site in sites:
+                    self._inline_as_vectors(node, site)
                     self._compute(node, site, site.coordinates)
             elif readers != ():
                 raise IllegalError(f"a thread needs {node.func.label} at too many points")
@@ -282,12 +307,27 @@ class _Walk:
             for site in sites:
                 self._count_live(node, site)
                 if member:
+                    self._inline_as_vectors(node, site)
                     size = site.points, site.copies, site.paths
                     self._visit(
                         node, 0, site.coordinates, *size, site.level, site.turns, site.predicated
                     )
                 else:
                     body.loads.append(site)
+
+    def _for_vectors(
+        self, node: Node, sites: list[Site], readers: tuple[int, ...] | None, row: Coordinate
+    ) -> tuple[int, ...] | None:
+        """The readers, or None if holding the Func would put it in local memory."""
+        if not all(vectors.reads_as_vectors(site, row, held=False) for site in sites):
+            raise IllegalError(f"{node.func.label} is not read in rows")
+        return readers if vectors.reads_as_vectors(sites[0], row, held=True) else None
+
+    def _inline_as_vectors(self, node: Node, site: Site) -> None:
+        if site.readers & self._vectorized:
+            self._vectorized.add(node.index)
+            if not vectors.computes_as_vectors(node):
+                raise IllegalError(f"{node.func.label} is not computed in rows")
 
     def _count_live(self, node: Node, site: Site) -> None:
         body, words = self._body, site.elements * max(node.element_bytes / 4, 1)
@@ -309,19 +349,36 @@ class _Walk:
         source = self._program.view_of(node) if self._fused.vectors else None
         if source is None or not site.coordinates or node.index not in self._fused.members:
             return False
-        row, volume = site.coordinates[0], math.prod(c.width for c in site.coordinates)
-        if row.alignment % VECTOR or min(row.offsets) % VECTOR or row.width % VECTOR:
+        volume = math.prod(c.width for c in site.coordinates)
+        # Halide joins the rows' vectors into one, and OpenCL has only some widths.
+        even = self._in_fours(site) if volume in (1, 2, 4) else None
+        batch = VECTOR if even else 1
+        row = stepping(site.level, batch, batch) if even else site.coordinates[0]
+        way = vectors.load_of(source, row, self._fused.packed)
+        if way is None or volume > min(site.points, MOST_HELD) or way[0] < batch:
             return False
-        facts = conditions.vector_facts(source, VECTOR)
-        if facts is None or volume > min(site.points, MOST_HELD):
-            return False
-        self._body.facts.update(facts)
-        extents = tuple(c.width for c in site.coordinates)
-        self._body.held.append(Held(node.index, site.level, extents, True, readers))
+        self._body.facts.update(way[1], even or ())
+        extents = (row.width, *(c.width for c in site.coordinates[1:]))
+        held = Held(node.index, site.level, extents, way[0], readers, ahead=batch > 1)
+        self._body.held.append(held)
         site.coordinates = [c.filled() for c in site.coordinates]
-        site.func, site.lanes, site.points = source.index, VECTOR, volume
+        site.func, site.lanes, site.points = source.index, way[0], volume
         self._body.loads.append(site)
         return True
+
+    def _in_fours(self, site: Site) -> Facts | None:
+        """Where four guarded steps of a reduction read neighbours: what rules out a shorter last
+        batch, since only CUDA can load part of a vector."""
+        row, serial = site.coordinates[0], self._body.serials.get(site.level)
+        if not (self._fused.packed and serial and serial.batch == VECTOR):
+            return None
+        node = self._program.nodes[serial.stage[0]]
+        span = node.region.loops[serial.stage[1]][serial.loop]
+        walks = row.slopes == ((site.level, 1),) and row.offsets == {0} and row.token is None
+        others = any(at.loops & row.loops for at in site.coordinates[1:])
+        if not walks or others or span.min.terms or node.is_predicated(serial.stage[1]):
+            return None
+        return conditions.multiple(span, serial.steps, VECTOR)
 
     def _hold(self, node: Node, site: Site, readers: tuple[int, ...] = ()) -> None:
         box, stages = [], () if readers else node.func.stages
@@ -342,7 +399,8 @@ class _Walk:
             raise IllegalError(f"a thread needs {node.func.label} at too many points")
         if node.partial and self._is_cut_short(box, site.level):
             raise IllegalError(f"the last step would hold less of {node.func.label}")
-        self._body.held.append(Held(node.index, site.level, extents, readers=readers))
+        uneven = tuple(d for d, c in enumerate(box) if _is_resampled(c))
+        self._body.held.append(Held(node.index, site.level, extents, 1, readers, uneven))
         site.coordinates, site.points, site.turns = box, math.prod(extents), 1
         if node.is_pure or readers:
             self._count_live(node, site)
@@ -387,6 +445,10 @@ class _Walk:
             if is_open and any(c.loops >> level & 1 for c in site.coordinates):
                 return True
         return False
+
+
+def _is_resampled(at: Coordinate) -> bool:
+    return at.token is not None and bool(at.loops) and at.width > 1
 
 
 def _chosen(loops: Sequence[Coordinate], mask: int) -> list[Coordinate]:

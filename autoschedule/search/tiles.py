@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
@@ -68,7 +69,9 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             tile = _unrolled(tile, loop, 2, aligned=True)
         add(tile, 128, WARP)
     if long and len(wide) > 1 and not few and not blocks:
-        add(_unrolled(_unrolled(base, wide[0], 4, aligned=True), wide[1], 4), 128, WARP)
+        row = _unrolled(base, wide[0], 4, aligned=True)._replace(packed=device.vector_loads)
+        add(_unrolled(row, wide[1], 4), 128, WARP)
+        add(_unrolled(row, wide[1], 8), 128, WARP // 2, 2)
     scatters = [stage for stage in (*blocks, root) if _scatters(choices, stage)]
     if any(stage for _, stage in blocks) and wide and not scatters:  # a block for a row
         row = base.with_entry("whole", wide[0], True)._replace(team=budget)
@@ -78,6 +81,12 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(row.with_entry("serial", wide[0], 4), budget, WARP, 8)  # or a warp for a row
         add(base._replace(team=budget), 1, 1)
         add(base._replace(team=budget), 8, 8)
+    if any(program.nodes[func].is_scan for func in group.shared):
+        for along, across in itertools.permutations(loops[:2], 2):  # a block for a few lines
+            lines = default_tile(node, root[1], program).with_entry("whole", along, True)
+            lines = lines.with_entry("threads", along, WARP).with_entry("serial", along, 4)
+            inner = {stage: _deepened(choices, stage, 16) for stage in long if stage != root}
+            found += [{**inner, root: lines.with_entry("threads", across, n)} for n in (2, 4)]
     for stage in scatters:
         plain = Tile.plain(len(choices.tile(stage).unroll))
         atomic = allows_atomics(
@@ -152,7 +161,10 @@ def _root_steps(choices: Choices, kernel: Kernel, device: Device) -> Iterator[Ti
             threads = min(axis.threads, _covering(-(-axis.extent // unroll)))
             yield changed.with_entry("threads", loop, threads)
             if not tile.aligned[loop] and unroll > 1 and (unroll == axis.extent or unroll <= 4):
-                yield changed.with_entry("threads", loop, threads).with_entry("aligned", loop, True)
+                aligned = changed.with_entry("threads", loop, threads).with_entry(
+                    "aligned", loop, True
+                )
+                yield aligned._replace(packed=tile.packed or axis is axes[0])
             if unroll > axis.unroll and threads > 1 and kernel.shared:
                 yield changed.with_entry("threads", loop, threads // 2)
         if axis.size > 1:
@@ -166,6 +178,8 @@ def _root_steps(choices: Choices, kernel: Kernel, device: Device) -> Iterator[Ti
         for team in _factors(kernel.threads, device.max_threads, device.max_threads, exact=False):
             yield tile._replace(team=-(-team // WARP) * WARP)
         yield from _shrunk_by_halo(kernel)
+    if device.vector_loads and (kernel.root.body.serials or any(tile.aligned)):
+        yield tile._replace(packed=not tile.packed)
     if kernel.root.body.code > 400:
         yield tile._replace(registers=not tile.registers)
 

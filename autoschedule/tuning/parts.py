@@ -48,9 +48,9 @@ def _loops(kernel: Kernel) -> list[object]:
     axes = [(a.threads, a.unroll, a.serial, a.whole, a.realign, a.guarded) for a in kernel.axes]
     nests = [
         (
-            (nest.threads, nest.tile.atomic, nest.shares),
+            (nest.threads, nest.tile.atomic, nest.shares, nest.body.store.lanes),
             [*nest.body.unrolled.values()],
-            [(held.level, held.extents, held.vector) for held in nest.body.held],
+            [(held.level, held.extents, held.lanes) for held in nest.body.held],
         )
         for nest in kernel.nests
     ]

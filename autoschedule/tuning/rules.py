@@ -20,7 +20,6 @@ _COUNTS = ("threads", "outputs", "vector_width", "unroll")
 _SWITCHES = ("staging", "padding")
 _OF_THE_PIPELINE = ("grouping", "layout")
 _KNOBS = ("block", *_COUNTS, *_SWITCHES)
-_VECTOR_WIDTH = 4
 
 Value: TypeAlias = tuple[int, ...]  # one number, but for a block's shape
 Table: TypeAlias = Mapping[str, str | list[Value]]
@@ -28,13 +27,13 @@ Table: TypeAlias = Mapping[str, str | list[Value]]
 
 def knobs(kernel: Kernel) -> dict[str, Value]:
     bodies = [nest.body for nest in kernel.nests]
-    vectors = any(held.vector for body in bodies for held in body.held)
+    lanes = (site.lanes for body in bodies for site in (*body.loads, body.store))
     steps = (step.factor for body in bodies for step in body.unrolled.values())
     return {
         "block": _shape(block_shape(kernel)),
         "threads": (kernel.threads,),
         "outputs": (kernel.root.rounds * math.prod(axis.unroll for axis in kernel.axes),),
-        "vector_width": (_VECTOR_WIDTH if vectors else 1,),
+        "vector_width": (max(lanes),),
         "unroll": (max(steps, default=1),),
         "staging": (bool(kernel.shared),),
         "padding": (any(buffer.padded for buffer in kernel.shared.values()),),

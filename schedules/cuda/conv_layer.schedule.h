@@ -49,8 +49,8 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(yo, n, block_z)
             .reorder(cu, xu, ci, yi, co, xo, block_z)
-            .unroll(cu)
             .unroll(xu)
+            .vectorize(cu)
             .gpu_blocks(co, xo, block_z)
             .gpu_threads(ci, yi)
             .never_partition_all();

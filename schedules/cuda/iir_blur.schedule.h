@@ -15,171 +15,233 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
 
     // Made by autoschedule for h100 (cuda). Edit it freely.
     // Chosen by the cost model.
-    const auto schedule = [](const std::vector<Func> &funcs) {
+    const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func columns = funcs[1];
         Func rows = funcs[3];
         Func blurred = funcs[4];
 
-        Var y = columns.args()[1];
         Var x = columns.args()[0];
+        Var y = columns.args()[1];
         Var c = columns.args()[2];
         RVar down_x = columns.rvars(0)[0];
-        Var yo{"yo$gpu"}, yi{"yi$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"};
-        Var block{"block$gpu"}, ci{"ci$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, ys{"ys$gpu"};
+        Var thread{"thread$gpu"}, tile{"tile$gpu"}, c_launch{"c_launch$gpu"}, whole{"whole$gpu"};
+        Var xu{"xu$gpu"}, round{"round$gpu"}, x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"};
+        Var block{"block$gpu"}, co{"co$gpu"}, ci{"ci$gpu"}, xs{"xs$gpu"};
         RVar down_xo{"down_xo$gpu"}, down_xu{"down_xu$gpu"};
 
+        OutputImageParam image = find_image("image");
         OutputImageParam blurred_buffer = blurred.output_buffers()[0];
 
-        // Kernel 1: columns, 16x16 threads, 3 points each
-        columns.compute_root().reorder_storage(y, x, c);
-        Expr columns_fast_path =
-            blurred_buffer.dim(2).extent() <= 196605 &&
-            blurred_buffer.dim(2).extent() >= 3;
-        columns.specialize(columns_fast_path)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 3, TailStrategy::ShiftInwards)
-            .split(xo, x_launch, xo, 96, TailStrategy::GuardWithIf)
-            .reorder(cu, yi, xi, yo, xo, co, x_launch)
-            .unroll(cu)
-            .gpu_blocks(yo, xo, co)
-            .gpu_threads(yi, xi)
-            .never_partition_all();
-        columns
-            .rename(y, y)
+        // Funcs that the kernels below add
+        Func columns_in = columns.in();
+
+        // Kernel 1: columns_in, 128 threads, 80 points each, 46,080 shared bytes
+        columns_in.compute_root();
+        Expr columns_in_fast_path =
+            image.dim(1).extent() <= 2880 &&
+            image.dim(1).extent() >= 1 &&
+            blurred_buffer.dim(0).extent() >= 4 &&
+            blurred_buffer.dim(1).extent() <= 2880 &&
+            blurred_buffer.dim(1).extent() >= 128 &&
+            blurred_buffer.dim(2).extent() <= 65535 &&
+            blurred_buffer.dim(1).min() == 0;
+        columns_in.specialize(columns_in_fast_path)
             .rename(x, x)
-            .rename(c, c)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 96, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(yo, xo, block)
-            .fuse(block, co, block)
-            .reorder(cu, yi, xi, block, y_launch, x_launch, c_launch)
-            .gpu_blocks(block)
-            .gpu_threads(yi, xi)
+            .rename(y, y)
+            .split(x, xo, xi, 4, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 128, TailStrategy::ShiftInwards)
+            .split(yi, ys, yi, 32, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(ys, yo, thread, xo, c)
+            .unroll(ys)
+            .gpu_blocks(xo, c)
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(xo, tile);
+        columns_in
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 32, TailStrategy::GuardWithIf)
+            .split(yi, ys, yi, 32, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
+            .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
+            .reorder(ys, yo, thread, xo, c, c_launch, whole)
+            .gpu_blocks(xo, c)
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(whole, tile);
+        columns.compute_at(columns_in, tile);
+        columns.specialize(columns_in_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 2560, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(xu, round, thread, xo, yo, c)
+            .unroll(xu)
+            .gpu_threads(thread)
             .never_partition_all();
-
-        // Kernel 2: columns.update(0), 8x2 threads
-        columns.update(0)
+        columns.update(0).specialize(columns_in_fast_path)
             .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 2, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, ci, xo, co, c_launch)
+            .rename(x, x)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, xo, c)
             .unroll(down_xu)
-            .gpu_blocks(xo, co)
-            .gpu_threads(xi, ci)
+            .gpu_threads(xi)
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
-
-        // Kernel 3: columns.update(1), 8x2 threads
-        columns.update(1)
+        columns.update(1).specialize(columns_in_fast_path)
             .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 2, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, ci, xo, co, c_launch)
+            .rename(x, x)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, xo, c)
             .unroll(down_xu)
-            .gpu_blocks(xo, co)
-            .gpu_threads(xi, ci)
+            .gpu_threads(xi)
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
-
-        // Kernel 4: rows, 32x8 threads, 3 points each
-        rows.compute_root();
-        rows.specialize(columns_fast_path)
+        columns
+            .rename(x, x)
+            .rename(y, y)
+            .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 3, TailStrategy::ShiftInwards)
-            .split(yo, y_launch, yo, 192, TailStrategy::GuardWithIf)
-            .reorder(cu, xi, yi, xo, yo, co, y_launch)
-            .unroll(cu)
-            .gpu_blocks(xo, yo, co)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
+            .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        columns.update(0)
+            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, ci, xo, co, c_launch)
+            .unroll(down_xu)
+            .gpu_blocks(xo, co)
+            .gpu_threads(xi, ci)
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
+        columns.update(1)
+            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, ci, xo, co, c_launch)
+            .unroll(down_xu)
+            .gpu_blocks(xo, co)
+            .gpu_threads(xi, ci)
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
+
+        // Kernel 2: blurred, 128 threads, 96 points each, 27,648 shared bytes
+        Expr blurred_fast_path =
+            image.dim(0).extent() <= 1728 &&
+            image.dim(0).extent() >= 1 &&
+            blurred_buffer.dim(0).extent() <= 1728 &&
+            blurred_buffer.dim(0).extent() >= 64 &&
+            blurred_buffer.dim(1).extent() >= 4 &&
+            blurred_buffer.dim(2).extent() <= 65535 &&
+            blurred_buffer.dim(0).min() == 0;
+        blurred.specialize(blurred_fast_path)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::ShiftInwards)
+            .fuse(xi, yi, thread)
+            .reorder(xs, xo, thread, yo, c)
+            .unroll(xs)
+            .gpu_blocks(yo, c)
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(yo, tile);
+        blurred
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
+            .split(yo, yo, whole, 1, TailStrategy::GuardWithIf)
+            .reorder(xs, xo, thread, yo, c, c_launch, whole)
+            .gpu_blocks(yo, c)
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(whole, tile);
+        rows.compute_at(blurred, tile);
+        rows.specialize(blurred_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 1536, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(xu, round, thread, xo, yo, c)
+            .unroll(xu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        rows.update(0).specialize(blurred_fast_path)
+            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
+            .rename(x, x)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, xo, c)
+            .unroll(down_xu)
+            .gpu_threads(xi)
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
+        rows.update(1).specialize(blurred_fast_path)
+            .split(down_x, down_xo, down_xu, 16, TailStrategy::GuardWithIf)
+            .rename(x, x)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, xo, c)
+            .unroll(down_xu)
+            .gpu_threads(xi)
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
         rows
             .rename(x, x)
             .rename(y, y)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 80, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 192, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 384, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-
-        // Kernel 5: rows.update(0), 32 threads
         rows.update(0)
-            .split(down_x, down_xo, down_xu, 8, TailStrategy::GuardWithIf)
+            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
+            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, ci, xo, co, c_launch)
             .unroll(down_xu)
-            .gpu_blocks(xo, c)
-            .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
-
-        // Kernel 6: rows.update(1), 8 threads
-        Expr rows_fast_path =
-            blurred_buffer.dim(2).extent() <= 65535;
-        rows.update(1).specialize(rows_fast_path)
-            .split(down_x, down_xo, down_xu, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
-            .gpu_blocks(xo, c)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, co)
+            .gpu_threads(xi, ci)
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
         rows.update(1)
             .split(down_x, down_xo, down_xu, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 4, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, ci, xo, co, c_launch)
             .unroll(down_xu)
-            .gpu_blocks(xo, c)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, co)
+            .gpu_threads(xi, ci)
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
-
-        // Kernel 7: blurred, 16x16 threads, 3 points each
-        Expr blurred_fast_path =
-            blurred_buffer.dim(1).extent() <= 1048560 &&
-            blurred_buffer.dim(2).extent() <= 196605 &&
-            blurred_buffer.dim(2).extent() >= 3;
-        blurred.specialize(blurred_fast_path)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 3, TailStrategy::ShiftInwards)
-            .reorder(cu, xi, yi, xo, yo, co)
-            .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        blurred
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 96, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
@@ -227,7 +289,27 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
     _halide_user_assert(found == fingerprint)
         << __func__ << " is stale: the pipeline's structure has changed. Make the schedule again, "
         << "or mend it by hand and set its fingerprint to " << found << ".\n";
-    schedule(in_order);
+    std::vector<uint8_t> serialized;
+    std::map<std::string, ::Halide::Parameter> parameters;
+    internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
+    std::map<uint64_t, ::Halide::Parameter> unnamed;
+    for (const auto &[name, parameter] : parameters)
+        if (name.size() > 1 && name[0] == 'p' &&
+            name.find_first_not_of("0123456789", 1) == name.npos)
+            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
+    size_t rank = 0;
+    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
+    const auto find = [&, schedule_name = __func__](const std::string &key) {
+        _halide_user_assert(parameters.count(key)) << schedule_name
+            << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
+        return parameters.at(key);
+    };
+    struct Image : OutputImageParam {
+        explicit Image(const ::Halide::Parameter &p)
+            : OutputImageParam(p, ::Halide::Argument::InputBuffer, Func()) {}
+    };
+    const auto find_image = [&](const std::string &key) { return Image(find(key)); };
+    schedule(in_order, find_image);
     pipeline.invalidate_cache();
 }
 

@@ -41,8 +41,8 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(y, yo, yi, 32, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
             .unroll(yu)
+            .vectorize(xu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();

@@ -16,6 +16,7 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
     // Made by autoschedule for h100 (cuda). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
+        Func a_im = funcs[0];
         Func b_im = funcs[1];
         Func matmul = funcs[2];
 
@@ -23,15 +24,18 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Var y = matmul.args()[1];
         RVar rx = matmul.rvars(0)[0];
         Var i0 = b_im.args()[0];
+        Var i1 = a_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, i0u{"i0u$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
+        OutputImageParam a = find_image("a");
         OutputImageParam b = find_image("b");
         OutputImageParam matmul_buffer = matmul.output_buffers()[0];
 
         // Funcs that the kernels below add
         Func matmul_partial = matmul.update(0).rfactor({});
+        Func a_im_staged = a_im.in(matmul_partial);
         Func b_im_staged = b_im.in(matmul_partial);
 
         // Kernel 1: matmul, 32x4 threads, 4 points each
@@ -56,19 +60,22 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: matmul.update(0), 32x4 threads, 16 points each
+        // Kernel 2: matmul.update(0), 16x8 threads, 16 points each
         Expr matmul_fast_path_2 =
+            a.dim(0).extent() % 4 == 0 &&
             matmul_buffer.dim(0).extent() % 4 == 0 &&
-            matmul_buffer.dim(1).extent() <= 1048560 &&
+            matmul_buffer.dim(1).extent() <= 2097120 &&
             matmul_buffer.dim(1).extent() % 4 == 0 &&
+            a.dim(0).min() % 4 == 0 &&
             b.dim(0).min() % 4 == 0 &&
             matmul_buffer.dim(0).min() == 0 &&
+            a.dim(1).stride() % 4 == 0 &&
             b.dim(1).stride() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
             .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -76,9 +83,9 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -98,6 +105,13 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         b_im_staged.specialize(matmul_fast_path_2)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u);
+        a_im_staged
+            .compute_at(matmul_partial, rxo)
+            .store_in(MemoryType::Stack)
+            .reorder_storage(i1, i0);
+        a_im_staged.specialize(matmul_fast_path_2)
+            .vectorize(i0)
+            .unroll(i1, 4, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -22,14 +22,16 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
         RVar rx = product.rvars(0)[0];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
 
-        // Kernel 1: matmul, 32x4 threads, 16 points each
+        // Kernel 1: matmul, 32x8 threads, 16 points each
         matmul
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 16, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -37,8 +39,12 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         product
             .compute_at(matmul, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 16, TailStrategy::GuardWithIf);
-        product.update(0).reorder(x, y, rx).unroll(y, 16, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 8, TailStrategy::GuardWithIf);
+        product.update(0)
+            .reorder(x, y, rx)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 8, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

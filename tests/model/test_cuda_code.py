@@ -74,12 +74,12 @@ def test_a_sum_of_unknown_length_compiles_under_any_plan(seed, tmp_path):
 
     solution, code = kernels_of(dot.build(), choose, tmp_path)
     assert len(code) >= len(solution.kernels)
-    assert not any(held.vector for k in solution.kernels for n in k.nests for held in n.body.held)
+    assert all(held.lanes == 1 for k in solution.kernels for n in k.nests for held in n.body.held)
 
 
 def test_what_threads_hold_in_a_shared_stage_stays_out_of_device_memory(tmp_path):
     def choose(graph):
-        keys = {func.label: str(index) for index, func in enumerate(graph.funcs)}
+        keys = keys_of(graph)
         root = Tile.plain(2)._replace(threads=(124, 1), unroll=(1, 4), serial=(2, 1))
         held = Tile.plain(2)._replace(unroll=(2, 3), registers=True)
         places = ((keys["gray"], Place.ROOT), (keys["dy"], Place.BLOCK))
@@ -89,3 +89,47 @@ def test_what_threads_hold_in_a_shared_stage_stays_out_of_device_memory(tmp_path
     solution, code = kernels_of(harris.build(), choose, tmp_path)
     assert solution.kernels[-1].nests[0].body.held
     assert max(kernel.count("st.global") for kernel in code) == 8
+
+
+def keys_of(graph):
+    return {func.label: str(index) for index, func in enumerate(graph.funcs)}
+
+
+def test_a_thread_may_hold_a_func_of_which_odd_points_need_more(tmp_path):
+    image = hl.BoundaryConditions.repeat_edge(image_param("image", 512, 512))
+    (x, y), (coarse, wide, fine, out) = hl.vars("x y"), hl.funcs("coarse wide fine out")
+    coarse[x, y] = image[x, y] * image[x + 1, y]
+    wide[x, y] = coarse[x / 2, y] + coarse[(x + 1) / 2, y]
+    fine[x, y] = wide[x, y / 2] + wide[x, (y + 1) / 2]
+    out[x, y] = fine[x / 2, y / 2] + fine[(x + 1) / 2, (y + 1) / 2]
+
+    def choose(graph):
+        keys = keys_of(graph)
+        root = Tile.plain(2)._replace(threads=(64, 4), unroll=(1, 4), aligned=(True, True))
+        held = Tile.plain(2)._replace(unroll=(4, 1), registers=True)
+        places = ((keys["wide"], Place.BLOCK), (keys["fine"], Place.ROOT))
+        tiles = (((keys["wide"], 0), held), ((keys["fine"], 0), root))
+        return realize_plan(graph, H100, Options(), Plan(places=places, tiles=tiles))
+
+    solution, code = kernels_of(estimated(out, 2000, 2000), choose, tmp_path)
+    assert [held.uneven for held in solution.kernels[0].nests[0].body.held] == [(0,)]
+    assert any("st.shared" in kernel for kernel in code)
+
+
+def test_channels_that_are_divided_by_the_last_one_are_not_held_together(tmp_path):
+    image = image_param("image", 512, 514, 4)
+    (x, y, c), (weighted, out) = hl.vars("x y c"), hl.funcs("weighted out")
+    weighted[x, y, c] = image[x, y, c] * image[x, y, 3]
+    column = [weighted[x, y + tap, c] / weighted[x, y + tap, 3] for tap in range(3)]
+    out[x, y, c] = sum(column)
+
+    def choose(graph):
+        keys = keys_of(graph)
+        root = Tile.plain(3)._replace(threads=(32, 4, 1), unroll=(1, 4, 3), registers=True)
+        tiles = (((keys["out"], 0), root.with_entry("aligned", 2, True)),)
+        plan = Plan(places=((keys["weighted"], Place.ROOT),), tiles=tiles)
+        return realize_plan(graph, H100, Options(), plan)
+
+    solution, code = kernels_of(estimated(out, 512, 512, 3), choose, tmp_path)
+    assert not solution.kernels[-1].root.body.held
+    assert max(kernel.count("st.global") for kernel in code) == 12

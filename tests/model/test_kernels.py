@@ -78,7 +78,7 @@ def test_one_kernel_is_enough(name):
 def test_a_contraction_keeps_a_tile_in_registers_and_loads_vectors():
     body = solved("matmul").kernels[0].root.body
     assert body.accumulators >= 16
-    assert any(held.vector for held in body.held)
+    assert any(held.lanes == 4 for held in body.held)
 
 
 def test_a_sum_to_a_scalar_fills_the_device():
