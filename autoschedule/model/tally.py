@@ -120,7 +120,7 @@ class _Count:
         staged = sum(map(self._staged, body.loads))
         trips = max([1, *(serial.trips for serial in body.serials.values())])
         held = body.accumulators, body.invariants, body.window, in_flight, staged, pointers
-        results = body.store.points * body.store.elements * nest.batch
+        results = body.store.points * body.store.elements * nest.batch / body.store.lanes
         carried = (outside + pointers) * (nest.rounds > 1)
         return Tally(
             Counts._make(sums.values()),

@@ -48,13 +48,15 @@ def _loops(kernel: Kernel) -> list[object]:
     axes = [(a.threads, a.unroll, a.serial, a.whole, a.realign, a.guarded) for a in kernel.axes]
     nests = [
         (
-            (nest.threads, nest.tile.atomic, nest.shares, nest.body.store.lanes),
+            (nest.threads, nest.tile.atomic, nest.shares),
             [*nest.body.unrolled.values()],
-            [(held.level, held.extents, held.lanes) for held in nest.body.held],
+            [(held.level, held.extents, held.lanes > 1) for held in nest.body.held],
         )
         for nest in kernel.nests
     ]
-    return [axes, nests, [(fact.symbol, fact.relation, fact.value) for fact in kernel.facts]]
+    facts = [(fact.symbol, fact.relation, fact.value) for fact in kernel.facts]
+    # Stored trials know kernels by this, so a later kind of decision appears only where it is made.
+    return [axes, nests, facts, *["vector stores"] * (kernel.root.body.store.lanes > 1)]
 
 
 def _features(kernel: Kernel, demand: Demand, cost: Cost, device: Device) -> list[float]:

@@ -13,7 +13,7 @@ from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
 from autoschedule.model.body import IllegalError
 from autoschedule.model.choices import Choices
-from autoschedule.model.groups import kernels_with, own_kernels
+from autoschedule.model.groups import group_of, kernels_with, own_kernels
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.memory import peak_bytes, unstorable
 from autoschedule.model.plan import Factoring, Place, Plan
@@ -23,14 +23,14 @@ from autoschedule.search.greedy import Greedy
 from autoschedule.search.moves import Move, moves
 from autoschedule.search.reductions import candidates
 from autoschedule.search.sampling import retile
-from autoschedule.search.tiles import neighbours
+from autoschedule.search.tiles import neighbours, seeds
 from autoschedule.search.tiling import ILLEGAL, Tiler
 from autoschedule.tuning.candidate import Candidate, Change, Part, changed_plan, differences, origin
 from autoschedule.tuning.parts import part_of
 from autoschedule.tuning.rules import Rules, knobs
 
 _WALKS = (1, 1, 1, 2, 2, 3, 5)  # steps between tilings
-_REGROUPING, _REFACTORING = 0.25, 0.08  # of mutations
+_REGROUPING, _REFACTORING, _RESEEDING = 0.25, 0.08, 0.15  # of mutations
 _WORTH_POLISHING = 1.6  # times the present price
 _SAMPLED_ROUNDS = 6
 _MOST_REPAIRS = 1_500  # tilings
@@ -105,8 +105,14 @@ class PlanSpace:
             return self._refactored(candidate, *rng.choice(ways))
         if roll < _REFACTORING + _REGROUPING and (found := self._moves(choices, part)):
             return self._regrouped(candidate, rng.choice(found))
-        root = _root(choices, part)
-        retile(choices, tiler, root, rng, rng.choice(_WALKS))
+        root, steps = _root(choices, part), rng.choice(_WALKS)
+        if rng.random() < _RESEEDING:  # no walk through good tilings may lead to another pattern
+            group = group_of(choices.program, choices.places, root)
+            seed = rng.choice(seeds(choices, group, self._device))
+            if tiler.priced(choices, group, seed) is not ILLEGAL:
+                choices.tiles.update(seed)
+                steps -= 1
+        retile(choices, tiler, root, rng, steps)
         return self._change([part], choices, tiler, [root])
 
     def sample(self, rng: random.Random) -> Candidate:

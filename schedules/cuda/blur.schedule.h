@@ -21,21 +21,26 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         Var x = blur.args()[0];
         Var y = blur.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"};
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 32x4 threads, 4 points each
+        // Kernel 1: blur, 32x4 threads, 16 points each
         Expr blur_fast_path =
+            blur_buffer.dim(0).extent() % 4 == 0 &&
             blur_buffer.dim(1).extent() <= 1048560 &&
-            blur_buffer.dim(1).extent() >= 4;
+            blur_buffer.dim(1).extent() >= 4 &&
+            blur_buffer.dim(0).min() == 0 &&
+            blur_buffer.dim(1).stride() % 4 == 0;
         blur.specialize(blur_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 4, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(yu)
+            .vectorize(xu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -50,6 +55,7 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
         blur_x
             .compute_at(blur, xi)
             .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
     };
 

@@ -186,3 +186,11 @@ def test_power_is_taken_from_tick_to_tick_at_the_end_of_the_run():
     busy = [(-1.25 + n / 10, 200 + 30.0 * n) for n in range(13)]
     assert mean_watts(idle + busy) == pytest.approx(300)
     assert mean_watts(idle + busy[-2:]) is None
+
+
+def test_a_mutation_can_leap_to_another_of_the_search_s_patterns(tmp_path):
+    space, rng = study_of(tmp_path, matmul.build()).space, random.Random(0)
+    changes = [space.mutation(space.start, *space.start.parts, rng) for _ in range(100)]
+    found = [space.changed(space.start, [change]) for change in changes if change]
+    bodies = [space.solution(each).kernels[-1].root.body for each in found if each]
+    assert any(b.accumulators == 32 and {s.lanes for s in b.loads} == {2, 4} for b in bodies)
