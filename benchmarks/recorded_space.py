@@ -72,6 +72,10 @@ class Replay:
         parts = (*kept, *(part for change in changes for part in change.parts))
         return Candidate(changed_plan(candidate, changes), parts, candidate.peak_bytes)
 
+    def patterns(self, candidate: Candidate, part: Part) -> Iterator[Change]:
+        """The record does not say which tilings were seeds."""
+        return iter(())
+
     def steps(self, candidate: Candidate, part: Part) -> Iterator[Change]:
         if candidate.signature not in self._changes:
             found = (each for other in self.recorded for each in differences(candidate, other))

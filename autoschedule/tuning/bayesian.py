@@ -20,6 +20,7 @@ _OWN = 0.03
 _MOST_POINTS = 500
 _DRAWS = 32  # mutations for each trial
 _MOST_POOLED = 400
+_PATTERNS, _PLAUSIBLE = 2, 1.6  # how many are tried, and within what of the start
 _REFIT = 4  # trials
 _RIVAL = 1.3  # another grouping that is within this of the best gets its tiles tuned too
 _RIVAL_SHARE = 0.2
@@ -27,6 +28,7 @@ _WORTH_A_CHANGE = 0.02  # of the best expected gain
 
 
 def bayesian(search: Search) -> Iterator[Candidate | None]:
+    yield from _other_patterns(search)
     pool: dict[frozenset[str], Change] = {}
     while True:
         surrogate, incumbent = Surrogate(search), search.incumbent()
@@ -37,6 +39,17 @@ def bayesian(search: Search) -> Iterator[Candidate | None]:
                 base = search.space.changed(base, [search.rng.choice(rivals)]) or base
             pool.update((change.signature, change) for change in search.mutations(base, _DRAWS))
             yield _most_promising(search, surrogate, base, pool)
+
+
+def _other_patterns(search: Search) -> Iterator[Candidate | None]:
+    """A quick tiling may lie behind a ring of slow ones, which no surrogate would cross."""
+    space = search.space
+    part = max(space.start.parts, key=lambda part: part.predicted_us)
+    changes = [change for change in space.patterns(space.start, part) if change.alters(space.start)]
+    changes.sort(key=lambda change: change.parts[0].predicted_us)
+    for change in changes[:_PATTERNS]:
+        if change.parts[0].predicted_us < _PLAUSIBLE * part.predicted_us:
+            yield space.changed(space.start, [change])
 
 
 def _most_promising(

@@ -30,7 +30,7 @@ from autoschedule.tuning.parts import part_of
 from autoschedule.tuning.rules import Rules, knobs
 
 _WALKS = (1, 1, 1, 2, 2, 3, 5)  # steps between tilings
-_REGROUPING, _REFACTORING, _RESEEDING = 0.25, 0.08, 0.15  # of mutations
+_REGROUPING, _REFACTORING = 0.25, 0.08  # of mutations
 _WORTH_POLISHING = 1.6  # times the present price
 _SAMPLED_ROUNDS = 6
 _MOST_REPAIRS = 1_500  # tilings
@@ -97,6 +97,16 @@ class PlanSpace:
             if change := self._refactored(candidate, stage, way):
                 yield change
 
+    def patterns(self, candidate: Candidate, part: Part) -> Iterator[Change]:
+        """The kernel under each tiling that the search starts from."""
+        choices, tiler = self._choices(candidate.plan)
+        root = _root(choices, part)
+        for tiles in seeds(choices, group_of(choices.program, choices.places, root), self._device):
+            seeded = Move().applied_to(choices)
+            seeded.tiles.update(tiles)
+            if change := self._change([part], seeded, tiler, [root]):
+                yield change
+
     def mutation(self, candidate: Candidate, part: Part, rng: random.Random) -> Change | None:
         """A random change to the kernel, or None if the one that was drawn is illegal."""
         choices, tiler = self._choices(candidate.plan)
@@ -105,14 +115,8 @@ class PlanSpace:
             return self._refactored(candidate, *rng.choice(ways))
         if roll < _REFACTORING + _REGROUPING and (found := self._moves(choices, part)):
             return self._regrouped(candidate, rng.choice(found))
-        root, steps = _root(choices, part), rng.choice(_WALKS)
-        if rng.random() < _RESEEDING:  # no walk through good tilings may lead to another pattern
-            group = group_of(choices.program, choices.places, root)
-            seed = rng.choice(seeds(choices, group, self._device))
-            if tiler.priced(choices, group, seed) is not ILLEGAL:
-                choices.tiles.update(seed)
-                steps -= 1
-        retile(choices, tiler, root, rng, steps)
+        root = _root(choices, part)
+        retile(choices, tiler, root, rng, rng.choice(_WALKS))
         return self._change([part], choices, tiler, [root])
 
     def sample(self, rng: random.Random) -> Candidate:

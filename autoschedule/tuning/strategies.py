@@ -15,6 +15,7 @@ from autoschedule.tuning.search import Search, independent
 
 _POPULATION = 6
 _BROOD = 6  # children, of which the one that is predicted best is timed
+_UNJUDGED = 1 / 3
 _CROSSOVER = 0.5
 _PATIENCE = 40  # attempts in a row with nothing new, after which a space counts as exhausted
 
@@ -55,6 +56,8 @@ def evolutionary(search: Search) -> Iterator[Candidate | None]:
         litters = (mutations[at : at + width] for at in range(0, len(mutations), width))
         brood = filter(None, (space.changed(base, independent(litter)) for litter in litters))
         children = [child for child in brood if history.is_new(child)]
+        if rng.random() < _UNJUDGED:  # or nothing that the model underrates would ever be timed
+            del children[1:]
         yield min(children, key=lambda child: _promise(search, child, mother), default=None)
 
 

@@ -17,7 +17,7 @@ from autoschedule.tuning.job import STRATEGY_NAMES
 from autoschedule.tuning.learned import Example, Learned
 from autoschedule.tuning.reading import Reading
 from autoschedule.tuning.rules import knobs, read_rules
-from pipelines import equalize
+from pipelines import equalize, matmul
 
 
 @pytest.mark.parametrize("strategy", STRATEGY_NAMES)
@@ -188,9 +188,8 @@ def test_power_is_taken_from_tick_to_tick_at_the_end_of_the_run():
     assert mean_watts(idle + busy[-2:]) is None
 
 
-def test_a_mutation_can_leap_to_another_of_the_search_s_patterns(tmp_path):
-    space, rng = study_of(tmp_path, matmul.build()).space, random.Random(0)
-    changes = [space.mutation(space.start, *space.start.parts, rng) for _ in range(100)]
-    found = [space.changed(space.start, [change]) for change in changes if change]
-    bodies = [space.solution(each).kernels[-1].root.body for each in found if each]
+def test_a_pattern_that_the_model_passed_over_is_timed_early(tmp_path):
+    study = study_of(tmp_path, matmul.build())
+    bodies = [study.space.solution(each).kernels[-1].root.body for each in study.ask(3)]
+    assert bodies[0].accumulators == 16
     assert any(b.accumulators == 32 and {s.lanes for s in b.loads} == {2, 4} for b in bodies)
