@@ -108,7 +108,7 @@ class Loops:
         threaded = [axis for axis in axes if axis.threads > 1] or [axes[0]]
         pieces = {axis.loop: self._split(axis, axis in threaded, fast) for axis in axes}
         points, threads, steps = ([p[k] for p in pieces.values() if k in p] for k in "uis")
-        vector = points[: fast and nest.body.store.lanes > 1]
+        vector = points[:1] if fast and nest.body.store.lanes > 1 else []
         self._unrolled += (points[len(vector) :] + steps * (nest.batch > 1)) * fast
         steps += [pieces[axis.loop]["o"] for axis in axes if axis.whole]
         if shared:

@@ -285,6 +285,7 @@ class Assembler:
         ]
         exclusive = members.exclusive if holds else frozenset()
         vectors = self.device.vector_loads and not self.program.options.single_level
+        packed = vectors and tile.packed and not guarded
         fused = Fused(
             members.fused,
             exclusive,
@@ -292,7 +293,8 @@ class Assembler:
             holds,
             tile.registers,
             vectors,
-            vectors and tile.packed and not guarded,
+            packed,
+            packed and not _reads_shared(choices, members),
             repeating,
         )
         key = (members.host, tuple(loops.items()), fused)
@@ -349,6 +351,13 @@ def _rereading_loops(program: Program, body: Body, l2_bytes: int) -> int:
         if program.nodes[site.func].bytes > l2_bytes / 4:
             found |= ~reduce(operator.or_, (at.loops for at in site.coordinates), 0)
     return found
+
+
+def _reads_shared(choices: Choices, members: Members) -> bool:
+    """Halide 21 moves shared buffers, but keeps to what it knew of their vectors' alignment."""
+    nodes = [choices.program.nodes[func] for func in (members.host[0], *members.fused)]
+    sources = (source for node in nodes for reads in node.reads for source, _ in reads)
+    return any(choices.places[source] is Place.BLOCK for source in sources)
 
 
 def _batch(rounds: int, body: Body) -> int:

@@ -23,7 +23,8 @@ class Fused(NamedTuple):
     holds: bool  # the thread's piece has a constant shape, as registers need
     registers: bool  # values that unrolled points share go to registers
     vectors: bool
-    packed: bool
+    packed: bool  # short ones too
+    stores_vectors: bool
     repeating: Repeating
 
 

@@ -17,8 +17,7 @@ _UNROLLED_WORDS = 20
 class Ordering:
     def __init__(self, program: Program, nest: Nest, setting: Setting) -> None:
         self._nodes, self._nest, self._setting = program.nodes, nest, setting
-        self._layouts = {func: layout for func, _, layout in setting.layouts}
-        self._shared = {func for func, shared, _ in setting.layouts if shared}
+        self._layouts, self._shared = setting.tables()
 
     def accesses(self, site: Site) -> float:
         """Behind guards, or at unknown distances, each unrolled step of an update is stored."""

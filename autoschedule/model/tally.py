@@ -62,8 +62,7 @@ class _Count:
         self._nodes = program.nodes
         self._nest = nest
         self._setting = setting
-        self._layouts = {func: layout for func, _, layout in setting.layouts}
-        self._shared = {func for func, shared, _ in setting.layouts if shared}
+        self._layouts, self._shared = setting.tables()
         self._ordering = Ordering(program, nest, setting)
         self._sums: dict[str, float] = dict.fromkeys(Counts._fields, 0)
 

@@ -2,52 +2,113 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from autoschedule.model.body import VECTOR, Site
-from autoschedule.model.facts import Facts, vector_facts
-from autoschedule.model.points import Coordinate, Shape
-from autoschedule.model.program import Node
+from autoschedule.model import facts as conditions
+from autoschedule.model.body import VECTOR, Body, Held, IllegalError, Site
+from autoschedule.model.facts import Facts
+from autoschedule.model.holding import MOST_HELD, Fused
+from autoschedule.model.points import Coordinate, Shape, stepping
+from autoschedule.model.program import Node, Program
 
-_WORD = 4  # bytes
-
-
-def load_of(source: Node, row: Coordinate, packed: bool) -> tuple[int, Facts] | None:
-    """The most lanes that can load `row` of an input, and what a run then needs."""
-    return next(_ways(source, row, packed), None)
-
-
-def store_of(output: Node, row: Coordinate) -> tuple[int, Facts] | None:
-    """The same for storing all of `row` at once."""
-    if not output.func.is_output or len(output.func.types) > 1:
-        return None
-    ways = _ways(output, row, packed=True)
-    return next((way for way in ways if way[0] == row.width), None)
+_TRUSTED = 16  # bytes, whose alignment Halide takes for granted
+_JOINABLE = (1, 2, 4)  # vectors; Halide makes one of them all, and OpenCL has only some widths
 
 
-def computes_as_vectors(node: Node) -> bool:
-    """Whether its lanes come out as the unrolled points would."""
+class Way(NamedTuple):
+    lanes: int
+    facts: Facts  # that a run needs
+
+
+class VectorLoads:
+    """Holds rows of inputs in registers, where vectors can load them."""
+
+    def __init__(self, program: Program, fused: Fused, body: Body) -> None:
+        self._program, self._fused, self._body = program, fused, body
+
+    def hold(self, node: Node, site: Site, readers: tuple[int, ...]) -> bool:
+        source = self._program.view_of(node) if self._fused.vectors else None
+        if source is None or not site.coordinates or node.index not in self._fused.members:
+            return False
+        volume = math.prod(at.width for at in site.coordinates)
+        even = self._in_fours(site) if volume in _JOINABLE else None
+        row = stepping(site.level, VECTOR, VECTOR) if even else site.coordinates[0]
+        way = next(_ways(source, row, self._fused.packed), None)
+        if way is None or volume > min(site.points, MOST_HELD) or (even and way.lanes < VECTOR):
+            return False
+        self._body.facts.update(way.facts, even or ())
+        extents = (row.width, *(at.width for at in site.coordinates[1:]))
+        held = Held(node.index, site.level, extents, way.lanes, readers, ahead=bool(even))
+        self._body.held.append(held)
+        site.coordinates = [at.filled() for at in site.coordinates]
+        site.func, site.lanes, site.points = source.index, way.lanes, volume
+        self._body.loads.append(site)
+        return True
+
+    def _in_fours(self, site: Site) -> Facts | None:
+        """Where four guarded steps of a reduction read neighbours: what rules out a shorter last
+        batch, since only CUDA can load part of a vector."""
+        row, serial = site.coordinates[0], self._body.serials.get(site.level)
+        if not (self._fused.packed and serial and serial.batch == VECTOR):
+            return None
+        node = self._program.nodes[serial.stage[0]]
+        span = node.region.loops[serial.stage[1]][serial.loop]
+        walks = row.slopes == ((site.level, 1),) and row.offsets == {0} and row.token is None
+        others = any(at.loops & row.loops for at in site.coordinates[1:])
+        if not walks or others or span.min.terms or node.is_predicated(serial.stage[1]):
+            return None
+        return conditions.multiple(span, serial.steps, VECTOR)
+
+
+class VectorStore:
+    """An output whose rows are stored whole. All that is inlined into it is vectorized too, and
+    that raises an IllegalError unless it comes out as the unrolled points would."""
+
+    def __init__(self, output: Node, row: Coordinate, way: Way) -> None:
+        self.way, self._row, self._vectorized = way, row, {output.index}
+
+    @staticmethod
+    def of(output: Node, row: Coordinate | None) -> VectorStore | None:
+        is_simple = output.func.is_output and len(output.func.types) == 1 and _is_plain(output)
+        if not (row and row.loops and is_simple):
+            return None
+        ways = (way for way in _ways(output, row, packed=True) if way.lanes == row.width)
+        return next((VectorStore(output, row, way) for way in ways), None)
+
+    def may_hold(self, sites: Sequence[Site]) -> bool:
+        """LLVM keeps an array in registers only if no two vectors that are read from it overlap."""
+        if not any(site.readers & self._vectorized for site in sites):
+            return True
+        row, coordinates = self._row, [at for site in sites for at in site.coordinates]
+        moving = [at for at in coordinates if at.loops & row.loops]
+        if any(at.shape != Shape.AFFINE for at in coordinates) or any(
+            at.slopes != row.slopes for at in moving
+        ):
+            raise IllegalError("its reads do not follow its rows")
+        return all(at.width == row.width for at in moving)
+
+    def inline(self, node: Node, site: Site) -> None:
+        if site.readers & self._vectorized:
+            self._vectorized.add(node.index)
+            if not _is_plain(node):
+                raise IllegalError(f"{node.func.label} is more than arithmetic")
+
+
+def _is_plain(node: Node) -> bool:
     only = node.digests[0]
     return node.is_pure and not (only.calls or only.branching or only.divisors)
 
 
-def reads_as_vectors(site: Site, row: Coordinate, *, held: bool) -> bool:
-    """Whether code that is vectorized along `row` can read it. LLVM keeps an array in registers
-    only if no two vectors that are read from it overlap."""
-    if any(at.shape != Shape.AFFINE for at in site.coordinates):
-        return False
-    moving = (at for at in site.coordinates if at.loops & row.loops)
-    return all(at.slopes == row.slopes and (at.width == row.width or not held) for at in moving)
-
-
-def _ways(buffer: Node, row: Coordinate, packed: bool) -> Iterator[tuple[int, Facts]]:
-    """Halide takes the alignment of 128 bits on trust. A shorter vector's must be promised."""
+def _ways(buffer: Node, row: Coordinate, packed: bool) -> Iterator[Way]:
+    """The widest first. A short vector's alignment must be promised."""
     element = buffer.func.types[0]
     if element.bits not in (8, 16, 32) or (element.is_float and element.bits < 32):
         return
     for lanes in (VECTOR, 2):
         size = lanes * element.bytes
-        is_whole = size == _WORD * VECTOR or (packed and size <= buffer.func.host_alignment)
+        is_whole = size == _TRUSTED or (packed and size <= buffer.func.host_alignment)
         fits = not (row.alignment % lanes or min(row.offsets) % lanes or row.width % lanes)
-        if is_whole and fits and (facts := vector_facts(buffer, lanes)) is not None:
-            yield lanes, facts
+        if is_whole and fits and (facts := conditions.vector_facts(buffer, lanes)) is not None:
+            yield Way(lanes, facts)

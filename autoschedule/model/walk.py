@@ -8,11 +8,9 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 
 from autoschedule.model import facts as conditions
-from autoschedule.model import vectors
 from autoschedule.model.body import (
     DEEPEST_GUARDS,
     OUTSIDE,
-    VECTOR,
     Body,
     Held,
     IllegalError,
@@ -21,12 +19,12 @@ from autoschedule.model.body import (
     Unrolled,
 )
 from autoschedule.model.digest import Access
-from autoschedule.model.facts import Facts
 from autoschedule.model.holding import MOST_HELD, Fused, Holding
 from autoschedule.model.operations import Work
 from autoschedule.model.points import Coordinate, Evaluator, Shape, constants, stepping
 from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.regions import estimated_first
+from autoschedule.model.vectors import VectorLoads, VectorStore
 
 _GUARD = Work(2, 1)
 
@@ -45,13 +43,12 @@ def analyse(
     fused: Fused,
 ) -> Body:
     """`parallel` gives the coordinates of those of the host's loops that threads share out."""
-    node, row = program.nodes[host[0]], parallel.get(0)
-    stores_rows = fused.packed and row and row.loops and vectors.computes_as_vectors(node)
-    if row and stores_rows and (way := vectors.store_of(node, row)):
+    node = program.nodes[host[0]]
+    if fused.stores_vectors and (store := VectorStore.of(node, parallel.get(0))):
         with contextlib.suppress(IllegalError):
-            body = _Walk(program, evaluator, fused, host, row).run(parallel)
-            body.store.lanes = way[0]
-            body.facts.update(way[1])
+            body = _Walk(program, evaluator, fused, host, store).run(parallel)
+            body.store.lanes = store.way.lanes
+            body.facts.update(store.way.facts)
             return body
     return _Walk(program, evaluator, fused, host).run(parallel)
 
@@ -63,11 +60,10 @@ class _Walk:
         evaluator: Evaluator,
         fused: Fused,
         host: StageId,
-        row: Coordinate | None = None,  # that the host is vectorized along
+        vector_store: VectorStore | None = None,
     ) -> None:
         self._program = program
-        self._row = row
-        self._vectorized = {host[0]} if row else set()  # with what is inlined into it
+        self._vector_store = vector_store
         self._at = evaluator.at
         self._fused = fused
         self._unrolls = dict(fused.unrolls)
@@ -76,6 +72,7 @@ class _Walk:
         self._axes = len(program.nodes[host[0]].loop_extents[host[1]])
         self._body = Body()
         self._holding = Holding(program, fused, host, self._body)
+        self._vector_loads = VectorLoads(program, fused, self._body)
         self._sites: dict[int, dict[Hashable, Site]] = {}
         self._waiting: list[int] = []
         self._guarded = 1  # how much dearer unrolling behind guards makes the code that follows
@@ -288,18 +285,17 @@ class _Walk:
             site.paths += site.pointwise[1]
         site, member = sites[0], node.index in self._fused.members
         readers = self._holding.readers(node, site) if len(sites) == 1 else None
-        if self._row and any(site.readers & self._vectorized for site in sites):
-            readers = self._for_vectors(node, sites, readers, self._row)
+        if self._vector_store and not self._vector_store.may_hold(sites):
+            readers = None
         if member and not node.is_pure:
             if node.plain:
                 for site in sites:
-                    self._inline_as_vectors(node, site)
-                    self._compute(node, site, site.coordinates)
+                    self._inline(node, site)
             elif readers != ():
                 raise IllegalError(f"a thread needs {node.func.label} at too many points")
             else:
                 self._hold(node, site)
-        elif readers is not None and self._loads_vectors(node, site, readers):
+        elif readers is not None and self._vector_loads.hold(node, site, readers):
             self._count_live(node, site)
         elif readers is not None and self._holding.pays(node, site, readers):
             self._hold(node, site, readers)
@@ -307,27 +303,18 @@ class _Walk:
             for site in sites:
                 self._count_live(node, site)
                 if member:
-                    self._inline_as_vectors(node, site)
-                    size = site.points, site.copies, site.paths
-                    self._visit(
-                        node, 0, site.coordinates, *size, site.level, site.turns, site.predicated
-                    )
+                    self._inline(node, site)
                 else:
                     body.loads.append(site)
 
-    def _for_vectors(
-        self, node: Node, sites: list[Site], readers: tuple[int, ...] | None, row: Coordinate
-    ) -> tuple[int, ...] | None:
-        """The readers, or None if holding the Func would put it in local memory."""
-        if not all(vectors.reads_as_vectors(site, row, held=False) for site in sites):
-            raise IllegalError(f"{node.func.label} is not read in rows")
-        return readers if vectors.reads_as_vectors(sites[0], row, held=True) else None
-
-    def _inline_as_vectors(self, node: Node, site: Site) -> None:
-        if site.readers & self._vectorized:
-            self._vectorized.add(node.index)
-            if not vectors.computes_as_vectors(node):
-                raise IllegalError(f"{node.func.label} is not computed in rows")
+    def _inline(self, node: Node, site: Site) -> None:
+        if self._vector_store:
+            self._vector_store.inline(node, site)
+        if node.is_pure:
+            size = site.points, site.copies, site.paths
+            self._visit(node, 0, site.coordinates, *size, site.level, site.turns, site.predicated)
+        else:
+            self._compute(node, site, site.coordinates)
 
     def _count_live(self, node: Node, site: Site) -> None:
         body, words = self._body, site.elements * max(node.element_bytes / 4, 1)
@@ -344,41 +331,6 @@ class _Walk:
             )
             share = max(1 - (sweep - 1) / sliding, 1 / sliding)
             body.window += site.points * words * share * (1 - site.points / site.uses)
-
-    def _loads_vectors(self, node: Node, site: Site, readers: tuple[int, ...]) -> bool:
-        source = self._program.view_of(node) if self._fused.vectors else None
-        if source is None or not site.coordinates or node.index not in self._fused.members:
-            return False
-        volume = math.prod(c.width for c in site.coordinates)
-        # Halide joins the rows' vectors into one, and OpenCL has only some widths.
-        even = self._in_fours(site) if volume in (1, 2, 4) else None
-        batch = VECTOR if even else 1
-        row = stepping(site.level, batch, batch) if even else site.coordinates[0]
-        way = vectors.load_of(source, row, self._fused.packed)
-        if way is None or volume > min(site.points, MOST_HELD) or way[0] < batch:
-            return False
-        self._body.facts.update(way[1], even or ())
-        extents = (row.width, *(c.width for c in site.coordinates[1:]))
-        held = Held(node.index, site.level, extents, way[0], readers, ahead=batch > 1)
-        self._body.held.append(held)
-        site.coordinates = [c.filled() for c in site.coordinates]
-        site.func, site.lanes, site.points = source.index, way[0], volume
-        self._body.loads.append(site)
-        return True
-
-    def _in_fours(self, site: Site) -> Facts | None:
-        """Where four guarded steps of a reduction read neighbours: what rules out a shorter last
-        batch, since only CUDA can load part of a vector."""
-        row, serial = site.coordinates[0], self._body.serials.get(site.level)
-        if not (self._fused.packed and serial and serial.batch == VECTOR):
-            return None
-        node = self._program.nodes[serial.stage[0]]
-        span = node.region.loops[serial.stage[1]][serial.loop]
-        walks = row.slopes == ((site.level, 1),) and row.offsets == {0} and row.token is None
-        others = any(at.loops & row.loops for at in site.coordinates[1:])
-        if not walks or others or span.min.terms or node.is_predicated(serial.stage[1]):
-            return None
-        return conditions.multiple(span, serial.steps, VECTOR)
 
     def _hold(self, node: Node, site: Site, readers: tuple[int, ...] = ()) -> None:
         box, stages = [], () if readers else node.func.stages

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import halide as hl
 import pytest
@@ -10,7 +11,7 @@ from autoschedule.codegen.apply import apply_script
 from autoschedule.frontend.read import as_pipeline, read
 from autoschedule.frontend.targets import resolve
 from autoschedule.model.options import Options
-from autoschedule.model.plan import Plan, Tile
+from autoschedule.model.plan import Place, Plan, Tile
 from autoschedule.scheduler import realize_plan
 from fuzz.program import Placed, Program, dtype_of
 from tests.model.test_cuda_code import kernels_of
@@ -106,3 +107,12 @@ def test_the_values_are_right_on_and_off_the_fast_path(name, target):
         values = {"a": integers(9, 64, width, dtype=dtype), "b": integers(9, 68, 68, dtype=dtype)}
         got, wanted = (p.run(values, [Placed(integers(9, *shape, dtype=dtype))]) for p in programs)
         assert_close(*got, *wanted)
+
+
+def test_a_kernel_with_shared_memory_stores_no_vectors():
+    graph = read(as_pipeline(stencil(FLOAT)), device=H100)
+    direct = planner((4, 1))(graph)
+    staged = replace(direct.plan, places=((str(len(graph.funcs) - 2), Place.BLOCK),))
+    (kernel,) = realize_plan(graph, H100, Options(), staged).kernels
+    assert direct.kernels[0].root.body.store.lanes == 4
+    assert kernel.shared and kernel.root.body.store.lanes == 1
