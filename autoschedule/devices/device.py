@@ -20,7 +20,7 @@ class Device:
     max_buffers: int  # that one kernel may take
     memory_bytes: int
     atomics: bool  # on 32-bit values
-    vector_loads: bool  # 128 bits at once, from an aligned address
+    vector_loads: bool  # and stores: up to 128 bits at once, at an aligned address
     float64: bool
     int64: bool
 
