@@ -1,8 +1,9 @@
-"""The committed headers are what the scheduler makes today, byte for byte."""
+"""The committed headers are what the scheduler makes today, and the tuned results still apply."""
 
 import pytest
 
-from benchmarks.schedules import DEVICES, header_of, path_of
+import autoschedule
+from benchmarks.schedules import DEVICES, FOLDER, header_of, path_of
 from pipelines import SUITE
 
 
@@ -11,3 +12,10 @@ from pipelines import SUITE
 def test_the_header_is_current(name, target):
     same = path_of(name, target).read_text() == header_of(name, target)
     assert same, "run `python -m benchmarks.schedules`"
+
+
+@pytest.mark.parametrize("name", SUITE)
+def test_the_shipped_results_are_exact_matches(name):
+    outputs = SUITE[name].build()
+    found = autoschedule.schedule(outputs, device="h100", database=FOLDER / "h100.csv")
+    assert "Tuned for time on h100" in found.header(name)
