@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -20,6 +21,8 @@ class Parser(argparse.ArgumentParser):
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     """The parser gives `run`, which takes the arguments and may return an exit status."""
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's names may not suit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     def tell(text: object) -> None:
         print(f"{parser.prog}: {' '.join(str(text).split())}", file=sys.stderr)

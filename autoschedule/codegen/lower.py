@@ -127,16 +127,11 @@ class _Lowering:
         for held in body.held:
             stage, loop = nest.stage, anchors.thread
             if held.level != OUTSIDE:
-                stage = body.serials[held.level].stage
-                loops = arranged[stage]
-                loop = (loops.batches if held.ahead else loops.serial)[
-                    body.serials[held.level].loop
-                ]
+                stage, rvar, *_ = body.serials[held.level]
+                loop = (arranged[stage].batches if held.ahead else arranged[stage].serial)[rvar]
             assert loop is not None
-            place, facts = (
-                (self._names.funcs[stage[0]], loop),
-                self._kernel.facts * (held.lanes > 1),
-            )
+            place = self._names.funcs[stage[0]], loop
+            facts = self._kernel.facts if held.lanes > 1 else ()
             if held.readers:
                 wrapper = self._names.private[held.func, held.readers]
                 loops = Loops(self._program, self._names, (held.func, 0), facts, wrapper)

@@ -159,11 +159,10 @@ def _root_steps(choices: Choices, kernel: Kernel, device: Device) -> Iterator[Ti
         for unroll in _factors(axis.unroll, axis.extent, _MOST_UNROLLED):
             changed = tile.with_entry("unroll", loop, unroll)
             threads = min(axis.threads, _covering(-(-axis.extent // unroll)))
-            yield changed.with_entry("threads", loop, threads)
+            changed = changed.with_entry("threads", loop, threads)
+            yield changed
             if not tile.aligned[loop] and unroll > 1 and (unroll == axis.extent or unroll <= 4):
-                aligned = changed.with_entry("threads", loop, threads).with_entry(
-                    "aligned", loop, True
-                )
+                aligned = changed.with_entry("aligned", loop, True)
                 yield aligned._replace(packed=tile.packed or axis is axes[0])
             if unroll > axis.unroll and threads > 1 and kernel.shared:
                 yield changed.with_entry("threads", loop, threads // 2)

@@ -91,10 +91,11 @@ def proposals(strategy: str, search: Search) -> Iterator[Candidate]:
     # A resumed strategy may go through its earlier proposals again.
     patience = _PATIENCE + 2 * len(search.history.trials)
     idle = 0
-    for candidate in itertools.chain([search.space.start], STRATEGIES[strategy](search)):
+    others = STRATEGIES[strategy](search) if search.space.start.parts else ()
+    for candidate in itertools.chain([search.space.start], others):
         if candidate and search.history.is_new(candidate):
             search.history.expect(candidate)
             idle = 0
             yield candidate
-        elif (idle := idle + 1) > patience or not search.space.start.parts:
+        elif (idle := idle + 1) > patience:
             return

@@ -21,6 +21,7 @@ from autoschedule.database import journal, sheet, store
 from autoschedule.database.entry import from_json, to_json
 from autoschedule.ir.script import Directive, FuncRef, Section
 from autoschedule.plugin.serve import read_options
+from benchmarks.schedules import FOLDER
 
 
 @pytest.fixture(scope="module")
@@ -186,3 +187,12 @@ def test_a_need_reads_under_its_former_name(entry):
     former.shared_atomics = vars(former).pop("cuda_atomics")
     stored = to_json(replace(entry, needs=former))
     assert from_json(stored.encode(), "result").needs == needs
+
+
+def test_results_are_listed_in_a_locale_that_lacks_their_letters(tmp_path):
+    text = (FOLDER / "h100.csv").read_text(encoding="utf-8-sig").replace("\nblur,", "\nfloué,")
+    (tmp_path / "renamed.csv").write_text(text, encoding="utf-8")
+    db = [sys.executable, "-m", "autoschedule.cli.main", "db"]
+    subprocess.run([*db, "import", tmp_path / "renamed.csv", "--db", tmp_path], check=True)
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"flou\xe9" in subprocess.check_output([*db, "list", "--db", tmp_path], env=narrow)

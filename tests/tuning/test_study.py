@@ -4,6 +4,7 @@ import itertools
 import random
 from dataclasses import replace
 
+import halide as hl
 import pytest
 from made_up import conclude, kernel_us, reading_of, search, study_of, tuned
 
@@ -193,3 +194,12 @@ def test_a_pattern_that_the_model_passed_over_is_timed_early(tmp_path):
     bodies = [study.space.solution(each).kernels[-1].root.body for each in study.ask(3)]
     assert bodies[0].accumulators == 16
     assert any(b.accumulators == 32 and {s.lanes for s in b.loads} == {2, 4} for b in bodies)
+
+
+@pytest.mark.filterwarnings("ignore:.*on the CPU")
+@pytest.mark.parametrize("strategy", STRATEGY_NAMES)
+def test_a_pipeline_with_no_kernel_has_just_its_start(strategy, tmp_path):
+    x, out = hl.Var("x"), hl.Func("out")
+    out[x] = x
+    study = study_of(tmp_path, [out.parallel(x).set_estimates([(0, 64)])], strategy=strategy)
+    assert study.ask(4) == [study.space.start]
