@@ -84,11 +84,6 @@ class Setting(NamedTuple):
     waves: float  # how many times over the grid fills the device
     l2_bytes: int
 
-    def tables(self) -> tuple[dict[int, Layout], set[int]]:
-        """The layouts by Func, and the Funcs that are shared."""
-        shared = {func for func, is_shared, _ in self.layouts if is_shared}
-        return {func: layout for func, _, layout in self.layouts}, shared
-
 
 def uncached(node: Node, l2_bytes: int) -> float:
     """The share of a buffer that is not in the L2 cache between kernels."""

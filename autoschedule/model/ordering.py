@@ -17,12 +17,13 @@ _UNROLLED_WORDS = 20
 class Ordering:
     def __init__(self, program: Program, nest: Nest, setting: Setting) -> None:
         self._nodes, self._nest, self._setting = program.nodes, nest, setting
-        self._layouts, self._shared = setting.tables()
+        self.layouts = {func: layout for func, _, layout in setting.layouts}
+        self.shared = {func for func, shared, _ in setting.layouts if shared}
 
     def accesses(self, site: Site) -> float:
         """Behind guards, or at unknown distances, each unrolled step of an update is stored."""
         store = self._nest.body.store
-        if site.func != store.func or store.points == 1 or site.func in self._shared:
+        if site.func != store.func or store.points == 1 or site.func in self.shared:
             return site.points
         apart = self._setting.guarded or not all(
             self.constant_stride(store.func, d)
@@ -59,9 +60,9 @@ class Ordering:
             waits += nest.rounds * serial.trips / serial.steps * (serial.steps % batch)
         phases *= nest.rounds * body.trips(level) / batch
         missing = min(fresh / LINE / (waits + phases), 1)
-        if chained and own[0].func not in self._shared:
+        if chained and own[0].func not in self.shared:
             missing = max(missing, 0.5)
-        stored = [self._nodes[func] for func in {site.func for site in sites} - self._shared]
+        stored = [self._nodes[func] for func in {site.func for site in sites} - self.shared]
         cold = sum(node.bytes * uncached(node, self._setting.l2_bytes) for node in stored)
         from_dram = min(4 * cold / max(fresh * self._setting.blocks, 1), 1)
         # Blocks that run in step all wait while one of them fetches what they share.
@@ -81,11 +82,11 @@ class Ordering:
         store = self._nest.body.store
         if any(at.shape >= Shape.WARPED for at in store.coordinates):
             return True
-        if store.func in self._shared:
+        if store.func in self.shared:
             return False
         # With an unknown stride, the compiler cannot tell a later row from the one just stored.
         # Nor does it follow several rows at once, or a row in a loop over rows.
-        layout, scans = self._layouts[store.func], len(self._nest.tile.unroll)
+        layout, scans = self.layouts[store.func], len(self._nest.tile.unroll)
         rows = [d for d, at in enumerate(store.coordinates) if len(at.offsets) > 1]
         walked = [d for d, at in enumerate(store.coordinates) if at.loops >> scans]
         if walked and (self._nest.rounds > 1 or any(layout.strides[d] > 1 for d in rows)):
@@ -96,6 +97,6 @@ class Ordering:
         )
 
     def constant_stride(self, func: int, d: int) -> bool:
-        strides = self._layouts[func].strides
+        strides = self.layouts[func].strides
         inner = [n for n, step in enumerate(strides) if step < strides[d]]
         return has_constant_stride(self._nodes[func], inner, d)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
-from autoschedule.model.body import OUTSIDE, Site
+from autoschedule.model.body import OUTSIDE, VECTOR, Site
 from autoschedule.model.counts import Counts, Pressure, Setting
 from autoschedule.model.kernel import Nest
 from autoschedule.model.ordering import Ordering
@@ -62,8 +62,8 @@ class _Count:
         self._nodes = program.nodes
         self._nest = nest
         self._setting = setting
-        self._layouts, self._shared = setting.tables()
         self._ordering = Ordering(program, nest, setting)
+        self._layouts, self._shared = self._ordering.layouts, self._ordering.shared
         self._sums: dict[str, float] = dict.fromkeys(Counts._fields, 0)
 
     def run(self) -> Tally:
@@ -189,7 +189,8 @@ class _Count:
             sums["extra_lines"] += count * (max(access.lines, access.sectors / 4) - 1)
             sums["requested"] += count * access.sectors * SECTOR
             if site.lanes > 1:
-                sums["vector_loads"] += count * max(site.lanes * node.element_bytes / 4 - 1, 0) / 3
+                further_words = max(site.lanes * node.element_bytes / 4 - 1, 0)
+                sums["vector_loads"] += count * further_words / (VECTOR - 1)
                 sums["integer"] += count * site.lanes * (node.element_bytes < 4)  # to unpack
             elif any(stride == 1 and at.loops for at, stride in rows):
                 sums["misaligned"] += count  # a stencil's taps straddle cache lines

@@ -23,7 +23,7 @@ from autoschedule.search.greedy import Greedy
 from autoschedule.search.moves import Move, moves
 from autoschedule.search.reductions import candidates
 from autoschedule.search.sampling import retile
-from autoschedule.search.tiles import neighbours, seeds
+from autoschedule.search.tiles import Tiles, neighbours, seeds
 from autoschedule.search.tiling import ILLEGAL, Tiler
 from autoschedule.tuning.candidate import Candidate, Change, Part, changed_plan, differences, origin
 from autoschedule.tuning.parts import part_of
@@ -85,11 +85,8 @@ class PlanSpace:
         """Every change to the kernel in one respect."""
         choices, tiler = self._choices(candidate.plan)
         root = _root(choices, part)
-        for tiles in neighbours(choices, tiler.assembler.kernel(choices, root), self._device):
-            stepped = Move().applied_to(choices)
-            stepped.tiles.update(tiles)
-            if change := self._change([part], stepped, tiler, [root]):
-                yield change
+        tilings = neighbours(choices, tiler.assembler.kernel(choices, root), self._device)
+        yield from self._under(tilings, part, choices, tiler)
         for move in self._moves(choices, part):
             if change := self._regrouped(candidate, move):
                 yield change
@@ -100,12 +97,8 @@ class PlanSpace:
     def patterns(self, candidate: Candidate, part: Part) -> Iterator[Change]:
         """The kernel under each tiling that the search starts from."""
         choices, tiler = self._choices(candidate.plan)
-        root = _root(choices, part)
-        for tiles in seeds(choices, group_of(choices.program, choices.places, root), self._device):
-            seeded = Move().applied_to(choices)
-            seeded.tiles.update(tiles)
-            if change := self._change([part], seeded, tiler, [root]):
-                yield change
+        group = group_of(choices.program, choices.places, _root(choices, part))
+        return self._under(seeds(choices, group, self._device), part, choices, tiler)
 
     def mutation(self, candidate: Candidate, part: Part, rng: random.Random) -> Change | None:
         """A random change to the kernel, or None if the one that was drawn is illegal."""
@@ -162,6 +155,17 @@ class PlanSpace:
         except IllegalError:
             return None
         return Change(frozenset(part.slot for part in replaced), parts, choices.plan(), funcs)
+
+    def _under(
+        self, tilings: Iterable[Tiles], part: Part, choices: Choices, tiler: Tiler
+    ) -> Iterator[Change]:
+        """The kernel under each of the tilings that is legal."""
+        root = _root(choices, part)
+        for tiles in tilings:
+            changed = Move().applied_to(choices)
+            changed.tiles.update(tiles)
+            if change := self._change([part], changed, tiler, [root]):
+                yield change
 
     def _moves(self, choices: Choices, part: Part) -> list[Move]:
         nodes = [node for node in choices.program.nodes if node.key in part.funcs]
