@@ -35,7 +35,7 @@ _LONGEST_US = 5_000
 _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 
 
-RANDOM_SEEDS = range(1000, 1024)
+RANDOM_SEEDS = range(1000, 1048)
 _RANDOM_POINTS = 2**23  # a Func, which is enough to keep a large GPU busy
 
 
@@ -59,7 +59,7 @@ def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[S
     _, device = resolve("cuda", device_name)
     analysis, rng = Analysis(read(restore(dump), device=device)), random.Random(seed)
     best = realize(search(analysis, device, Options()), device)
-    if best.predicted_us > _LONGEST_US:
+    if not 0 < best.predicted_us <= _LONGEST_US:
         return []
     rivals = [search(analysis, _distorted(device, rng), Options()) for _ in range(_RIVALS)]
     starts = [best.choices, *rivals]

@@ -17,7 +17,7 @@ from autoschedule.model.body import DEEPEST_GUARDS, OUTSIDE, Body, IllegalError
 from autoschedule.model.choices import Choices
 from autoschedule.model.footprints import Footprints, Surveyor
 from autoschedule.model.grid import grid_of
-from autoschedule.model.groups import Group, Members, group_of
+from autoschedule.model.groups import Group, Members, group_of, sources_of
 from autoschedule.model.holding import Fused
 from autoschedule.model.kernel import Fallback, Kernel, Nest, Path
 from autoschedule.model.plan import Place, Tile
@@ -25,6 +25,7 @@ from autoschedule.model.points import Coordinate, Evaluator
 from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.repeats import Repeating, repeating_dims
 from autoschedule.model.sharing import dense_layout, shared_buffer, shares_of
+from autoschedule.model.vectors import even_rows
 from autoschedule.model.walk import analyse
 from autoschedule.model.warps import WARP, Layout
 
@@ -295,6 +296,7 @@ class Assembler:
             vectors,
             packed,
             packed and not _reads_shared(choices, members),
+            even_rows(choices, members) if packed else frozenset(),
             repeating,
         )
         key = (members.host, tuple(loops.items()), fused)
@@ -355,9 +357,7 @@ def _rereading_loops(program: Program, body: Body, l2_bytes: int) -> int:
 
 def _reads_shared(choices: Choices, members: Members) -> bool:
     """Halide 21 moves shared buffers, but keeps to what it knew of their vectors' alignment."""
-    nodes = [choices.program.nodes[func] for func in (members.host[0], *members.fused)]
-    sources = (source for node in nodes for reads in node.reads for source, _ in reads)
-    return any(choices.places[source] is Place.BLOCK for source in sources)
+    return any(choices.places[f] is Place.BLOCK for f in sources_of(choices.program, members))
 
 
 def _batch(rounds: int, body: Body) -> int:

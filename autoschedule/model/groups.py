@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from autoschedule.model.body import IllegalError
@@ -63,6 +64,13 @@ def group_of(program: Program, places: Sequence[Place], root: StageId) -> Group:
         for host, inside in reversed(fused.items())
     )
     return Group(nests, tuple(reversed(shared)), tuple(funcs))
+
+
+@lru_cache(maxsize=1 << 10)
+def sources_of(program: Program, members: Members) -> frozenset[int]:
+    """The Funcs that a nest's Funcs read."""
+    nodes = [program.nodes[func] for func in (members.host[0], *members.fused)]
+    return frozenset(source for node in nodes for reads in node.reads for source, _ in reads)
 
 
 def kernels_with(program: Program, places: Sequence[Place], func: int) -> list[StageId]:

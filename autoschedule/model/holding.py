@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 from autoschedule.model.body import Body, Site
-from autoschedule.model.points import Shape
+from autoschedule.model.points import Shape, are_whole_steps
 from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.repeats import Repeating
 
@@ -25,6 +24,7 @@ class Fused(NamedTuple):
     vectors: bool
     packed: bool  # short ones too
     stores_vectors: bool
+    even_rows: frozenset[int]  # stored Funcs that vectors can load
     repeating: Repeating
 
 
@@ -77,10 +77,5 @@ class Holding:
 def _is_box(site: Site) -> bool:
     """Its points lie at constant distances from each other, so registers can hold them."""
     return not site.drifts and all(
-        c.shape == Shape.AFFINE and _are_whole_steps(c.offsets) for c in site.coordinates
+        c.shape == Shape.AFFINE and are_whole_steps(c.offsets) for c in site.coordinates
     )
-
-
-@lru_cache(maxsize=1 << 12)
-def _are_whole_steps(offsets: frozenset[float]) -> bool:
-    return len({offset % 1 for offset in offsets}) == 1

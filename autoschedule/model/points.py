@@ -66,6 +66,11 @@ def stepping(loop: int, unroll: int, alignment: int = 1, first: float = 0) -> Co
 
 
 @lru_cache(maxsize=1 << 12)
+def are_whole_steps(offsets: frozenset[float]) -> bool:
+    return len({offset % 1 for offset in offsets}) == 1
+
+
+@lru_cache(maxsize=1 << 12)
 def _run(first: float, count: int) -> frozenset[float]:
     return frozenset(first + step for step in range(count))
 
@@ -154,7 +159,9 @@ class Evaluator:
             shape = max(a.shape, Shape.WARPED)
             return found._replace(alignment=1, shape=shape, token=self._token(by, a.token))
         if not divides:
-            return found
+            # Fractions stand for a rounding that differs between threads, as in x / 8 * 8.
+            rounded = not are_whole_steps(a.offsets)
+            return found._replace(shape=max(a.shape, Shape.WARPED)) if rounded else found
         token = self._token("div", value, a.token)
         if a.alignment % value:
             return found._replace(alignment=1, token=token)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from autoschedule.model import facts as conditions
 from autoschedule.model.body import VECTOR, Body, Held, IllegalError, Site
+from autoschedule.model.choices import Choices, may_reorder
 from autoschedule.model.facts import Facts
+from autoschedule.model.groups import Members, sources_of
 from autoschedule.model.holding import MOST_HELD, Fused
+from autoschedule.model.plan import Place
 from autoschedule.model.points import Coordinate, Shape, stepping
 from autoschedule.model.program import Node, Program
 
@@ -23,14 +27,16 @@ class Way(NamedTuple):
 
 
 class VectorLoads:
-    """Holds rows of inputs in registers, where vectors can load them."""
+    """Holds rows of buffers in registers, where vectors can load them."""
 
     def __init__(self, program: Program, fused: Fused, body: Body) -> None:
         self._program, self._fused, self._body = program, fused, body
 
     def hold(self, node: Node, site: Site, readers: tuple[int, ...]) -> bool:
-        source = self._program.view_of(node) if self._fused.vectors else None
-        if source is None or not site.coordinates or node.index not in self._fused.members:
+        source = node if node.index in self._fused.even_rows else None
+        if self._fused.vectors and node.index in self._fused.members:
+            source = self._program.view_of(node)
+        if source is None or not site.coordinates:
             return False
         volume = math.prod(at.width for at in site.coordinates)
         even = self._in_fours(site) if volume in _JOINABLE else None
@@ -96,6 +102,27 @@ class VectorStore:
                 raise IllegalError(f"{node.func.label} is more than arithmetic")
 
 
+def even_rows(choices: Choices, members: Members) -> frozenset[int]:
+    """The stored Funcs that a nest reads, whose rows Halide knows to start at whole vectors."""
+    nodes = choices.program.nodes
+    return frozenset(
+        source
+        for source in sources_of(choices.program, members)
+        if choices.places[source] is Place.ROOT
+        and _has_even_rows(choices.program, nodes[source])
+        and choices.order(source)[0] == 0
+    )
+
+
+@lru_cache(maxsize=1 << 12)
+def _has_even_rows(program: Program, node: Node) -> bool:
+    if not (node.extents and len(node.func.types) == 1 and may_reorder(node, program)):
+        return False
+    first, known = node.region.stored[0].min, node.constant_extents[0]
+    starts_evenly = first.exact and not first.terms and first.low % VECTOR == 0
+    return starts_evenly and known and node.extents[0] % VECTOR == 0 and not node.hollow
+
+
 def _is_plain(node: Node) -> bool:
     only = node.digests[0]
     return node.is_pure and not (only.calls or only.branching or only.divisors)
@@ -110,5 +137,7 @@ def _ways(buffer: Node, row: Coordinate, packed: bool) -> Iterator[Way]:
         size = lanes * element.bytes
         is_whole = size == _TRUSTED or (packed and size <= buffer.func.host_alignment)
         fits = not (row.alignment % lanes or min(row.offsets) % lanes or row.width % lanes)
-        if is_whole and fits and (facts := conditions.vector_facts(buffer, lanes)) is not None:
+        if not buffer.is_buffer:  # Halide aligns what it allocates
+            yield from [Way(lanes, ())] * fits
+        elif is_whole and fits and (facts := conditions.vector_facts(buffer, lanes)) is not None:
             yield Way(lanes, facts)
