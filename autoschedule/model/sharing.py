@@ -95,7 +95,7 @@ def shared_buffer(
 def _passes(node: Node, nests: Sequence[Nest], layout: Layout) -> float:
     """The bank conflicts of one block's accesses."""
     return sum(
-        pattern(site, nest.lanes, layout).conflicts
+        pattern(site, nest.lanes, layout, 1).conflicts
         * site.points
         * nest.body.trips(site.level)
         * nest.pieces

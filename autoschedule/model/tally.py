@@ -13,7 +13,7 @@ from autoschedule.model.kernel import Nest
 from autoschedule.model.ordering import Ordering
 from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
-from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, pattern
+from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, pattern
 
 
 class Tally(NamedTuple):
@@ -161,11 +161,14 @@ class _Count:
 
     def _traffic(self, site: Site, count: float, level: int) -> None:
         nest, sums, layout = self._nest, self._sums, self._layouts[site.func]
-        access, is_store = pattern(site, nest.lanes, layout), site is nest.body.store
+        access, is_store = pattern(site, nest.lanes, layout, site.lanes), site is nest.body.store
         atomic, node = is_store and nest.tile.atomic, self._nodes[site.func]
         if site.func in self._shared:
             sums["shared_accesses"] += count
-            sums["shared_passes"] += count * access.conflicts
+            joined = 1 if atomic else joined_lanes(site, layout)
+            sums["shared_passes"] += (
+                count / joined * pattern(site, nest.lanes, layout, joined).conflicts
+            )
             if atomic:
                 # Shared memory adds integers itself, and swaps for the rest.
                 counts = self._adds_a_constant() and not node.func.types[0].is_float

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from autoschedule.model.body import Site
+from autoschedule.model.body import VECTOR, Site
 from autoschedule.model.points import Shape
 
 WARP = 32
 SECTOR = 32
 LINE = 128
 _BANKS = 32
+_by_stride = operator.itemgetter(1)
 
 
 class Pattern(NamedTuple):
@@ -36,7 +37,8 @@ Lanes = tuple[tuple[int, int], ...]  # (loop, threads along it), innermost first
 
 
 @lru_cache(maxsize=1 << 14)
-def pattern(site: Site, lanes: Lanes, layout: Layout) -> Pattern:
+def pattern(site: Site, lanes: Lanes, layout: Layout, width: int) -> Pattern:
+    """Each thread accesses `width` neighbouring elements at once."""
     counts: list[int] = []
     moving, mask = [], 0
     for loop, count in lanes:
@@ -51,7 +53,20 @@ def pattern(site: Site, lanes: Lanes, layout: Layout) -> Pattern:
             steps.append((tuple([slopes.get(loop, 0) for loop in moving]), stride))
             if at.shape == Shape.GATHERED:
                 gathered.append((min(extent, 256 if at.slopes == () else 4), stride))
-    return _pattern(tuple(counts), tuple(steps), tuple(gathered), layout.element_bytes, site.lanes)
+    return _pattern(tuple(counts), tuple(steps), tuple(gathered), layout.element_bytes, width)
+
+
+def joined_lanes(site: Site, layout: Layout) -> int:
+    """LLVM joins a thread's neighbouring accesses to shared memory, where it sees their alignment."""
+    run, alignment = 1, VECTOR
+    for at, stride in sorted(zip(site.coordinates, layout.strides, strict=True), key=_by_stride):
+        if stride == run and at.shape == Shape.AFFINE and at.width == len(at.offsets):
+            run *= at.width
+        if at.shape != Shape.AFFINE or at.token is not None:
+            alignment = math.gcd(alignment, stride)
+        for _, slope in at.slopes:
+            alignment = math.gcd(alignment, stride * (1 if slope % 1 else int(slope)))
+    return min(alignment, 1 << run.bit_length() - 1)
 
 
 @lru_cache(maxsize=1 << 16)
