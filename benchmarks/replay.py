@@ -20,11 +20,12 @@ from autoschedule.model.analysis import Analysis
 from autoschedule.model.assembly import Assembler
 from autoschedule.model.body import IllegalError
 from autoschedule.model.choices import Choices
-from autoschedule.model.cost import WEIGHTS, Weights, caution, cost_of
+from autoschedule.model.cost import caution, cost_of
 from autoschedule.model.demand import Demand, demand_of
 from autoschedule.model.options import Options
 from autoschedule.model.plan_text import from_json
 from autoschedule.model.program import Program
+from autoschedule.model.weights import WEIGHTS, Weights
 from benchmarks.plans import pipeline_named
 
 VERSION = 1

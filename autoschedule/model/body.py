@@ -81,9 +81,10 @@ class Body:
     unrolled: dict[tuple[StageId, int], Unrolled] = field(default_factory=dict)
     held: list[Held] = field(default_factory=list)
     facts: set[Fact] = field(default_factory=set)
-    accumulators: float = 0  # these three count values that stay in registers
+    accumulators: float = 0  # these four count values that stay in registers
     invariants: float = 0
     window: float = 0
+    live: float = 0  # the most that are held at once outside its loops
     code: float = 0
     statement: float = 0
 

@@ -30,6 +30,7 @@ class Counts(NamedTuple):
     extra_lines: float = 0
     misaligned: float = 0
     vector_loads: float = 0  # of four words; a shorter one counts by its further words
+    load_passes: float = 0
     store_sectors: float = 0
     store_lines: float = 0
     shared_passes: float = 0
@@ -65,12 +66,12 @@ class Pressure(NamedTuple):
     addresses: float = 0  # of the loads and stores that no loop surrounds
     results: float = 0
     carried: float = 0  # from one of its pieces to the next
+    live: float = 0  # the most that it holds at once outside its loops
+    uses: float = 0  # of what it loads outside them
+    depth: float = 0  # of its loops
+    updates: float = 0  # 1 if it reads what it stores
     passes: float = 0  # of the block's warps over the nest
     trips: float = 0  # and through its innermost loop
-
-    @property
-    def total(self) -> float:
-        return self.accumulators + self.invariants + self.window + self.in_flight / 4
 
 
 class Setting(NamedTuple):

@@ -21,7 +21,8 @@ class Demand:
     threads: int
     shared_bytes: int
     counts: Counts  # of one block
-    pressure: Pressure  # of the nest that needs the most registers
+    pressures: tuple[Pressure, ...]  # of each nest
+    steps: float = 0  # of one thread's longest loop
     divisions: float = 0  # of a fused block index, by one block's warps
     barriers: int = 0
     launches: int = 1
@@ -29,12 +30,13 @@ class Demand:
     footprint: float = 0  # bytes that one block loads
     revisited: float = 0  # of those, what a later nest loads again
     dram: float = 0  # bytes that the whole grid moves to and from device memory
+    runs: float = 0  # of neighbouring bytes, in which it loads them
 
 
 def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
     root = program.nodes[kernel.root.stage[0]]
     if root.digests[kernel.root.stage[1]].is_undefined:
-        return Demand(0, 0, 0, Counts(), Pressure())
+        return Demand(0, 0, 0, Counts(), (Pressure(),))
     # Warps that fall wholly outside the region leave at once.
     filled = math.prod(
         min(-(-axis.extent // axis.grain) * axis.grain / (axis.tiles * axis.size), 1)
@@ -55,11 +57,11 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
             layouts, kernel.partitioned, guarded, filled, kernel.blocks, waves, device.l2_bytes
         )
         tallies.append(tally(program, nest, setting))
-    counts, pressure, _ = tallies[0]
+    counts, pressures = tallies[0].counts, tuple([found.pressure for found in tallies])
     for found in tallies[1:]:
         counts = Counts._make(map(operator.add, counts, found.counts))
-        pressure = found.pressure if found.pressure.total > pressure.total else pressure
-    demand = Demand(kernel.blocks, kernel.threads, kernel.shared_bytes, counts, pressure)
+    demand = Demand(kernel.blocks, kernel.threads, kernel.shared_bytes, counts, pressures)
+    demand.steps = max([p.trips / p.passes for p in pressures if p.passes], default=0)
     fused = sum(len(group) - 1 for group in kernel.grid.groups)
     demand.divisions = -(-kernel.threads // WARP) * fused
     chunks = kernel.grid.chunks
@@ -70,13 +72,16 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
     demand.barriers = len(kernel.nests) - 1
     footprints = defaultdict(list)
     for found in tallies:
-        for func, size in found.footprints.items():
-            footprints[func].append(size)
-    for func, sizes in footprints.items():
-        demand.footprint += max(sizes)
-        demand.revisited += sum(sizes) - max(sizes)
-        demand.dram += _from_dram(program, kernel, device, func, max(sizes))
-    written = footprint(kernel.root, kernel.root.body.store, kernel.layouts[root.index])
+        for func, touched in found.footprints.items():
+            footprints[func].append(touched)
+    for func, touches in footprints.items():
+        size, run = max(touches)
+        demand.footprint += size
+        demand.revisited += sum([touched.bytes for touched in touches]) - size
+        fetched = _from_dram(program, kernel, device, func, size)
+        demand.dram += fetched
+        demand.runs += fetched / run
+    written, _ = footprint(kernel.root, kernel.root.body.store, kernel.layouts[root.index])
     demand.dram += min(root.bytes, written * kernel.blocks) * uncached(root, device.l2_bytes)
     return demand
 

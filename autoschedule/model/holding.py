@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from autoschedule.model.body import Body, Site
@@ -72,6 +73,12 @@ class Holding:
         if volume < site.points or (min(site.turns, volume) > 1 and not branches):
             return True
         return not (readers or node.is_trivial) and site.copies >= 2 * volume
+
+
+def most_alive(lives: Sequence[tuple[int, int, float]]) -> float:
+    """The most words at one time, where each lives from one Func's turn to a later one's."""
+    turns = (first for first, _, _ in lives)
+    return max((sum([n for a, b, n in lives if a <= turn <= b]) for turn in turns), default=0)
 
 
 def _is_box(site: Site) -> bool:

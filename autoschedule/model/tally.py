@@ -16,10 +16,17 @@ from autoschedule.model.program import Program
 from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, pattern
 
 
+class Footprint(NamedTuple):
+    """What one block touches of a buffer."""
+
+    bytes: float = 0  # in whole sectors
+    run: float = 0  # of those, how many are together in memory
+
+
 class Tally(NamedTuple):
     counts: Counts
     pressure: Pressure
-    footprints: dict[int, float]  # the bytes that one block loads of each device buffer
+    footprints: dict[int, Footprint]  # of the device buffers that it loads
 
 
 @lru_cache(maxsize=1 << 12)
@@ -30,8 +37,7 @@ def tally(program: Program, nest: Nest, setting: Setting) -> Tally:
 
 
 @lru_cache(maxsize=1 << 12)
-def footprint(nest: Nest, site: Site, layout: Layout) -> float:
-    """The bytes of the sectors that one block touches."""
+def footprint(nest: Nest, site: Site, layout: Layout) -> Footprint:
     visits = site.points * nest.body.trips(site.level) * nest.pieces
     strided: list[tuple[float, float]] = []  # (bytes apart, how many)
     for at, stride, extent in zip(site.coordinates, layout.strides, layout.extents, strict=True):
@@ -54,7 +60,8 @@ def footprint(nest: Nest, site: Site, layout: Layout) -> float:
             run += apart * (count - 1)
         else:
             runs *= count
-    return site.elements * min(runs * max(run + SECTOR / 2, SECTOR), visits * SECTOR)
+    run = max(run + SECTOR / 2, SECTOR)
+    return Footprint(site.elements * min(runs * run, visits * SECTOR), run)
 
 
 class _Count:
@@ -91,6 +98,7 @@ class _Count:
         own, pointers, outside = body.work.all + 3 * iterations, 0.0, 0.0
         levels: dict[int, list[Site]] = defaultdict(list)
         footprints: dict[int, float] = defaultdict(float)
+        runs: dict[int, float] = {}
         fresh: dict[int, float] = defaultdict(float)
         for site in (*body.loads, body.store):
             if nest.tile.atomic and site.func == nest.stage[0] and site is not body.store:
@@ -105,27 +113,39 @@ class _Count:
             if site is not body.store:
                 levels[level].append(site)
                 if site.func not in self._shared:
-                    size = footprint(nest, site, self._layouts[site.func])
+                    size, run = footprint(nest, site, self._layouts[site.func])
+                    runs[site.func] = max(run, runs.get(site.func, 0))
                     footprints[site.func] += size
                     fresh[level] += size
-                    # Halide lifts each unrolled step's address out of the loop.
-                    lifted = (
-                        body.serials[level].batch * (1 + body.has_edges) if level != OUTSIDE else 0
-                    )
-                    pointers += addresses * lifted
+                    if (
+                        level != OUTSIDE
+                    ):  # Halide lifts each unrolled step's address out of the loop
+                        pointers += addresses * body.serials[level].batch
         sums["own_instructions"] = nest.rounds * own
         together = [self._ordering.add_waits(sums, n, levels[n], fresh[n]) for n in levels]
-        in_flight = max(together, default=0)
-        staged = sum(map(self._staged, body.loads))
-        trips = max([1, *(serial.trips for serial in body.serials.values())])
-        held = body.accumulators, body.invariants, body.window, in_flight, staged, pointers
-        results = body.store.points * body.store.elements * nest.batch / body.store.lanes
-        carried = (outside + pointers) * (nest.rounds > 1)
-        return Tally(
-            Counts._make(sums.values()),
-            Pressure(*held, outside * nest.batch, results, carried, passes, passes * trips),
-            {f: min(size, self._nodes[f].bytes + SECTOR) for f, size in footprints.items()},
+        trips = {serial.trips for serial in body.serials.values()}
+        pressure = Pressure(
+            body.accumulators,
+            body.invariants,
+            body.window,
+            in_flight=max(together, default=0),
+            staged=sum(map(self._staged, body.loads)),
+            pointers=pointers,
+            addresses=outside * nest.batch,
+            results=body.store.points * body.store.elements * nest.batch / body.store.lanes,
+            carried=(outside + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
+            live=body.live,
+            uses=nest.batch * sum([site.uses for site in body.loads if site.level == OUTSIDE]),
+            depth=len(trips),
+            updates=any(site.func == nest.stage[0] for site in body.loads),
+            passes=passes,
+            trips=passes * max([1, *trips]),
         )
+        touched = {
+            func: Footprint(min(size, self._nodes[func].bytes + SECTOR), runs[func])
+            for func, size in footprints.items()
+        }
+        return Tally(Counts._make(sums.values()), pressure, touched)
 
     def _adds_a_constant(self) -> bool:
         func, stage = self._nest.stage
@@ -191,6 +211,7 @@ class _Count:
             sums["loads"] += count
             sums["extra_lines"] += count * (max(access.lines, access.sectors / 4) - 1)
             sums["requested"] += count * access.sectors * SECTOR
+            sums["load_passes"] += count * access.passes
             if site.lanes > 1:
                 further_words = max(site.lanes * node.element_bytes / 4 - 1, 0)
                 sums["vector_loads"] += count * further_words / (VECTOR - 1)

@@ -19,7 +19,7 @@ from autoschedule.model.body import (
     Unrolled,
 )
 from autoschedule.model.digest import Access
-from autoschedule.model.holding import MOST_HELD, Fused, Holding
+from autoschedule.model.holding import MOST_HELD, Fused, Holding, most_alive
 from autoschedule.model.operations import Work
 from autoschedule.model.points import Coordinate, Evaluator, Shape, constants, stepping
 from autoschedule.model.program import Node, Program, StageId
@@ -75,6 +75,8 @@ class _Walk:
         self._vector_loads = VectorLoads(program, fused, self._body)
         self._sites: dict[int, dict[Hashable, Site]] = {}
         self._waiting: list[int] = []
+        self._ends = {host[0]: host[0]}  # the held Func, or the host, that each is computed in
+        self._lives: list[tuple[int, int, float]] = []  # from one Func to another, so many words
         self._guarded = 1  # how much dearer unrolling behind guards makes the code that follows
 
     def run(self, parallel: Mapping[int, Coordinate]) -> Body:
@@ -96,6 +98,7 @@ class _Walk:
         self._close(body.store)
         while self._waiting:
             self._resolve(self._program.nodes[-heapq.heappop(self._waiting)])
+        body.live = most_alive(self._lives)
         forced = all(len(self._program.nodes[m].places) == 1 for m in self._fused.members)
         too_large = (
             body.code - own[0] > _LARGEST_BODY or body.statement - own[1] > _LARGEST_STATEMENT
@@ -284,6 +287,9 @@ class _Walk:
             site.copies += site.pointwise[0]
             site.paths += site.pointwise[1]
         site, member = sites[0], node.index in self._fused.members
+        self._ends[node.index] = max(
+            [self._ends[reader] for site in sites for reader in site.readers], default=node.index
+        )
         readers = self._holding.readers(node, site) if len(sites) == 1 else None
         if self._vector_store and not self._vector_store.may_hold(sites):
             readers = None
@@ -354,11 +360,14 @@ class _Walk:
         uneven = tuple(d for d, c in enumerate(box) if _is_resampled(c))
         self._body.held.append(Held(node.index, site.level, extents, 1, readers, uneven))
         site.coordinates, site.points, site.turns = box, math.prod(extents), 1
+        words = site.points * sum(max(kind.bytes / 4, 1) for kind in node.func.types)
+        if site.level == OUTSIDE:
+            self._lives.append((node.index, self._ends[node.index], words))
+        self._ends[node.index] = node.index
         if node.is_pure or readers:
             self._count_live(node, site)
         else:
-            words = sum(max(kind.bytes / 4, 1) for kind in node.func.types)
-            self._body.accumulators += site.points * words
+            self._body.accumulators += words
         if node.index in self._fused.members:
             self._compute(node, site, box)
         else:

@@ -25,6 +25,7 @@ class Pattern(NamedTuple):
     lines: float
     conflicts: float  # the passes that shared memory needs
     collisions: float  # lanes that hit the same address
+    passes: float  # that the L1 cache needs, where a vector load serves a few lanes at a time
 
 
 class Layout(NamedTuple):
@@ -57,7 +58,7 @@ def pattern(site: Site, lanes: Lanes, layout: Layout, width: int) -> Pattern:
 
 
 def joined_lanes(site: Site, layout: Layout) -> int:
-    """LLVM joins a thread's neighbouring accesses to shared memory, where it sees their alignment."""
+    """LLVM joins a thread's neighbouring shared accesses, where it sees their alignment."""
     run, alignment = 1, VECTOR
     for at, stride in sorted(zip(site.coordinates, layout.strides, strict=True), key=_by_stride):
         if stride == run and at.shape == Shape.AFFINE and at.width == len(at.offsets):
@@ -87,9 +88,18 @@ def _pattern(
             address += (lane * lane * 2654435761 + lane * 40503 >> 7) % extent * stride
         addresses.append(address * size)
     words = {(a + offset) // 4 for a in addresses for offset in range(0, size * width, 4)}
+    together = WARP // max(size * width // 4, 1)
+    parts = [
+        {a // 4 for a in addresses[n : n + together]} for n in range(0, len(addresses), together)
+    ]
     return Pattern(
         len({word * 4 // SECTOR for word in words}),
         len({word * 4 // LINE for word in words}),
-        max(Counter(word % _BANKS for word in words).values()),
+        _conflicts(words),
         max(Counter(addresses).values()),
+        max(sum(map(_conflicts, parts)), WARP // together),
     )
+
+
+def _conflicts(words: set[int]) -> int:
+    return max(Counter([word % _BANKS for word in words]).values())

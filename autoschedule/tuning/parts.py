@@ -73,7 +73,7 @@ def _features(kernel: Kernel, demand: Demand, cost: Cost, device: Device) -> lis
         math.prod(step.factor for body in bodies for step in body.unrolled.values()),
         math.prod(share.unroll for nest in kernel.nests for share in nest.shares),
         1 + demand.counts.code / 100,
-        *(1 + value / 8 for value in demand.pressure),
+        *(1 + value / 8 for value in map(max, zip(*demand.pressures, strict=True))),
         cost.us,
     ]
     # How busy each unit would be if the prediction were right shows where it is likely wrong.
