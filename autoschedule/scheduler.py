@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from autoschedule.codegen.explain import explanation
@@ -42,7 +45,8 @@ class Solution:
 
 
 def solve(graph: Graph, device: Device, options: Options) -> Solution:
-    choices = search(Analysis(graph), device, options)
+    with _no_collections():
+        choices = search(Analysis(graph), device, options)
     for node in choices.program.nodes:
         if node.foreign and node.on_host and not node.func.host_only:
             warnings.warn(
@@ -51,6 +55,18 @@ def solve(graph: Graph, device: Device, options: Options) -> Solution:
                 stacklevel=3,
             )
     return realize(choices, device)
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """A search keeps most of what it makes, so the collector would only walk it over and over."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def realize_plan(graph: Graph, device: Device, options: Options, plan: Plan) -> Solution:

@@ -20,6 +20,7 @@ class Cost(NamedTuple):
     bottleneck: str
     registers: float  # a thread, with those that are spilled
     occupancy: float
+    least_us: float = 0  # to launch it and move its bytes, which other tiles hardly change
 
 
 class Estimate(NamedTuple):
@@ -43,6 +44,7 @@ def cost_of(demand: Demand, device: Device, weights: Weights = WEIGHTS) -> Cost:
         bottleneck,
         registers.used + registers.spilled,
         found.occupancy,
+        found.launch + weights.dram * demand.dram / (device.dram_gb_per_s * 1e3),
     )
 
 

@@ -28,7 +28,7 @@ class Share(NamedTuple):
         return -(-self.extent // self.unroll)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Nest:
     """A stage whose points are shared out among the block's threads."""
 
@@ -74,8 +74,7 @@ class Shared(NamedTuple):
     ragged: bool  # its extents differ between blocks, so the host looks for the largest
 
 
-@dataclass(frozen=True, slots=True)
-class Kernel:
+class Kernel(NamedTuple):
     nests: tuple[Nest, ...]  # the root stage is last
     members: tuple[int, ...]
     axes: tuple[Axis, ...]  # in the order of the threads, innermost first

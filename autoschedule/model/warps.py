@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import operator
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +15,8 @@ WARP = 32
 SECTOR = 32
 LINE = 128
 _BANKS = 32
+# Loaded indices are taken to be scattered evenly.
+_SCATTERED = [lane * lane * 2654435761 + lane * 40503 >> 7 for lane in range(WARP)]
 _by_stride = operator.itemgetter(1)
 
 
@@ -78,28 +78,41 @@ def _pattern(
     size: int,
     width: int,
 ) -> Pattern:
-    threads = itertools.islice(itertools.product(*map(range, reversed(counts))), WARP)
-    addresses = []
-    for lane, thread in enumerate(threads):
-        address = 0
-        for slopes, stride in steps:
-            address += math.floor(sum(map(operator.mul, slopes, thread[::-1]))) * stride
-        for extent, stride in gathered:  # loaded indices are taken to be scattered evenly
-            address += (lane * lane * 2654435761 + lane * 40503 >> 7) % extent * stride
-        addresses.append(address * size)
+    addresses = [0] * min(math.prod(counts), WARP)
+    for slopes, stride in steps:
+        pairs = zip(addresses, _coordinates(counts, slopes), strict=True)
+        addresses = [address + at * stride * size for address, at in pairs]
+    for extent, stride in gathered:
+        pairs = zip(addresses, _SCATTERED, strict=False)
+        addresses = [address + at % extent * stride * size for address, at in pairs]
     words = {(a + offset) // 4 for a in addresses for offset in range(0, size * width, 4)}
-    together = WARP // max(size * width // 4, 1)
-    parts = [
-        {a // 4 for a in addresses[n : n + together]} for n in range(0, len(addresses), together)
-    ]
+    conflicts = passes = _conflicts(words)
+    if (turns := size * width // 4) > 1:
+        together = WARP // turns
+        parts = [addresses[n : n + together] for n in range(0, len(addresses), together)]
+        passes = max(sum([_conflicts({a // 4 for a in part}) for part in parts]), turns)
     return Pattern(
         len({word * 4 // SECTOR for word in words}),
         len({word * 4 // LINE for word in words}),
-        _conflicts(words),
-        max(Counter(addresses).values()),
-        max(sum(map(_conflicts, parts)), WARP // together),
+        conflicts,
+        _commonest(addresses),
+        passes,
     )
 
 
+@lru_cache(maxsize=1 << 12)
+def _coordinates(counts: tuple[int, ...], slopes: tuple[float, ...]) -> list[int]:
+    """Of each lane of a warp."""
+    found = [0.0]
+    for count, slope in zip(counts, slopes, strict=True):
+        found = [at + slope * n for n in range(min(count, -(-WARP // len(found)))) for at in found]
+    return [math.floor(at) for at in found[:WARP]]
+
+
 def _conflicts(words: set[int]) -> int:
-    return max(Counter([word % _BANKS for word in words]).values())
+    return _commonest([word % _BANKS for word in words])
+
+
+def _commonest(values: list[int]) -> int:
+    distinct = set(values)
+    return 1 if len(distinct) == len(values) else max(map(values.count, distinct))

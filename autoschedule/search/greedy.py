@@ -18,8 +18,8 @@ from autoschedule.search.tiling import ILLEGAL, Tiled, Tiler
 
 _NEGLIGIBLE = 0.05  # of the pipeline's time: such a kernel is not worth refining
 _HOPELESS = 1.25  # times the present price: the rest of the move's kernels are not priced
-_PROMISING = 1.12  # a move that is within this of the present price gets its tiles improved
-_SECOND_CHANCES = 4
+_PROMISING = 1.06  # a move that is within this of the present price gets its tiles improved
+_SECOND_CHANCES = 2
 _LAST_RESORT = 1e5  # microseconds
 
 
@@ -29,6 +29,10 @@ class Trial(NamedTuple):
     choices: Choices
     dropped: list[StageId]
     kernels: dict[StageId, Tiled]
+
+    @property
+    def loss(self) -> float:
+        return self.price - self.was
 
 
 class Greedy:
@@ -43,6 +47,7 @@ class Greedy:
         self._kernels: dict[StageId, Tiled] = {}
         self._polished_price = 0.0
         self._chances = _SECOND_CHANCES
+        self._beaten: set[Move] = set()
         self._polished: dict[StageId, Tiled] = {}
 
     @property
@@ -107,8 +112,16 @@ class Greedy:
         self._polished, self._polished_price = dict(self._kernels), total
 
     def _decide(self, node: Node, *, refining: bool) -> None:
-        trials = [self._try(move) for move in moves(self.choices, node, refining=refining)]
-        best = min(filter(None, trials), key=lambda trial: trial.price - trial.was, default=None)
+        options = [
+            move
+            for move in moves(self.choices, node, refining=refining)
+            if move.changes(self.choices) and move not in self._beaten
+        ]
+        trials = {move: trial for move in options if (trial := self._try(move))}
+        best = min(trials.values(), key=lambda trial: trial.loss, default=None)
+        if node.is_wrapper:  # a reduction has many places, and few are worth a second look
+            bar = min(best.loss, 0) + (_HOPELESS - 1) * best.price if best else 0
+            self._beaten.update(m for m in options if m not in trials or trials[m].loss > bar)
         if best is None:
             return
         # The present tiles are polished and the move's are not, which is unfair to a big change.
@@ -137,8 +150,6 @@ class Greedy:
 
     def _try(self, move: Move) -> Trial | None:
         present = self.choices
-        if not move.innermost and all(present.places[f] is place for f, place in move.places):
-            return None
         choices = move.applied_to(present)
         before, after = self._around(present, move.funcs), self._around(choices, move.funcs)
         was = sum(self._kernels[root].price for root in before) + self._storage(present, move.funcs)

@@ -33,6 +33,9 @@ class Move(NamedTuple):
     def funcs(self) -> list[int]:
         return [func for func, _ in (*self.places, *self.innermost)]
 
+    def changes(self, choices: Choices) -> bool:
+        return bool(self.innermost) or any(choices.places[f] is not p for f, p in self.places)
+
     def applied_to(self, choices: Choices) -> Choices:
         changed = Choices(
             choices.program, [*choices.places], {**choices.tiles}, {**choices.innermost}

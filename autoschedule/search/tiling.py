@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Hashable, Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 from autoschedule.devices.device import Device
@@ -22,6 +23,8 @@ _MOST_MEMBERS = 160  # keeps the search linear in the size of the pipeline
 _MOST_SHARED = 8
 _FOLLOWED = 8
 _WORTHWHILE = 0.995
+_HOPELESS = 1.3  # times the present price: no step is taken that way again
+_NEAR_FLOOR = 1.08  # times what its bytes alone take, a kernel is left as it is
 # Between tilings that are as quick, prefer less code and a fast path that more runs take.
 # These are shares of the time.
 _CODE_PRICE = 8e-6
@@ -33,6 +36,7 @@ class Tiled(NamedTuple):
     price: float
     kernel: Kernel | None = None
     group: Group | None = None
+    floor: float = 0
 
 
 ILLEGAL = Tiled(math.inf)
@@ -43,6 +47,7 @@ class Tiler:
         self.device = device
         self.assembler = Assembler(program, device)
         self.refusal = ""  # why the last illegal kernel was so
+        self._best_seeds: dict[Hashable, tuple[Tiled, Tiles]] = {}
 
     def seeded(self, choices: Choices, root: StageId, before: Tiled = ILLEGAL) -> Tiled:
         """Sets the kernel's tiles to the best seed, or keeps those it had `before` a move."""
@@ -64,36 +69,48 @@ class Tiler:
             or best is ILLEGAL
             or _traits(choices, before.group) != _traits(choices, group)
         ):
-            tried = [present] if before.group else []
-            for seed in seeds(choices, group, self.device):
-                if seed not in tried:
-                    tried.append(seed)
-                    if (found := self.priced(choices, group, seed)).price < best.price:
-                        best, tiles = found, seed
+            found, seed = self._best_seed(choices, group)
+            if found.price < best.price:
+                best, tiles = found, seed
         choices.tiles.update(tiles)
         return best
+
+    def _best_seed(self, choices: Choices, group: Group) -> tuple[Tiled, Tiles]:
+        key = (group, *choices.innermost.items())
+        if key not in self._best_seeds:
+            distinct = {tuple(s.items()): s for s in seeds(choices, group, self.device)}.values()
+            priced = [(self.priced(choices, group, seed), seed) for seed in distinct]
+            self._best_seeds[key] = min(priced, key=lambda pair: pair[0].price)
+        return self._best_seeds[key]
 
     def present(self, choices: Choices, root: StageId) -> Tiled:
         return self.priced(choices, group_of(choices.program, choices.places, root), {})
 
     def improved(self, choices: Choices, start: Tiled, surveys: int) -> Tiled:
         """Surveys every step from the present tiles, then follows those that gained."""
-        best, seen = start, set()
+        best, seen, hopeless = start, set(), set()
         promising: set[Hashable] | None = None
-        while best.kernel is not None and best.group is not None and (surveys or promising):
-            group, gains = best.group, []
+        while best.kernel and best.group and (surveys or promising):
+            if best.price < _NEAR_FLOOR * best.floor:
+                break
+            group, gains, uphill = best.group, [], set()
             stages, surveying = _stages(choices.program, group), not promising
             surveys -= surveying
             for step in neighbours(choices, best.kernel, self.device):
-                direction = _direction(choices, step)
-                if promising and direction not in promising:
+                direction, is_leap = _direction(choices, step)
+                if direction in hopeless or (promising and direction not in promising):
                     continue
                 key = tuple([step.get(stage) or choices.tiles.get(stage) for stage in stages])
-                if key not in seen:
-                    seen.add(key)
-                    found = self.priced(choices, group, step)
-                    if found.price < best.price * _WORTHWHILE:
-                        gains.append((found, step, direction))
+                if key in seen or (is_leap and direction in uphill):
+                    continue
+                seen.add(key)
+                found = self.priced(choices, group, step)
+                if found.price < best.price * _WORTHWHILE:
+                    gains.append((found, step, direction))
+                elif found.price > best.price * _HOPELESS:
+                    hopeless.add(direction)
+                elif found.price > best.price:
+                    uphill.add(direction)
             if surveying and not gains:
                 break
             gains.sort(key=lambda gain: gain[0].price)
@@ -126,7 +143,8 @@ class Tiler:
         demand = demand_of(choices.program, kernel, self.device)
         fuss = _CODE_PRICE * demand.counts.code + sum(_FACT_PRICE[f.relation] for f in kernel.facts)
         fuss += caution(demand) + _SHARED_PRICE * len(kernel.shared)
-        return Tiled(cost_of(demand, self.device).us * (1 + fuss), kernel, group)
+        cost = cost_of(demand, self.device)
+        return Tiled(cost.us * (1 + fuss), kernel, group, cost.least_us)
 
 
 def _traits(choices: Choices, group: Group) -> Hashable:
@@ -138,16 +156,20 @@ def _traits(choices: Choices, group: Group) -> Hashable:
     return min(len(group.shared), 2), reductions, wrappers, parities, len(group.funcs).bit_length()
 
 
-def _direction(choices: Choices, step: Tiles) -> Hashable:
-    """Which entries a step changes, and which way."""
+def _direction(choices: Choices, step: Tiles) -> tuple[Hashable, bool]:
+    """Which entries a step changes and which way, and whether it is just two doublings in one."""
     changes: list[Hashable] = []
+    is_leap = False
     for stage, tile in step.items():
         pairs: Iterable[tuple[Any, Any]] = zip(tile, choices.tile(stage), strict=True)
         for field, (new, old) in enumerate(pairs):
             if new != old:
                 entries = tuple(map(operator.ne, new, old)) if isinstance(new, tuple) else ()
                 changes.append((stage, field, new > old, entries))
-    return tuple(changes)
+        old = choices.tile(stage)
+        sizes = zip(chain(*tile[:3]), chain(*old[:3]), strict=True)
+        is_leap |= tile.aligned == old.aligned and any(now == 4 * was for now, was in sizes)
+    return tuple(changes), is_leap
 
 
 def _stages(program: Program, group: Group) -> list[StageId]:
