@@ -10,19 +10,24 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import functools
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from autoschedule.model.cost import WEIGHTS, Numbers, Registers, Weights, estimate, registers_of
-from autoschedule.model.demand import Demand
-from benchmarks.replay import DEVICE, RECORD, Timed, load, quality
+from autoschedule.model.cost import estimate
+from autoschedule.model.registers import Registers, nest_registers
+from autoschedule.model.weights import WEIGHTS, Numbers, Weights
+from benchmarks.replay import DEVICE, FEWEST, RECORD, Timed, load, quality
 
-_FOLDS = 3
-_PULL = 0.35  # towards the starting weights, which keeps those that the record says little of
+_FOLDS = 4
+_PULL = 0.014  # towards the starting weights, which keeps those that the record says little of
+_SHARED = 0.6  # of the error that a pipeline's Plans have in common is forgiven
+_TIE = 0.06  # predictions that differ by much less than this share hardly order two Plans
+_RIVALS = 20  # with which each Plan is compared, on average
 _EVENT_US = 1.2  # that timing a kernel by itself adds
 _FEWEST_REGISTERS = 32  # below which they limit nothing
 _ARRAYS = Numbers(
@@ -33,64 +38,81 @@ _ARRAYS = Numbers(
 )
 
 
-def fit(plans: Sequence[Timed]) -> Weights:
-    """Least squares on the logarithms of the kernels' times, each pipeline counting alike."""
-    kernels = [(plan, kernel) for plan in plans for kernel in plan.kernels if kernel.us]
-    demands = _columns([kernel.demand for _, kernel in kernels])
-    measured = np.array([max(kernel.us - _EVENT_US, 1) for _, kernel in kernels])
-    names, pipeline = np.unique([plan.pipeline for plan, _ in kernels], return_inverse=True)
-    share = np.array([kernel.us / sum(k.us for k in plan.kernels) for plan, kernel in kernels])
-    weight = np.sqrt(share / np.bincount(pipeline, share)[pipeline]) * 10
-    used: Any = np.array([max(kernel.registers, _FEWEST_REGISTERS) for _, kernel in kernels])
-    spilled: Any = np.array([kernel.local_bytes / 4 for _, kernel in kernels])
+class _Loss:
+    """Errors in the kernels' times and registers, and in the order of each pipeline's Plans.
 
-    def time_errors(weights: Weights, registers: Registers) -> Any:
-        found = estimate(demands, registers, DEVICE, weights, _ARRAYS)
-        error = np.log((weights.launch * DEVICE.launch_us + found.running) / measured)
-        # A choice is between Plans of one pipeline, so an error that they share matters less.
-        shared = np.bincount(pipeline, error * weight**2, len(names)) / 100
-        return weight * (error - 0.5 * shared[pipeline])
+    Every pipeline counts alike.
+    """
 
-    def register_errors(weights: Weights) -> Any:
-        found = registers_of(demands.pressure, DEVICE, weights, _ARRAYS)
-        errors = (
-            time_errors(weights, found),
-            0.2 * weight * np.log((found.spilled + 4) / (spilled + 4)),
-            weight * np.log(np.maximum(found.used, _FEWEST_REGISTERS) / used),
-        )
-        return np.concatenate(errors)
+    def __init__(self, plans: Sequence[Timed]) -> None:
+        owned = [(n, k) for n, plan in enumerate(plans) for k in plan.kernels if k.demand.blocks]
+        self._plan, kernels = np.array([n for n, _ in owned]), [kernel for _, kernel in owned]
+        self._demands = _columns([kernel.demand for kernel in kernels])
+        self._nests = _columns([p for kernel in kernels for p in kernel.demand.pressures])
+        self._first_nests = np.cumsum([0, *(len(k.demand.pressures) for k in kernels[:-1])])
+        us = np.array([kernel.us for kernel in kernels])
+        self._us = np.maximum(us - _EVENT_US, 1)
+        self._used = np.maximum([kernel.registers for kernel in kernels], _FEWEST_REGISTERS)
+        self._spilled = np.array([kernel.local_bytes / 4 for kernel in kernels])
+        pipelines = np.unique([plan.pipeline for plan in plans], return_inverse=True)[1]
+        self._pipeline = pipelines[self._plan]
+        share = us / np.maximum(np.bincount(self._plan, us)[self._plan], 1e-9)
+        self._weight = share / np.bincount(self._pipeline, share)[self._pipeline]
+        self._pairs = _pairs(pipelines, np.array([plan.us for plan in plans]))
+        self._plans = len(plans)
 
-    # The times come first, with the registers that the driver reported. Fitted together, they
-    # would bend to make up for the spills that are not foreseen.
-    fields = [field.name for field in dataclasses.fields(Weights)]
-    of_registers = [name for name in fields if name.endswith(("_registers", "_onset"))]
-    reported = Registers(used, spilled)
-    others = [name for name in fields if name not in of_registers]
-    timed = _solved(WEIGHTS, others, lambda weights: time_errors(weights, reported))
-    return _solved(timed, of_registers, register_errors)
+    def __call__(self, weights: Weights) -> float:
+        nests = nest_registers(self._nests, DEVICE.max_registers, weights, _ARRAYS)
+        joins = zip((np.maximum, np.maximum, np.add), nests, strict=True)
+        registers = Registers._make(join.reduceat(each, self._first_nests) for join, each in joins)
+        found = estimate(self._demands, registers, DEVICE, weights, _ARRAYS)
+        us = found.launch + found.running
+        error = np.log(us / self._us)
+        error -= _SHARED * np.bincount(self._pipeline, error * self._weight)[self._pipeline]
+        errors = _robust(error, 0.3)
+        errors += _robust(np.log(np.maximum(registers.used, _FEWEST_REGISTERS) / self._used), 0.3)
+        errors += 0.15 * _robust(np.log((registers.spilled + 4) / (self._spilled + 4)), 1)
+        slower, quicker, gaps = self._pairs
+        totals = np.log(np.bincount(self._plan, us, self._plans) + 1e-3)
+        order = np.tanh((totals[slower] - totals[quicker]) / _TIE)
+        return float(self._weight @ errors + gaps @ (1 - order))
 
 
-def _solved(start: Weights, fields: Sequence[str], errors: Callable[[Weights], Any]) -> Weights:
-    from scipy.optimize import least_squares
+def fit(plans: Sequence[Timed], start: Weights = WEIGHTS) -> Weights:
+    from scipy.optimize import minimize
 
-    first = np.log([getattr(start, name) for name in fields])
+    loss, first = _Loss(plans), np.log(dataclasses.astuple(start))
 
-    def with_values(values: Iterable[float]) -> Weights:
-        return dataclasses.replace(start, **dict(zip(fields, values, strict=True)))
+    def total(logs: Any) -> float:
+        return loss(Weights(*np.exp(logs))) + _PULL * float(np.sum((logs - first) ** 2))
 
-    def residuals(logs: Any) -> Any:
-        return np.concatenate([errors(with_values(np.exp(logs))), _PULL * (logs - first)])
+    found = minimize(total, first, method="L-BFGS-B", options={"maxiter": 70})
+    return Weights(*(float(f"{value:.3g}") for value in np.exp(found.x)))
 
-    result = least_squares(residuals, first, loss="soft_l1", f_scale=0.6, max_nfev=100)
-    return with_values(float(f"{value:.3g}") for value in np.exp(result.x))
+
+def _robust(error: Any, scale: float) -> Any:
+    """Its square up to `scale`, and linear beyond."""
+    return 2 * scale**2 * (np.sqrt(1 + (error / scale) ** 2) - 1)
+
+
+def _pairs(pipelines: Any, us: Any) -> tuple[Any, Any, Any]:
+    """Slower Plans, quicker ones of the same pipeline, and what it costs to swap each two."""
+    rng, found = np.random.default_rng(0), [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
+    for pipeline in np.flatnonzero(np.bincount(pipelines) >= FEWEST):
+        (members,) = np.nonzero(pipelines == pipeline)
+        ranked = members[np.argsort(us[members])]
+        ranks = np.array(list(itertools.combinations(range(len(ranked)), 2)))
+        low, high = rng.permutation(ranks)[: _RIVALS * len(ranked)].T
+        found.append((ranked[high], ranked[low], (high - low) / len(ranked) / len(low)))
+    slower, quicker, gaps = map(np.concatenate, zip(*found, strict=True))
+    return slower, quicker, gaps
 
 
 def _columns(rows: Sequence[Any]) -> Any:
-    """One Demand whose every number is an array."""
-    first = rows[0]
-    if not isinstance(first, Demand | tuple):
+    """One record whose every number is an array."""
+    if isinstance(rows[0], int | float):
         return np.array(rows, float)
-    names = Demand.__slots__ if isinstance(first, Demand) else getattr(first, "_fields", ())
+    names = getattr(rows[0], "_fields", None) or getattr(rows[0], "__slots__", ())
     return SimpleNamespace(**{name: _columns([getattr(r, name) for r in rows]) for name in names})
 
 

@@ -31,7 +31,7 @@ from benchmarks.plans import pipeline_named
 VERSION = 1
 RECORD = Path(__file__).with_name("h100.jsonl.xz")
 DEVICE = resolve("cuda", "h100")[1]
-_FEWEST = 10  # Plans of a pipeline that are worth ranking
+FEWEST = 10  # Plans of a pipeline that are worth ranking
 
 
 class TimedKernel(NamedTuple):
@@ -109,7 +109,7 @@ def quality(
     correlations, ratios = [], []
     for name, group in itertools.groupby(plans, lambda plan: plan.pipeline):
         timed, weights = list(group), weights_for(name)
-        if len(timed) >= _FEWEST:
+        if len(timed) >= FEWEST:
             pairs = np.array([(plan.predicted(weights), plan.us) for plan in timed])
             ranks = pairs.argsort(axis=0).argsort(axis=0)
             correlations.append(float(statistics.correlation(*ranks.T.tolist())))

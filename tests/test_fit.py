@@ -7,8 +7,9 @@ import pytest
 
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump
-from autoschedule.model.cost import WEIGHTS, cost_of
+from autoschedule.model.cost import cost_of
 from autoschedule.model.plan_text import to_json
+from autoschedule.model.weights import WEIGHTS
 from benchmarks.fit import fit
 from benchmarks.plans import pipeline_named, sample_plans
 from benchmarks.replay import DEVICE, RECORD, VERSION, lines_of, load, quality

@@ -12,6 +12,7 @@ from autoschedule.frontend.read import as_pipeline, read
 from autoschedule.frontend.targets import resolve
 from autoschedule.model.options import Options
 from autoschedule.model.plan import Place, Plan, Tile
+from autoschedule.model.points import Shape
 from autoschedule.scheduler import realize_plan
 from fuzz.program import Placed, Program, dtype_of
 from tests.model.test_cuda_code import kernels_of
@@ -97,16 +98,53 @@ def test_cuda_gets_the_vectors_that_the_model_counts(name, tmp_path):
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_values_are_right_on_and_off_the_fast_path(name, target):
-    build, choose, *_ = CASES[name]
+    assert_values(*CASES[name][:2], target, [((32, 64), 68), ((32, 64), 67), ((7, 13), 68)])
+
+
+def assert_values(build, choose, target, sizes):
     pipeline = as_pipeline(build())
     graph = read(pipeline, device=H100)
     apply_script(choose(graph).script, graph, pipeline, rehearse=False)
     programs = Program(pipeline, resolve(target, "h100")[0]), on_cpu(build())
     dtype = dtype_of(pipeline.outputs()[0].types()[0])
-    for shape, width in [((32, 64), 68), ((32, 64), 67), ((7, 13), 68)]:
+    for shape, width in sizes:
         values = {"a": integers(9, 64, width, dtype=dtype), "b": integers(9, 68, 68, dtype=dtype)}
         got, wanted = (p.run(values, [Placed(integers(9, *shape, dtype=dtype))]) for p in programs)
         assert_close(*got, *wanted)
+
+
+@pytest.mark.parametrize(("width", "loads"), [(64, {128: 1}), (66, {32: 4})])
+def test_a_stored_func_is_loaded_as_vectors_if_its_rows_are_even(width, loads, tmp_path, target):
+    def build():
+        a, stored, out = image_param("a", 68, 36), *hl.funcs("stored out")
+        stored[x, y] = a[x, y] * 2
+        out[x, y] = stored[x, y] + 1
+        out.output_buffer().dim(0).set_bounds(0, width)
+        return estimated(out, width, 32)
+
+    def choose(graph):
+        plan, stored = planner((4, 1))(graph).plan, str(len(graph.funcs) - 2)
+        return realize_plan(graph, H100, Options(), replace(plan, places=((stored, Place.ROOT),)))
+
+    _, (_, *reading) = kernels_of(build(), choose, tmp_path)
+    assert loads in [widths(kernel, "ld") for kernel in reading]
+    assert_values(build, choose, target, [((32, width), 68), ((7, width), 67)])
+
+
+def test_points_behind_a_rounding_are_not_taken_for_neighbours(target):
+    def build():
+        a, out, r = image_param("a", 68, 36), hl.Func("out"), hl.RDom([(0, 8)])
+        out[x, y] = hl.sum(a[x // 8 * 8 + r.x, y] * hl.f32(r.x + x % 8))
+        return estimated(out, 64, 32)
+
+    def choose(graph):
+        plan = planner((4, 1), 8)(graph).plan
+        tiles = [(key, t._replace(aligned=(False,) * len(t.aligned))) for key, t in plan.tiles]
+        return realize_plan(graph, H100, Options(), replace(plan, tiles=tuple(tiles)))
+
+    (kernel,) = choose(read(as_pipeline(build()), device=H100)).kernels
+    assert all(site.coordinates[0].shape == Shape.WARPED for site in kernel.root.body.loads)
+    assert_values(build, choose, target, [((32, 64), 68), ((7, 13), 68)])
 
 
 def test_a_kernel_with_shared_memory_stores_no_vectors():
