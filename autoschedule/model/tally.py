@@ -79,57 +79,66 @@ class _Count:
         passes = self._setting.filled * (
             -(-nest.pieces // WARP) if nest.shares else warps * nest.rounds
         )
-        iterations = sum(serial.trips / serial.batch for serial in body.serials.values())
-        entries = sum(serial.trips / serial.steps for serial in body.serials.values())
-        sums["entries"] = passes * entries
-        guards: float = sum(serial.trips for serial in body.serials.values() if serial.batch > 1)
-        if self._setting.guarded:
-            guards += body.store.points * body.trips(body.store.level)
-        for name, count in zip(Counts._fields, body.work, strict=False):
-            sums[name] = passes * count
-        sums["starts"], sums["guards"], sums["code"] = (
-            warps,
-            passes * guards,
-            body.code * nest.batch,
-        )
-        sums["iterations"] = passes * (iterations + (nest.rounds > nest.batch))
-        sums["rounds"] = passes * len(nest.lanes) if nest.shares else 0
-
-        own, pointers, outside = body.work.all + 3 * iterations, 0.0, 0.0
-        levels: dict[int, list[Site]] = defaultdict(list)
-        footprints: dict[int, float] = defaultdict(float)
-        runs: dict[int, float] = {}
+        sums["starts"], sums["code"] = warps, body.code * nest.batch
+        own, pointers, outside = self._compute(passes), 0.0, 0.0
+        levels: dict[int, list[Site]] = {}
+        footprints: dict[int, Footprint] = {}
         fresh: dict[int, float] = defaultdict(float)
         for site in (*body.loads, body.store):
-            if nest.tile.atomic and site.func == nest.stage[0] and site is not body.store:
+            func = site.func
+            if nest.tile.atomic and func == nest.stage[0] and site is not body.store:
                 continue
-            level = self._level(site)
+            level, is_shared = self._level(site), func in self._shared
             trips, addresses = body.trips(level), self._addresses(site)
             count = self._ordering.accesses(site) * site.elements / site.lanes * trips
             sums["addresses"] += passes * addresses * trips
             own += count + addresses * trips
-            outside += addresses * (level == OUTSIDE and site.func not in self._shared)
+            outside += addresses * (level == OUTSIDE and not is_shared)
             self._traffic(site, passes * count, level)
-            if site is not body.store:
-                levels[level].append(site)
-                if site.func not in self._shared:
-                    size, run = footprint(nest, site, self._layouts[site.func])
-                    runs[site.func] = max(run, runs.get(site.func, 0))
-                    footprints[site.func] += size
-                    fresh[level] += size
-                    if (
-                        level != OUTSIDE
-                    ):  # Halide lifts each unrolled step's address out of the loop
-                        pointers += addresses * body.serials[level].batch
+            if site is body.store:
+                break
+            levels.setdefault(level, []).append(site)
+            if not is_shared:
+                size, run = footprint(nest, site, self._layouts[func])
+                fresh[level] += size
+                if other := footprints.get(func):
+                    size, run = size + other.bytes, max(run, other.run)
+                footprints[func] = Footprint(min(size, self._nodes[func].bytes + SECTOR), run)
+                if level != OUTSIDE:  # Halide lifts each unrolled step's address out of the loop
+                    pointers += addresses * body.serials[level].batch
         sums["own_instructions"] = nest.rounds * own
         together = [self._ordering.add_waits(sums, n, levels[n], fresh[n]) for n in levels]
+        pressure = self._pressure(passes, max(together, default=0), pointers, outside)
+        return Tally(Counts._make(sums.values()), pressure, footprints)
+
+    def _compute(self, passes: float) -> float:
+        """Counts the arithmetic and the loops; returns their instructions for one piece."""
+        nest, body, sums = self._nest, self._nest.body, self._sums
+        iterations = entries = guards = 0.0
+        for serial in body.serials.values():
+            iterations += serial.trips / serial.batch
+            entries += serial.trips / serial.steps
+            guards += serial.trips * (serial.batch > 1)
+        if self._setting.guarded:
+            guards += body.store.points * body.trips(body.store.level)
+        for name, count in zip(Counts._fields, body.work, strict=False):
+            sums[name] = passes * count
+        sums["entries"], sums["guards"] = passes * entries, passes * guards
+        sums["iterations"] = passes * (iterations + (nest.rounds > nest.batch))
+        sums["rounds"] = passes * len(nest.lanes) if nest.shares else 0
+        return body.work.all + 3 * iterations
+
+    def _pressure(
+        self, passes: float, in_flight: float, pointers: float, outside: float
+    ) -> Pressure:
+        nest, body = self._nest, self._nest.body
         trips = {serial.trips for serial in body.serials.values()}
-        pressure = Pressure(
+        return Pressure(
             body.accumulators,
             body.invariants,
             body.window,
-            in_flight=max(together, default=0),
-            staged=sum(map(self._staged, body.loads)),
+            in_flight,
+            staged=sum(map(self._staged, body.loads)) if trips else 0,
             pointers=pointers,
             addresses=outside * nest.batch,
             results=body.store.points * body.store.elements * nest.batch / body.store.lanes,
@@ -137,15 +146,10 @@ class _Count:
             live=body.live,
             uses=nest.batch * sum([site.uses for site in body.loads if site.level == OUTSIDE]),
             depth=len(trips),
-            updates=any(site.func == nest.stage[0] for site in body.loads),
+            updates=nest.stage[0] in [site.func for site in body.loads],
             passes=passes,
-            trips=passes * max([1, *trips]),
+            trips=passes * max(trips, default=1),
         )
-        touched = {
-            func: Footprint(min(size, self._nodes[func].bytes + SECTOR), runs[func])
-            for func, size in footprints.items()
-        }
-        return Tally(Counts._make(sums.values()), pressure, touched)
 
     def _adds_a_constant(self) -> bool:
         func, stage = self._nest.stage

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import gc
 import math
 import random
 import re
@@ -97,6 +98,17 @@ def test_single_level_gives_a_thread_one_point_and_adds_no_func(name):
     verbs = {directive.verb for section in solution.script for directive in section.directives}
     assert not verbs & {"in", "rfactor", "atomic", "vectorize"}
     assert all(axis.size == axis.threads for kernel in solution.kernels for axis in kernel.axes)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(enabled):
+    graph = read(SUITE["transpose"].build(), device=H100)
+    (gc.enable if enabled else gc.disable)()
+    try:
+        solve(graph, H100, Options())
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()
 
 
 def test_names_do_not_change_the_plan():

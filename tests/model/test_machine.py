@@ -1,0 +1,55 @@
+"""What the cost model counts of banks and registers."""
+
+import pytest
+
+from autoschedule.model.body import OUTSIDE, Site
+from autoschedule.model.counts import Pressure
+from autoschedule.model.holding import most_alive
+from autoschedule.model.points import stepping
+from autoschedule.model.registers import registers_of
+from autoschedule.model.warps import Layout, joined_lanes, pattern
+from autoschedule.model.weights import WEIGHTS
+
+ROWS = Layout((1, 2048), (2048, 2048), 4)
+
+
+def site(*coordinates):
+    return Site(0, list(coordinates), 1, 1, 1, OUTSIDE)
+
+
+@pytest.mark.parametrize(
+    ("step", "lanes", "width", "passes"),
+    [
+        (1, ((0, 32),), 1, 1),
+        (2, ((0, 32),), 1, 2),
+        (1, ((0, 8), (1, 4)), 1, 4),  # four rows meet in the same banks
+        (4, ((0, 32),), 4, 4),
+        (4, ((0, 8), (1, 4)), 4, 4),  # each row has a turn of its own
+        (4, ((0, 4), (1, 8)), 4, 8),
+        (8, ((0, 32),), 4, 8),
+    ],
+)
+def test_passes_through_the_banks(step, lanes, width, passes):
+    assert pattern(site(stepping(0, step), stepping(1, 1)), lanes, ROWS, width).passes == passes
+
+
+@pytest.mark.parametrize(
+    ("unroll", "row", "lanes"), [(1, 64, 1), (2, 64, 2), (4, 64, 4), (4, 66, 2), (4, 65, 1)]
+)
+def test_shared_accesses_are_joined_as_far_as_every_row_is_aligned(unroll, row, lanes):
+    layout = Layout((1, row), (row, 8), 4)
+    assert joined_lanes(site(stepping(0, unroll), stepping(1, 1)), layout) == lanes
+
+
+def test_values_that_are_dead_leave_their_registers():
+    assert most_alive([(0, 1, 30), (1, 2, 20), (2, 3, 10)]) == 50
+    assert most_alive([(0, 3, 30), (1, 2, 20), (2, 3, 10)]) == 60
+
+
+def test_a_loop_spills_what_straight_code_can_reorder():
+    straight = Pressure(accumulators=72, passes=1, trips=1)
+    looped = straight._replace(depth=1, trips=100)
+    assert registers_of([straight], 64, WEIGHTS).spilled < 4
+    assert registers_of([looped], 64, WEIGHTS).spills > 100
+    assert registers_of([looped], 255, WEIGHTS).spilled < 1
+    assert registers_of([straight, looped], 64, WEIGHTS).used == 64
