@@ -105,7 +105,11 @@ def _axis(
     safe = dim is not None and node.safe[dim]
 
     if constant and (extent % grain == 0 or (extent <= size and axis.unroll == 1)):
-        axis = replace(axis, grain=size) if extent % size == 0 else axis
+        if extent % size == 0:
+            axis = replace(axis, grain=size)
+        elif 1 < grain < size and stage == 0 and not node.func.is_output:
+            # Under a guard that never fails, Halide may lose the size of what a thread holds.
+            axis = replace(axis, tail="ShiftInwards")
         start = conditions.pinned(program, span.min)
         if start == () or (start is not None and aligned):
             first = estimated_first(node.estimate.loops[stage][loop])

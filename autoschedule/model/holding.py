@@ -43,6 +43,8 @@ class Holding:
             or (node.hollow and node.is_pure)
         ):
             return None
+        if self._is_cut_short(site):
+            return None
         serials = self._body.serials
         around = (serials[n] for c in site.coordinates for n in serials if c.loops >> n & 1)
         if any(
@@ -63,6 +65,17 @@ class Holding:
             if not alone or reader.plain or reader.is_wrapper:
                 return None
         return tuple(sorted(site.readers))
+
+    def _is_cut_short(self, site: Site) -> bool:
+        """Whether it spans steps of an RVar that threads share and an uneven rfactor ends early."""
+        host, stage = self._program.nodes[self._host[0]], self._host[1]
+        if stage not in host.uneven:
+            return False
+        loops = zip(
+            host.func.stages[stage].loops, dict(self._fused.unrolls)[self._host], strict=True
+        )
+        unrolled = sum(1 << n for n, (loop, by) in enumerate(loops) if loop.dim is None and by > 1)
+        return any(c.loops & unrolled for c in site.coordinates)
 
     def pays(self, node: Node, site: Site, readers: tuple[int, ...]) -> bool:
         volume = math.prod(c.width for c in site.coordinates)

@@ -2,11 +2,13 @@
 
 import random
 import re
+from dataclasses import replace
 
 import halide as hl
 import pytest
 
 from autoschedule.codegen.apply import apply_script
+from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import as_pipeline, read
 from autoschedule.frontend.targets import resolve
 from autoschedule.model.demand import demand_of
@@ -14,6 +16,7 @@ from autoschedule.model.options import Options
 from autoschedule.model.plan import Place, Plan, Tile
 from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
+from benchmarks.plans import pipeline_named
 from pipelines import blur, dot, harris
 from tests.oracle import estimated, image_param
 
@@ -133,3 +136,35 @@ def test_channels_that_are_divided_by_the_last_one_are_not_held_together(tmp_pat
     solution, code = kernels_of(estimated(out, 512, 512, 3), choose, tmp_path)
     assert not solution.kernels[-1].root.body.held
     assert max(kernel.count("st.global") for kernel in code) == 12
+
+
+def test_a_scatter_that_ends_early_holds_no_reduction_across_its_steps(tmp_path):
+    """A histogram of sums over a window, whose length is a Param."""
+
+    def choose(graph):
+        solution = solve(graph, H100, Options())
+        tiles = [
+            (key, tile._replace(unroll=(1, 4)) if tile.atomic else tile)
+            for key, tile in solution.plan.tiles
+        ]
+        with pytest.raises(ScheduleError, match="at too many points"):
+            realize_plan(graph, H100, Options(), replace(solution.plan, tiles=tuple(tiles)))
+        return solution
+
+    _, code = kernels_of(pipeline_named("random/1026"), choose, tmp_path)
+    assert any("atom.shared" in kernel for kernel in code)
+
+
+def test_a_stored_func_of_constant_size_holds_a_constant_amount(tmp_path):
+    """Its 8,194 points are whole pairs, but not whole blocks of them."""
+
+    def choose(graph):
+        window = next(n for n, func in enumerate(graph.funcs) if len(func.stages) > 1)
+        pairs = Tile.plain(2)._replace(threads=(128, 1), unroll=(2, 1))
+        key = f"{window}.in"
+        plan = Plan(places=((key, Place.ROOT),), tiles=(((key, 0), pairs),))
+        return realize_plan(graph, H100, Options(), plan)
+
+    solution, code = kernels_of(pipeline_named("random/1032"), choose, tmp_path)
+    assert solution.kernels[0].root.body.accumulators == 4
+    assert ".local" not in code[0]
