@@ -27,6 +27,8 @@ _FOLDS = 4
 _PULL = 0.014  # towards the starting weights, which keeps those that the record says little of
 _SHARED = 0.6  # of the error that a pipeline's Plans have in common is forgiven
 _TIE = 0.06  # predictions that differ by much less than this share hardly order two Plans
+_CHOSEN_TIE = 0.02
+_REGRET = 0.3  # what a poor first choice counts for, beside a poor order
 _RIVALS = 20  # with which each Plan is compared, on average
 _EVENT_US = 1.2  # that timing a kernel by itself adds
 _FEWEST_REGISTERS = 32  # below which they limit nothing
@@ -39,7 +41,7 @@ _ARRAYS = Numbers(
 
 
 class _Loss:
-    """Errors in the kernels' times and registers, and in the order of each pipeline's Plans.
+    """Errors in the kernels' times and registers, in the order of Plans, and in the first choice.
 
     Every pipeline counts alike.
     """
@@ -58,12 +60,13 @@ class _Loss:
         self._pipeline = pipelines[self._plan]
         share = us / np.maximum(np.bincount(self._plan, us)[self._plan], 1e-9)
         self._weight = share / np.bincount(self._pipeline, share)[self._pipeline]
-        self._pairs = _pairs(pipelines, np.array([plan.us for plan in plans]))
-        self._plans = len(plans)
+        self._pipelines, totals = pipelines, np.array([plan.us for plan in plans])
+        self._pairs = _pairs(pipelines, totals)
+        self._regrets = np.log(totals / self._least(totals))
 
     def __call__(self, weights: Weights) -> float:
         nests = nest_registers(self._nests, DEVICE.max_registers, weights, _ARRAYS)
-        joins = zip((np.maximum, np.maximum, np.add), nests, strict=True)
+        joins = zip((np.maximum, np.maximum, np.add, np.maximum), nests, strict=True)
         registers = Registers._make(join.reduceat(each, self._first_nests) for join, each in joins)
         found = estimate(self._demands, registers, DEVICE, weights, _ARRAYS)
         us = found.launch + found.running
@@ -73,9 +76,20 @@ class _Loss:
         errors += _robust(np.log(np.maximum(registers.used, _FEWEST_REGISTERS) / self._used), 0.3)
         errors += 0.15 * _robust(np.log((registers.spilled + 4) / (self._spilled + 4)), 1)
         slower, quicker, gaps = self._pairs
-        totals = np.log(np.bincount(self._plan, us, self._plans) + 1e-3)
+        totals, prices = self._log_totals(us), self._log_totals(us * (1 + found.caution))
         order = np.tanh((totals[slower] - totals[quicker]) / _TIE)
-        return float(self._weight @ errors + gaps @ (1 - order))
+        chances = np.exp((self._least(prices) - prices) / _CHOSEN_TIE)
+        chances /= np.bincount(self._pipelines, chances)[self._pipelines]
+        return float(self._weight @ errors + gaps @ (1 - order) + _REGRET * chances @ self._regrets)
+
+    def _log_totals(self, us: Any) -> Any:
+        return np.log(np.bincount(self._plan, us, len(self._pipelines)) + 1e-3)
+
+    def _least(self, values: Any) -> Any:
+        """For each Plan, the least of its pipeline's."""
+        found = np.full(self._pipelines.max() + 1, np.inf)
+        np.minimum.at(found, self._pipelines, values)
+        return found[self._pipelines]
 
 
 def fit(plans: Sequence[Timed], start: Weights = WEIGHTS) -> Weights:

@@ -59,7 +59,8 @@ def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[S
     _, device = resolve("cuda", device_name)
     analysis, rng = Analysis(read(restore(dump), device=device)), random.Random(seed)
     best = realize(search(analysis, device, Options()), device)
-    if not 0 < best.predicted_us <= _LONGEST_US:
+    on_host = any(node.on_host for node in best.choices.program.nodes)  # whose time no model has
+    if on_host or not 0 < best.predicted_us <= _LONGEST_US:
         return []
     rivals = [search(analysis, _distorted(device, rng), Options()) for _ in range(_RIVALS)]
     starts = [best.choices, *rivals]

@@ -20,7 +20,7 @@ from autoschedule.model.analysis import Analysis
 from autoschedule.model.assembly import Assembler
 from autoschedule.model.body import IllegalError
 from autoschedule.model.choices import Choices
-from autoschedule.model.cost import caution, cost_of
+from autoschedule.model.cost import cost_of
 from autoschedule.model.demand import Demand, demand_of
 from autoschedule.model.options import Options
 from autoschedule.model.plan_text import from_json
@@ -51,8 +51,8 @@ class Timed(NamedTuple):
 
     def price(self, weights: Weights) -> float:
         """What the search chooses by."""
-        demands = (kernel.demand for kernel in self.kernels)
-        return sum(cost_of(d, DEVICE, weights).us * (1 + caution(d)) for d in demands)
+        costs = (cost_of(kernel.demand, DEVICE, weights) for kernel in self.kernels)
+        return sum(cost.us * (1 + cost.caution) for cost in costs)
 
 
 class Quality(NamedTuple):

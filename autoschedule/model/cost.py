@@ -21,6 +21,7 @@ class Cost(NamedTuple):
     registers: float  # a thread, with those that are spilled
     occupancy: float
     least_us: float = 0  # to launch it and move its bytes, which other tiles hardly change
+    caution: float = 0
 
 
 class Estimate(NamedTuple):
@@ -30,6 +31,9 @@ class Estimate(NamedTuple):
     running: float
     units: dict[str, float]  # what each part of the machine would take by itself
     occupancy: float
+    # A share to add to the time before choosing the kernel. The model errs most on large tiles, and
+    # a search finds just those errors that favour a tile.
+    caution: float
 
 
 def cost_of(demand: Demand, device: Device, weights: Weights = WEIGHTS) -> Cost:
@@ -45,17 +49,8 @@ def cost_of(demand: Demand, device: Device, weights: Weights = WEIGHTS) -> Cost:
         registers.used + registers.spilled,
         found.occupancy,
         found.launch + weights.dram * demand.dram / (device.dram_gb_per_s * 1e3),
+        found.caution,
     )
-
-
-def caution(demand: Demand) -> float:
-    """A share to add to a kernel's time before choosing it.
-
-    The model errs most on large tiles, and a search finds just those errors that favour a tile.
-    """
-    straight = max([p.results * (p.trips <= 8 * p.passes) for p in demand.pressures])
-    in_flight = max([p.in_flight for p in demand.pressures])
-    return straight / 128 + (in_flight / 512) ** 2 + (demand.threads / 2048) ** 2
 
 
 def estimate(
@@ -108,7 +103,7 @@ def estimate(
     l2 = most(l2, d.blocks * c.hottest_atomics * w.hot_atomic_ns * 1e-3)
 
     in_flight = resident * device.multiprocessors * d.footprint
-    again = d.blocks * d.revisited * overflow(in_flight, device.l2_bytes / 2)
+    again = d.blocks * d.revisited * overflow(in_flight, w.l2_share * device.l2_bytes)
     dram = w.dram * (d.dram + again + w.dram_run * d.runs) / (device.dram_gb_per_s * 1e3)
 
     cycles = (
@@ -137,4 +132,5 @@ def estimate(
     units = {"issue": issue, "L1 and shared memory": l1, "L2": l2, "DRAM": dram, "latency": latency}
     launch = w.launch * device.launch_us * d.launches + _SIZING_US * d.sized
     occupancy = resident * warps * WARP / device.threads_per_multiprocessor
-    return Estimate(launch, running, units, occupancy)
+    caution = registers.doubt + w.thread_doubt * (d.threads / 2048) ** 2
+    return Estimate(launch, running, units, occupancy, caution)

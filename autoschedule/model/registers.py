@@ -14,17 +14,20 @@ class Registers(NamedTuple):
     used: float  # by one thread
     spilled: float
     spills: float  # accesses to those, by one block's warps
+    doubt: float  # a share of the kernel's time, since large straight code spills unforeseen
 
 
 def registers_of(nests: Sequence[Pressure], cap: int, weights: Weights) -> Registers:
-    used, spilled, spills = zip(*[_remembered(nest, cap, weights) for nest in nests], strict=True)
-    return Registers(max(used), max(spilled), sum(spills))
+    each = [_remembered(nest, cap, weights) for nest in nests]
+    used, spilled, spills, doubt = zip(*each, strict=True)
+    return Registers(max(used), max(spilled), sum(spills), max(doubt))
 
 
 def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS) -> Registers:
     """A loop must keep all that its steps share. Straight code can be reordered, and needs less."""
     least, most, _, softplus = numbers
-    looped = least(p.depth, 1) * (
+    has_loop = least(p.depth, 1)
+    looped = has_loop * (
         p.accumulators
         + w.invariant_registers * p.invariants
         + w.window_registers * p.window
@@ -37,7 +40,8 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     reordered = w.sum_registers * p.accumulators + w.address_registers * p.addresses
     reordered += w.result_registers * p.results + w.use_registers * p.uses
     straight = reordered * (1 - p.updates) + w.carried_registers * p.carried
-    straight += w.live_registers * p.live
+    reused = p.window * (1 - has_loop)
+    straight += w.live_registers * p.live + w.reuse_registers * reused
     # The compiler spends the registers that are left on starting loads early.
     eager = w.eager_registers * p.in_flight + w.eager_address_registers * p.addresses
     used = least(w.least_registers + looped + w.straight_share * straight + eager, cap)
@@ -49,7 +53,9 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     of_loop = w.loop_growth * beyond(w.base_registers + looped, w.loop_onset)
     spilled = of_loop + beyond(w.straight_registers + straight, w.straight_onset)
     in_loop = most(of_loop - w.idle_spills, 0) * (p.trips - p.passes)
-    return Registers(used, spilled, w.spill * spilled * p.passes + w.loop_spill * in_loop)
+    doubt = w.result_doubt * p.results / 128 * (p.trips <= 8 * p.passes)
+    doubt += w.flight_doubt * (p.in_flight / 512) ** 2 + w.reuse_doubt * (reused / 128) ** 2
+    return Registers(used, spilled, w.spill * spilled * p.passes + w.loop_spill * in_loop, doubt)
 
 
 _remembered = lru_cache(maxsize=1 << 12)(nest_registers)

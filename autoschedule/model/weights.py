@@ -13,83 +13,90 @@ class Weights:
     """As benchmarks/fit.py finds them from Plans that were timed on an H100."""
 
     # Issue slots
-    arithmetic: float = 0.449
-    integer: float = 0.749
-    special: float = 2.78
-    address: float = 4.73
-    iteration: float = 5.01
-    entry: float = 10.7
-    guard: float = 0.486
-    division: float = 11.4
-    start: float = 17.9
-    round: float = 5.68
+    arithmetic: float = 0.616
+    integer: float = 0.707
+    special: float = 2.27
+    address: float = 3.01
+    iteration: float = 11.2
+    entry: float = 10.5
+    guard: float = 0.453
+    division: float = 9.93
+    start: float = 16.6
+    round: float = 5.6
     # Cycles of the load and store unit
-    load: float = 0.405
-    extra_line: float = 0.353
-    misaligned: float = 0.229
-    vector_load: float = 0.365
-    store_sector: float = 0.725
-    shared_pass: float = 1.13
-    shared_atomic: float = 6.8
+    load: float = 0.651
+    extra_line: float = 0.271
+    misaligned: float = 0.202
+    vector_load: float = 0.348
+    store_sector: float = 0.832
+    shared_pass: float = 0.917
+    shared_atomic: float = 2.68
     # Traffic to the L2 cache, against loaded bytes
-    l2_load: float = 0.24
-    l2_store: float = 0.493
-    l2_store_line: float = 4.01
-    l2_spill: float = 3.6
+    l2_load: float = 0.168
+    l2_store: float = 0.308
+    l2_store_line: float = 3.77
+    l2_spill: float = 2.76
     l2_atomic: float = 3.0
     hot_atomic_ns: float = 1.5
-    l1_share: float = 0.342  # of the cache that a kernel can count on
-    dram: float = 0.964
-    dram_run: float = 38.8  # bytes that starting a run of neighbours is worth
+    l1_share: float = 0.278  # of the cache that a kernel can count on
+    l2_share: float = 0.315
+    dram: float = 0.866
+    dram_run: float = 44.3  # bytes that starting a run of neighbours is worth
     # Cycles that a thread waits
-    near_wait: float = 47.0
-    l2_wait: float = 73.7
-    dram_wait: float = 0.322  # times the device's latency
-    stall: float = 69.7
-    phase: float = 1.47  # of a wait
-    own_instruction: float = 4.89
-    spill_wait: float = 2.55
-    barrier: float = 35.2
-    block_start: float = 1470.0
-    dispatch_ns: float = 0.567  # between blocks
-    launch: float = 0.427  # times the device's
-    last_wave: float = 0.534  # how nearly a part of a wave of blocks takes as long as a whole one
+    near_wait: float = 98.1
+    l2_wait: float = 34.8
+    dram_wait: float = 0.275  # times the device's latency
+    stall: float = 90.0
+    phase: float = 1.7  # of a wait
+    own_instruction: float = 4.4
+    spill_wait: float = 2.52
+    barrier: float = 31.4
+    block_start: float = 1520.0
+    dispatch_ns: float = 0.503  # between blocks
+    launch: float = 0.455  # times the device's
+    last_wave: float = 0.262  # how nearly a part of a wave of blocks takes as long as a whole one
     # Shares of the units' times that do not overlap: in one wave, and in a block by itself
-    lockstep: float = 0.713
-    drift: float = 22.8  # steps of a loop, after which blocks are no longer in step
-    loneliness: float = 0.23
+    lockstep: float = 0.734
+    drift: float = 60.6  # steps of a loop, after which blocks are no longer in step
+    loneliness: float = 0.263
     # Registers that a loop keeps
-    base_registers: float = 7.52
-    invariant_registers: float = 0.631
-    window_registers: float = 0.11
-    staged_registers: float = 1.18
-    pointer_registers: float = 0.471
-    update_registers: float = 0.615
-    loop_carried_registers: float = 0.134
-    nesting_registers: float = 5.88
-    loop_onset: float = 3.1
-    loop_growth: float = 2.02  # values that are spilled for each that does not fit
+    base_registers: float = 15.9
+    invariant_registers: float = 0.566
+    window_registers: float = 0.106
+    staged_registers: float = 0.799
+    pointer_registers: float = 0.465
+    update_registers: float = 0.409
+    loop_carried_registers: float = 0.12
+    nesting_registers: float = 6.65
+    loop_onset: float = 3.91
+    loop_growth: float = 2.3  # values that are spilled for each that does not fit
     # Those that straight code keeps
-    straight_registers: float = 5.06
-    sum_registers: float = 0.478
-    address_registers: float = 0.0651
-    result_registers: float = 0.231
-    use_registers: float = 0.0476
-    carried_registers: float = 0.201
-    live_registers: float = 0.346
-    straight_onset: float = 9.75
+    straight_registers: float = 4.54
+    sum_registers: float = 0.296
+    address_registers: float = 0.0411
+    result_registers: float = 0.168
+    use_registers: float = 0.0645
+    carried_registers: float = 0.343
+    reuse_registers: float = 0.374
+    live_registers: float = 0.295
+    straight_onset: float = 10.6
     # Those that the compiler takes while there are enough
-    least_registers: float = 27.2
-    straight_share: float = 0.773
-    eager_registers: float = 0.341
-    eager_address_registers: float = 0.128
+    least_registers: float = 26.3
+    straight_share: float = 0.383
+    eager_registers: float = 0.404
+    eager_address_registers: float = 0.233
     # Accesses for a value that is spilled
-    spill: float = 6.16
-    loop_spill: float = 1.77
-    idle_spills: float = 14.6  # the first few are those that no loop needs
+    spill: float = 4.59
+    loop_spill: float = 1.69
+    idle_spills: float = 14.9  # the first few are those that no loop needs
     # Exponents of the norms that join the units' times, and then those with the waiting.
-    overlap: float = 3.6
-    hiding: float = 2.18
+    overlap: float = 2.67
+    hiding: float = 2.31
+    # Shares that the search adds to a kernel's time, for large tiles
+    result_doubt: float = 0.304
+    flight_doubt: float = 0.527
+    reuse_doubt: float = 0.96
+    thread_doubt: float = 1.69
 
 
 WEIGHTS = Weights()

@@ -12,7 +12,7 @@ from autoschedule.devices.device import Device
 from autoschedule.model.assembly import Assembler
 from autoschedule.model.body import IllegalError
 from autoschedule.model.choices import Choices
-from autoschedule.model.cost import caution, cost_of
+from autoschedule.model.cost import cost_of
 from autoschedule.model.demand import demand_of
 from autoschedule.model.groups import Group, group_of
 from autoschedule.model.kernel import Kernel
@@ -142,8 +142,8 @@ class Tiler:
                     choices.tiles[stage] = tile
         demand = demand_of(choices.program, kernel, self.device)
         fuss = _CODE_PRICE * demand.counts.code + sum(_FACT_PRICE[f.relation] for f in kernel.facts)
-        fuss += caution(demand) + _SHARED_PRICE * len(kernel.shared)
         cost = cost_of(demand, self.device)
+        fuss += cost.caution + _SHARED_PRICE * len(kernel.shared)
         return Tiled(cost.us * (1 + fuss), kernel, group, cost.least_us)
 
 
