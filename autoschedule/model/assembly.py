@@ -35,6 +35,7 @@ _ROUNDS_CODE = 3_000
 _PARTITIONED_CODE = 8_000
 _CHANNELS = 16
 _FALLBACK_THREADS = 128
+_TOO_MUCH_SHARED = "it needs too much shared memory"
 _SMALL_GRID = 4  # blocks for each multiprocessor, below which a grid is not worth a fast path
 
 
@@ -71,6 +72,7 @@ class Assembler:
         self._fallbacks: dict[Hashable, Fallback] = {}
         self._nests: dict[Hashable, Nest] = {}  # equal ones are one object, and are priced once
         self._layouts: dict[Hashable, Layout] = {}
+        self._general_paths: dict[Hashable, Path] = {}
         self._repeats: dict[Hashable, Repeating] = {}
 
     def kernel(self, choices: Choices, root: StageId, group: Group | None = None) -> Kernel:
@@ -88,11 +90,13 @@ class Assembler:
         rvars = [node.func.stages[root[1]].loops[axis.loop].dim is None for axis in axes]
         if group.shared and len(set(rvars)) != 1:
             raise IllegalError("it has no loop over blocks to compute its producers at")
+        found = self._surveyor.footprints(group, axes) if group.shared else None
+        if group.shared and not found:
+            raise IllegalError(_TOO_MUCH_SHARED)
         nests = [self._root_nest(choices, group.nests[-1], repeating, tile, axes)]
         shared, sizing = {}, set[Fact]()
-        if group.shared:
+        if found:
             team = tile.team or -(-nests[0].threads // WARP) * WARP
-            found = self._surveyor.footprints(group, axes)
             sizing = found.facts
             ragged = any(axis.guarded for axis in axes)
             inner = group.nests[:-1]
@@ -114,7 +118,7 @@ class Assembler:
         # Halide's own bounds on a ragged buffer can be a little looser than the true ones.
         wanted = sum(buffer.bytes * (1.25 if buffer.ragged else 1) for buffer in shared.values())
         if wanted > device.max_shared_bytes:
-            raise IllegalError("it needs too much shared memory")
+            raise IllegalError(_TOO_MUCH_SHARED)
         buffers = sorted({func for nest in nests for func in nest.body.buffers} - shared.keys())
         if sum(len(program.nodes[func].func.types) for func in buffers) > device.max_buffers:
             raise IllegalError("it takes too many buffers")
@@ -204,7 +208,11 @@ class Assembler:
                 if copied:
                     tighter = (replace(f, value=f.value - 1) for f in middle.facts)
                     paths[0] = Path(conditions.strongest({*paths[0].facts, *tighter}), fast)
-        return (*paths, Path((), grid(fast=False)))
+        # Most changes of tile leave the general path as it was.
+        key = (root, shared, *[(axis.loop, axis.threads) for axis in axes])
+        if key not in self._general_paths:
+            self._general_paths[key] = Path((), grid(fast=False))
+        return (*paths, self._general_paths[key])
 
     def _block_order(self, axes: Sequence[Axis], body: Body) -> list[Axis]:
         rereading = _rereading_loops(self.program, body, self.device.l2_bytes)

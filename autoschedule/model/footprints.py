@@ -30,23 +30,25 @@ class Surveyor:
         self._sizers = sizers.sizers(program.graph)
         self._lengths = sizers.lengths(program.graph)
         self._regions: dict[Hashable, dict[int, Region]] = {}
-        self._found: dict[Hashable, Footprints] = {}
+        self._found: dict[Hashable, Footprints | None] = {}
         self._needed: dict[Hashable, tuple[Symbol, ...]] = {}
 
-    def footprints(self, group: Group, axes: Sequence[Axis]) -> Footprints:
+    def footprints(self, group: Group, axes: Sequence[Axis]) -> Footprints | None:
+        """None if they cannot fit."""
         key = (group, *[axis.block for axis in axes])
         if key not in self._found:
             self._found[key] = self._surveyed(group, axes)
         return self._found[key]
 
-    def _surveyed(self, group: Group, axes: Sequence[Axis]) -> Footprints:
+    def _surveyed(self, group: Group, axes: Sequence[Axis]) -> Footprints | None:
         widest = self._of(group, axes, (), fast=False)
         symbols = self._deciding(group, axes) if self._bytes(group, widest) > self._room else ()
-        if not symbols:
-            return Footprints(self._of(group, axes, (), fast=True), widest, set())
         exact, near = (sizers.ranges(self._program.graph, symbols, exact=e) for e in (True, False))
-        usual, widest = (self._of(group, axes, limits, fast=True) for limits in (exact, near))
-        return Footprints(usual, widest, sizers.facts_of(near))
+        if symbols:
+            widest = self._of(group, axes, near, fast=True)
+        if self._bytes(group, widest) > self._room:
+            return None
+        return Footprints(self._of(group, axes, exact, fast=True), widest, sizers.facts_of(near))
 
     def _deciding(self, group: Group, axes: Sequence[Axis]) -> tuple[Symbol, ...]:
         """The fewest Symbols that bound the footprints as well as all of them do."""

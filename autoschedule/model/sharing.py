@@ -68,8 +68,6 @@ def shared_buffer(
     widths = [
         max(a.widths[1], b.widths[1], 1) for a, b in zip(fast.stored, either.stored, strict=True)
     ]
-    if math.isinf(math.prod(widths)):
-        raise IllegalError(f"a block may need any amount of {node.func.label}")
     most = [int(width) for width in widths]
     ragged = ragged or any(span.widths[0] < span.widths[1] for span in fast.stored)
     extents = most if ragged else [max(int(span.widths[1]), 1) for span in fast.stored]
