@@ -86,7 +86,7 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             lines = default_tile(node, root[1], program).with_entry("whole", along, True)
             lines = lines.with_entry("threads", along, WARP).with_entry("serial", along, 4)
             inner = {stage: _deepened(choices, stage, 16) for stage in long if stage != root}
-            found += [{**inner, root: lines.with_entry("threads", across, n)} for n in (2, 4)]
+            found.append({**inner, root: lines.with_entry("threads", across, 4)})
     for stage in scatters:
         plain = Tile.plain(len(choices.tile(stage).unroll))
         atomic = allows_atomics(

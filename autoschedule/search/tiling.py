@@ -17,6 +17,7 @@ from autoschedule.model.demand import demand_of
 from autoschedule.model.groups import Group, group_of
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program, StageId
+from autoschedule.search.long_shots import is_long_shot
 from autoschedule.search.tiles import Tiles, neighbours, seeds
 
 _MOST_MEMBERS = 160  # keeps the search linear in the size of the pipeline
@@ -97,6 +98,8 @@ class Tiler:
             stages, surveying = _stages(choices.program, group), not promising
             surveys -= surveying
             for step in neighbours(choices, best.kernel, self.device):
+                if is_long_shot(best.kernel, step):
+                    continue
                 direction, is_leap = _direction(choices, step)
                 if direction in hopeless or (promising and direction not in promising):
                     continue

@@ -1,0 +1,40 @@
+"""Steps that so seldom win under the model that the search leaves them to the tuner."""
+
+from __future__ import annotations
+
+import math
+
+from autoschedule.model.kernel import Kernel
+from autoschedule.model.plan import Tile
+from autoschedule.search.tiles import Tiles
+
+_MOST_THREADS = 256
+_MOST_SHARING_THREADS = 512
+
+
+def is_long_shot(kernel: Kernel, step: Tiles) -> bool:
+    if tile := step.get(kernel.root.stage):
+        return _is_crowded(kernel, tile) or _aligns_in_vain(kernel, tile)
+    return False
+
+
+def _is_crowded(kernel: Kernel, tile: Tile) -> bool:
+    old = kernel.root.tile
+    if tile.team != old.team:
+        return tile.team > kernel.threads
+    was, now = math.prod(old.threads), math.prod(tile.threads)
+    most = _MOST_SHARING_THREADS if kernel.shared else _MOST_THREADS
+    return now > was and (now > most or now >= 4 * was >= _MOST_THREADS)
+
+
+def _aligns_in_vain(kernel: Kernel, tile: Tile) -> bool:
+    """Alignment pays where it makes vectors of a row, or where it trims what a block shares."""
+    old = kernel.root.tile
+    if tile.aligned <= old.aligned:
+        return tile.aligned < old.aligned
+    if kernel.shared and tile.unroll == old.unroll:
+        return False
+    loop = next(n for n, aligned in enumerate(tile.aligned) if aligned and not old.aligned[n])
+    sites = (*kernel.root.body.loads, kernel.root.body.store)
+    along_rows = any(at.loops >> loop & 1 for site in sites for at in site.coordinates[:1])
+    return not along_rows or tile.unroll[loop] < old.unroll[loop]
