@@ -51,7 +51,8 @@ def pattern(site: Site, lanes: Lanes, layout: Layout, width: int) -> Pattern:
     for at, stride, extent in zip(site.coordinates, layout.strides, layout.extents, strict=True):
         if at.loops & mask:
             slopes = dict(at.slopes)
-            steps.append((tuple([slopes.get(loop, 0) for loop in moving]), stride))
+            period = extent if at.shape == Shape.WARPED else 0  # as of x % 8
+            steps.append((tuple([slopes.get(loop, 0) for loop in moving]), stride, period))
             if at.shape == Shape.GATHERED:
                 gathered.append((min(extent, 256 if at.slopes == () else 4), stride))
     return _pattern(tuple(counts), tuple(steps), tuple(gathered), layout.element_bytes, width)
@@ -73,14 +74,14 @@ def joined_lanes(site: Site, layout: Layout) -> int:
 @lru_cache(maxsize=1 << 16)
 def _pattern(
     counts: tuple[int, ...],
-    steps: Sequence[tuple[tuple[float, ...], int]],
+    steps: Sequence[tuple[tuple[float, ...], int, int]],
     gathered: Sequence[tuple[int, int]],
     size: int,
     width: int,
 ) -> Pattern:
     addresses = [0] * min(math.prod(counts), WARP)
-    for slopes, stride in steps:
-        pairs = zip(addresses, _coordinates(counts, slopes), strict=True)
+    for slopes, stride, period in steps:
+        pairs = zip(addresses, _coordinates(counts, slopes, period), strict=True)
         addresses = [address + at * stride * size for address, at in pairs]
     for extent, stride in gathered:
         pairs = zip(addresses, _SCATTERED, strict=False)
@@ -101,12 +102,12 @@ def _pattern(
 
 
 @lru_cache(maxsize=1 << 12)
-def _coordinates(counts: tuple[int, ...], slopes: tuple[float, ...]) -> list[int]:
+def _coordinates(counts: tuple[int, ...], slopes: tuple[float, ...], period: int) -> list[int]:
     """Of each lane of a warp."""
     found = [0.0]
     for count, slope in zip(counts, slopes, strict=True):
         found = [at + slope * n for n in range(min(count, -(-WARP // len(found)))) for at in found]
-    return [math.floor(at) for at in found[:WARP]]
+    return [math.floor(at % period if period else at) for at in found[:WARP]]
 
 
 def _conflicts(words: set[int]) -> int:
