@@ -6,7 +6,7 @@ import contextlib
 import ctypes as c
 import math
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from autoschedule.runtime.drivers import load_driver
@@ -58,6 +58,17 @@ def in_order(
     return [launches[found[kernel]] if kernel in found else None for kernel in range(len(expected))]
 
 
+def merged(launches: Iterable[tuple[int, Launch]]) -> list[Launch]:
+    """One for each function: a grid that is too large for the device is launched in chunks."""
+    found: dict[int, Launch] = {}
+    for function, launch in launches:
+        before = found.get(function, launch._replace(seconds=0, blocks=0))
+        found[function] = before._replace(
+            seconds=before.seconds + launch.seconds, blocks=before.blocks + launch.blocks
+        )
+    return list(found.values())
+
+
 class _Watch:
     def __init__(self, cuda: c.CDLL, launcher: Any) -> None:
         self._cuda = cuda
@@ -65,7 +76,7 @@ class _Watch:
         self._scratch = c.c_uint64()
         self._context = c.c_void_p()
         self._events: list[c.c_void_p] = []
-        self._launches: list[Launch] = []
+        self._launches: list[tuple[int, Launch]] = []
         self._delays = 1
 
     def launch(self, function: int, *args: Any) -> int:
@@ -83,7 +94,7 @@ class _Watch:
         cuda.cuFuncGetAttribute(c.byref(registers), _REGISTERS, c.c_void_p(function))
         cuda.cuFuncGetAttribute(c.byref(local), _LOCAL_BYTES, c.c_void_p(function))
         shape = math.prod(args[:3]), math.prod(args[3:6]), args[6]
-        self._launches.append(Launch(0, *shape, registers.value, local.value))
+        self._launches.append((function, Launch(0, *shape, registers.value, local.value)))
         self._mark(len(self._launches), stream)
         return int(status)
 
@@ -91,10 +102,10 @@ class _Watch:
         self._launches = []
         call()
         self._delays = 2 + len(self._launches)
-        return [
-            launch._replace(seconds=self._seconds(*self._events[n : n + 2]))
-            for n, launch in enumerate(self._launches)
-        ]
+        return merged(
+            (function, launch._replace(seconds=self._seconds(*self._events[n : n + 2])))
+            for n, (function, launch) in enumerate(self._launches)
+        )
 
     def close(self) -> None:
         if self._context:

@@ -5,7 +5,7 @@ import pytest
 from autoschedule.model.body import OUTSIDE, Site
 from autoschedule.model.counts import Pressure
 from autoschedule.model.holding import most_alive
-from autoschedule.model.points import stepping
+from autoschedule.model.points import Shape, stepping
 from autoschedule.model.registers import registers_of
 from autoschedule.model.warps import Layout, joined_lanes, pattern
 from autoschedule.model.weights import WEIGHTS
@@ -31,6 +31,13 @@ def site(*coordinates):
 )
 def test_passes_through_the_banks(step, lanes, width, passes):
     assert pattern(site(stepping(0, step), stepping(1, 1)), lanes, ROWS, width).passes == passes
+
+
+def test_a_wrapped_index_stays_within_its_table():
+    table, lanes = Layout((1,), (8,), 4), ((0, 32),)
+    wrapped = stepping(0, 1)._replace(shape=Shape.WARPED)
+    assert pattern(site(wrapped), lanes, table, 1).sectors == 1
+    assert pattern(site(stepping(0, 1)), lanes, table, 1).sectors >= 4
 
 
 @pytest.mark.parametrize(
