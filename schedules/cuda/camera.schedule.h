@@ -18,16 +18,19 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
-        Func g_at_b = funcs[7];
+        Func db = funcs[8];
+        Func blue_excess = funcs[9];
+        Func g_at_r = funcs[10];
+        Func green = funcs[11];
         Func dr = funcs[13];
+        Func red_excess = funcs[14];
         Func demosaiced = funcs[15];
-        Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
         Var y = denoised.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
         Var thread{"thread$gpu"}, round{"round$gpu"};
 
@@ -45,30 +48,34 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         // Kernel 2: denoised, 32x4 threads, 8 points each
         denoised.compute_root().align_storage(x, 32);
         Expr denoised_fast_path =
-            photo_buffer.dim(1).extent() <= 1048552 &&
-            photo_buffer.dim(1).extent() >= 8;
+            photo_buffer.dim(0).extent() >= 64 &&
+            photo_buffer.dim(1).extent() <= 524272 &&
+            photo_buffer.dim(1).extent() >= 4;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(yu, xs, xi, yi, xo, yo)
             .unroll(yu)
+            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         denoised
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 642, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .reorder(xs, xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: photo, 64 threads, 24 points each, 992 shared bytes
+        // Kernel 3: photo, 128 threads, 12 points each, 3,632 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 64 == 0 &&
-            photo_buffer.dim(1).extent() <= 524280 &&
+            photo_buffer.dim(1).extent() <= 262139 &&
             photo_buffer.dim(1).extent() % 8 == 0 &&
             photo_buffer.dim(0).min() == 0 &&
             photo_buffer.dim(1).min() == 0;
@@ -76,7 +83,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(x, xo, xi, 64, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(xu, yu, cu, thread, xo, yo, co)
@@ -87,10 +94,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         Expr photo_fast_path_2 =
-            photo_buffer.dim(1).extent() <= 131070;
+            photo_buffer.dim(1).extent() <= 262140;
         photo.specialize(photo_fast_path_2)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, yo, co)
@@ -99,41 +106,72 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .never_partition_all();
         photo
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, co, yo)
             .gpu_blocks(xo, co)
             .gpu_threads(thread)
             .never_partition_all();
-        corrected
-            .compute_at(photo, thread)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
-            .unroll(c, 3, TailStrategy::GuardWithIf);
         demosaiced
             .compute_at(photo, thread)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(c, 3, TailStrategy::GuardWithIf);
+        blue_excess
+            .compute_at(photo, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf);
+        red_excess.compute_at(photo, xo);
+        red_excess.specialize(photo_fast_path)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
+            .split(xi, round, xi, 66, TailStrategy::GuardWithIf)
+            .reorder(yu, round, xi, xo, yo)
+            .unroll(yu)
+            .gpu_threads(xi)
+            .never_partition_all();
+        red_excess
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 66, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
         dr
+            .compute_at(red_excess, round)
+            .store_in(MemoryType::Stack)
+            .align_storage(x, 2)
+            .align_storage(y, 7)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 7, TailStrategy::GuardWithIf);
+        green
+            .compute_at(photo, xo)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo)
+            .unroll(yu)
+            .gpu_threads(xi)
+            .never_partition_all();
+        g_at_r
             .compute_at(photo, xo)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        g_at_b
+        db
             .compute_at(photo, xo)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)

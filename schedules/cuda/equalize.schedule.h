@@ -25,18 +25,22 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar pixel_y = histogram.rvars(0)[1];
         Var level = histogram.args()[0];
         RVar pixel_x = histogram.rvars(0)[0];
+        RVar step_x = cdf.rvars(0)[0];
         Var x = equalized.args()[0];
         Var y = equalized.args()[1];
         Var c = equalized.args()[2];
         Var pixel_y_lane_part{"pixel_y_lane_part$gpu"};
         Var pixel_y_lane_lane_part{"pixel_y_lane_lane_part$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
-        Var yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, x_launch{"x_launch$gpu"};
-        Var y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"}, block{"block$gpu"};
+        Var leveli{"leveli$gpu"}, pixel_y_lane_lane_parto{"pixel_y_lane_lane_parto$gpu"};
+        Var pixel_y_lane_lane_parti{"pixel_y_lane_lane_parti$gpu"}, thread{"thread$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"};
+        Var block{"block$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
         RVar pixel_y_lane_k{"pixel_y_lane_k$gpu"}, pixel_y_lane_lane{"pixel_y_lane_lane$gpu"};
         RVar pixel_xo{"pixel_xo$gpu"}, pixel_xi{"pixel_xi$gpu"}, pixel_y_ko{"pixel_y_ko$gpu"};
         RVar pixel_y_ki{"pixel_y_ki$gpu"}, r_thread{"r_thread$gpu"}, r_round{"r_round$gpu"};
+        RVar step_xo{"step_xo$gpu"}, step_xu{"step_xu$gpu"};
 
         OutputImageParam image = find_image("image");
         OutputImageParam equalized_buffer = equalized.output_buffers()[0];
@@ -49,14 +53,11 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Func histogram_partial2 = histogram.update(0)
             .rfactor(pixel_y_lane_lane, pixel_y_lane_lane_part);
         Func histogram_partial_in = histogram_partial.in();
-        Func histogram_partial2_in = histogram_partial2.in();
-        Func cdf_in = cdf.in();
         Func luma_for_lift = luma.in(lift);
 
-        // Kernel 1: histogram_partial_in, 512 threads, 1,024 shared bytes
+        // Kernel 1: histogram_partial_in, 256 threads, 1,024 shared bytes
         histogram_partial_in
             .compute_root()
-            .reorder_storage(pixel_y_lane_part, level)
             .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
             .reorder(levelo, leveli, pixel_y_lane_part)
             .gpu_blocks(pixel_y_lane_part)
@@ -64,9 +65,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         histogram_partial
             .compute_at(histogram_partial_in, pixel_y_lane_part)
-            .reorder_storage(pixel_y_lane_part, level)
             .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
-            .reorder(leveli, pixel_y_lane_part, levelo)
+            .reorder(leveli, levelo, pixel_y_lane_part)
             .gpu_threads(leveli)
             .never_partition_all();
         histogram_partial.update(0)
@@ -76,83 +76,80 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(pixel_y_k, pixel_y_k)
             .split(pixel_y_k, pixel_y_ko, pixel_y_ki, 5, TailStrategy::GuardWithIf)
             .fuse(pixel_xi, pixel_y_ki, r_thread)
-            .split(r_thread, r_round, r_thread, 512, TailStrategy::GuardWithIf)
+            .split(r_thread, r_round, r_thread, 256, TailStrategy::GuardWithIf)
             .reorder(r_round, r_thread, pixel_xo, pixel_y_ko, pixel_y_lane_part)
             .gpu_threads(r_thread)
             .never_partition_all();
 
-        // Kernel 2: histogram_partial2_in, 32 threads
-        histogram_partial2_in.compute_root();
-        Expr histogram_partial2_in_fast_path =
+        // Kernel 2: cdf, 128 threads, 512 shared bytes
+        cdf.compute_root();
+        Expr cdf_fast_path =
             image.dim(1).extent() >= 512;
-        histogram_partial2_in.specialize(histogram_partial2_in_fast_path)
-            .split(level, levelo, leveli, 32, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo, pixel_y_lane_lane_part)
-            .gpu_blocks(levelo, pixel_y_lane_lane_part)
-            .gpu_threads(leveli)
-            .never_partition_all();
-        histogram_partial2_in
-            .split(level, levelo, leveli, 32, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo, pixel_y_lane_lane_part)
-            .gpu_blocks(levelo, pixel_y_lane_lane_part)
-            .gpu_threads(leveli)
-            .never_partition_all();
-        histogram_partial2.compute_at(histogram_partial2_in, leveli).store_in(MemoryType::Stack);
-        histogram_partial2.update(0).unroll(pixel_y_lane_k);
-
-        // Kernel 3: cdf_in, 256 threads, 1,024 shared bytes
-        cdf_in.compute_root();
-        cdf_in.specialize(histogram_partial2_in_fast_path)
-            .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo)
-            .gpu_blocks(levelo)
-            .gpu_threads(leveli)
-            .never_partition_all();
-        cdf_in
-            .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
+        cdf.specialize(cdf_fast_path)
+            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
             .gpu_blocks(levelo)
             .gpu_threads(leveli)
             .never_partition_all();
         cdf
-            .compute_at(cdf_in, levelo)
-            .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
+            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
+            .gpu_blocks(levelo)
             .gpu_threads(leveli)
             .never_partition_all();
-        cdf.update(0).unscheduled();
         histogram.compute_at(cdf, leveli).store_in(MemoryType::Stack);
         histogram.update(0).unroll(pixel_y_lane_lane);
+        histogram_partial2
+            .compute_at(cdf, levelo)
+            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
+            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .fuse(leveli, pixel_y_lane_lane_parti, thread)
+            .reorder(thread, levelo, pixel_y_lane_lane_parto)
+            .gpu_threads(thread)
+            .never_partition_all();
+        histogram_partial2.update(0)
+            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
+            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .fuse(leveli, pixel_y_lane_lane_parti, thread)
+            .reorder(pixel_y_lane_k, thread, levelo, pixel_y_lane_lane_parto)
+            .unroll(pixel_y_lane_k)
+            .gpu_threads(thread)
+            .never_partition_all();
 
-        // Kernel 4: equalized, 32x4 threads, 12 points each
+        // Kernel 3: cdf.update(0), 1 threads
+        cdf.update(0)
+            .split(step_x, step_xo, step_xu, 16, TailStrategy::GuardWithIf)
+            .unroll(step_xu)
+            .gpu_single_thread();
+
+        // Kernel 4: equalized, 128 threads, 12 points each
         Expr equalized_fast_path =
-            equalized_buffer.dim(1).extent() <= 1048560 &&
+            equalized_buffer.dim(1).extent() <= 262140 &&
             equalized_buffer.dim(1).extent() >= 4 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yi, xo, yo, co)
+            .reorder(yu, cu, xi, xo, yo, co)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         equalized
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         lift
             .compute_at(equalized, xi)

@@ -35,6 +35,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
+        Var xu{"xu$gpu"}, x_launch{"x_launch$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_lane_parti{"rx_2_lane_lane_lane_parti$gpu"};
         Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
@@ -81,14 +82,14 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
         conv.update(0).unroll(tap_x);
 
-        // Kernel 2: conv_d_def, 32x4 threads, 4 points each
+        // Kernel 2: conv_d_def, 64x2 threads, 4 points each
         conv_d_def
             .compute_root()
             .align_storage(x, 32)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo, y_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo)
@@ -128,34 +129,35 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(ry)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 32x5 threads, 2 points each
+        // Kernel 4: taps_d_def_partial_in, 32 threads, 5 points each
         taps_d_def_partial_in.compute_root().reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
         Expr taps_d_def_partial_in_fast_path =
-            d_kernel_buffer.dim(1).extent() >= 2;
+            d_kernel_buffer.dim(0).extent() >= 5;
         taps_d_def_partial_in.specialize(taps_d_def_partial_in_fast_path)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
-            .reorder(yu, rx_2_lane_parti, xi, yo, rx_2_lane_parto, ry_2_lane_part, xo)
-            .unroll(yu)
-            .gpu_blocks(yo, rx_2_lane_parto, ry_2_lane_part)
-            .gpu_threads(rx_2_lane_parti, xi)
+            .split(x, xo, xu, 5, TailStrategy::ShiftInwards)
+            .reorder(xu, rx_2_lane_parti, y, rx_2_lane_parto, ry_2_lane_part, xo)
+            .unroll(xu)
+            .gpu_blocks(y, rx_2_lane_parto, ry_2_lane_part)
+            .gpu_threads(rx_2_lane_parti)
             .never_partition_all();
         taps_d_def_partial_in
+            .rename(x, x)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .reorder(yu, rx_2_lane_parti, xi, yo, rx_2_lane_parto, ry_2_lane_part, xo)
-            .gpu_blocks(yo, rx_2_lane_parto, ry_2_lane_part)
-            .gpu_threads(rx_2_lane_parti, xi)
+            .split(x, xo, xu, 1, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
+            .fuse(ry_2_lane_part, xo, block_z)
+            .reorder(xu, rx_2_lane_parti, y, rx_2_lane_parto, block_z, x_launch)
+            .gpu_blocks(y, rx_2_lane_parto, block_z)
+            .gpu_threads(rx_2_lane_parti)
             .never_partition_all();
         taps_d_def_partial
             .compute_at(taps_d_def_partial_in, rx_2_lane_parti)
             .store_in(MemoryType::Stack)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(x, 5, TailStrategy::GuardWithIf);
         taps_d_def_partial.update(0)
             .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(x, 5, TailStrategy::GuardWithIf);
 
         // Kernel 5: d_kernel, 128 threads, 576 shared bytes
         Expr d_kernel_fast_path =

@@ -29,7 +29,7 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
 
         OutputImageParam harris_buffer = harris.output_buffers()[0];
 
-        // Kernel 1: harris, 128 threads, 4 points each, 2,880 shared bytes
+        // Kernel 1: harris, 128 threads, 4 points each, 7,776 shared bytes
         Expr harris_fast_path =
             harris_buffer.dim(0).extent() >= 32 &&
             harris_buffer.dim(1).extent() <= 1048560 &&
@@ -58,15 +58,25 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(x, 3, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
         dy
-            .compute_at(harris, thread)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
+            .compute_at(harris, xo)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(yu, thread, xo, yo)
+            .unroll(yu)
+            .gpu_threads(thread)
+            .never_partition_all();
         dx
-            .compute_at(harris, thread)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
+            .compute_at(harris, xo)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(yu, thread, xo, yo)
+            .unroll(yu)
+            .gpu_threads(thread)
+            .never_partition_all();
         gray
             .compute_at(harris, xo)
             .split(x, xo, xi, 36, TailStrategy::GuardWithIf)

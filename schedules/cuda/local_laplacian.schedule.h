@@ -29,24 +29,20 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_1 = funcs[18];
         Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
-        Func remapped_2_columns = funcs[21];
-        Func gray_rows_2 = funcs[24];
-        Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
-        Func gray_3 = funcs[32];
-        Func remapped_rows_5 = funcs[33];
-        Func remapped_4_columns = funcs[35];
-        Func gray_4 = funcs[39];
-        Func remapped_rows_6 = funcs[40];
+        Func gray_rows_3 = funcs[31];
+        Func remapped_5 = funcs[34];
         Func remapped_6 = funcs[41];
-        Func gray_5 = funcs[46];
+        Func band_5 = funcs[44];
+        Func gray_rows_5 = funcs[45];
         Func remapped_7 = funcs[48];
-        Func gray_rows_7 = funcs[54];
+        Func gray_6 = funcs[53];
         Func result_6 = funcs[59];
-        Func result_5 = funcs[62];
         Func result_4 = funcs[65];
+        Func result_3_columns = funcs[66];
         Func result_3 = funcs[68];
+        Func result_2_columns = funcs[69];
         Func result_2 = funcs[71];
         Func result_1 = funcs[74];
         Func result_0 = funcs[77];
@@ -58,11 +54,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var c = enhanced.args()[2];
         Var i0 = image_im.args()[0];
         Var i2 = image_im.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
+        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
+        Var y_launch{"y_launch$gpu"}, yi{"yi$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
         Var k_launch{"k_launch$gpu"}, x_launch{"x_launch$gpu"}, block{"block$gpu"};
         Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, ki{"ki$gpu"};
-        Var round{"round$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var round{"round$gpu"}, xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -72,33 +68,35 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_1_for_remapped_rows_2 = remapped_1.in(remapped_rows_2);
         Func gray_for_gray_rows_1 = gray.in(gray_rows_1);
         Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
-        Func gray_1_for_gray_rows_2 = gray_1.in(gray_rows_2);
         Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
         Func image_im_for_enhanced = image_im.in(enhanced);
 
-        // Kernel 1: luma, 32x4 threads, 8 points each
-        luma.compute_root().align_storage(x, 32);
+        // Kernel 1: luma, 128 threads, 8 points each
+        luma
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0);
         Expr luma_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1047544 &&
-            enhanced_buffer.dim(1).extent() >= 8;
+            enhanced_buffer.dim(1).extent() <= 130054 &&
+            enhanced_buffer.dim(1).extent() >= 4;
         luma.specialize(luma_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .reorder(xu, yu, xi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .partition(xi, Partition::Auto);
         luma
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 832, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 3326, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
 
         // Kernel 2: boost, 32 threads
@@ -111,22 +109,17 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .never_partition_all();
 
         // Kernel 3: remapped_1, 32x2 threads, 8 points each
-        remapped_1
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 2, 0)
-            .align_bounds(y, 2, 0);
+        remapped_1.compute_root().align_storage(x, 32);
         Expr remapped_1_fast_path =
-            enhanced_buffer.dim(0).extent() <= 4193226 &&
-            enhanced_buffer.dim(1).extent() <= 261126;
+            enhanced_buffer.dim(0).extent() <= 2096106 &&
+            enhanced_buffer.dim(1).extent() <= 523266 &&
+            enhanced_buffer.dim(1).extent() >= 8;
         remapped_1.specialize(remapped_1_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 2, TailStrategy::RoundUp)
-            .reorder(xu, yu, ku, xi, yi, ko, xo, yo)
-            .unroll(xu)
+            .reorder(yu, ku, xi, yi, ko, xo, yo)
             .unroll(yu)
             .unroll(ku)
             .gpu_blocks(ko, xo, yo)
@@ -151,39 +144,38 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         remapped_for_remapped_rows_1
             .compute_at(remapped_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 6, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(k, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 32x4 threads, 4 points each
+        // Kernel 4: remapped_2, 64 threads, 4 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2096110 &&
+            enhanced_buffer.dim(1).extent() <= 523270 &&
             enhanced_buffer.dim(1).extent() >= 16;
         remapped_2.specialize(remapped_2_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .reorder(yu, xi, xo, yo, k, k_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_2
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 18, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 208, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .reorder(yu, xi, block, x_launch, y_launch, k_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_1_for_remapped_rows_2
             .compute_at(remapped_2, xi)
@@ -191,42 +183,43 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 5: gray_rows_1, 32x4 threads, 8 points each
-        gray_rows_1.compute_root().align_storage(x, 32);
-        Expr gray_rows_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2096106 &&
-            enhanced_buffer.dim(1).extent() >= 16;
-        gray_rows_1.specialize(gray_rows_1_fast_path)
+        // Kernel 5: gray_1, 32x2 threads, 4 points each
+        gray_1.compute_root().align_storage(x, 32);
+        Expr gray_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 523266 &&
+            enhanced_buffer.dim(1).extent() >= 8;
+        gray_1.specialize(gray_1_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_rows_1
+        gray_1
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 416, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         gray_for_gray_rows_1
-            .compute_at(gray_rows_1, xi)
+            .compute_at(gray_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 18, TailStrategy::GuardWithIf);
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 6: remapped_3, 32x4 threads, 4 points each
+        // Kernel 6: remapped_3, 32x2 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
         Expr remapped_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 4193238 &&
+            enhanced_buffer.dim(1).extent() <= 2096118 &&
             enhanced_buffer.dim(1).extent() >= 32;
         remapped_3.specialize(remapped_3_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo, k, k_launch)
             .unroll(yu)
@@ -238,9 +231,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 207, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -254,68 +247,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: remapped_2_columns, 32x8 threads, 4 points each
-        remapped_2_columns.compute_root().align_storage(x, 32);
-        Expr remapped_2_columns_fast_path =
-            enhanced_buffer.dim(1).extent() <= 8388438 &&
-            enhanced_buffer.dim(1).extent() >= 32;
-        remapped_2_columns.specialize(remapped_2_columns_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_2_columns
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 8: gray_2, 32x2 threads, 2 points each
-        gray_2
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(y, 2, 0);
-        Expr gray_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523270;
-        gray_2.specialize(gray_2_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
-            .unroll(yu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_2
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 415, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_1_for_gray_rows_2
-            .compute_at(gray_2, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
-
-        // Kernel 9: remapped_4, 32x4 threads, 4 points each
+        // Kernel 7: remapped_4, 32x4 threads, 4 points each
         remapped_4.compute_root();
         Expr remapped_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387494 &&
@@ -351,27 +283,35 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: gray_3, 32x8 threads
-        gray_3
-            .compute_root()
-            .align_storage(x, 32)
+        // Kernel 8: gray_rows_3, 32x4 threads
+        gray_rows_3.compute_root().align_storage(x, 32);
+        Expr gray_rows_3_fast_path =
+            enhanced_buffer.dim(1).extent() <= 1047558;
+        gray_rows_3.specialize(gray_rows_3_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        gray_rows_3
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 11: remapped_rows_5, 32x8 threads
-        remapped_rows_5
+        // Kernel 9: remapped_5, 32x8 threads
+        remapped_5
             .compute_root()
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -381,43 +321,25 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 12: gray_4, 32 threads
-        gray_4.compute_root();
-        Expr gray_4_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523286;
-        gray_4.specialize(gray_4_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
-            .never_partition_all();
-        gray_4
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 206, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y, y_launch)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
-            .never_partition_all();
-
-        // Kernel 13: remapped_rows_6, 32 threads
-        remapped_rows_6.compute_root();
-        Expr remapped_rows_6_fast_path =
+        // Kernel 10: remapped_6, 32 threads
+        remapped_6.compute_root();
+        Expr remapped_6_fast_path =
             enhanced_buffer.dim(1).extent() <= 2096198;
-        remapped_rows_6.specialize(remapped_rows_6_fast_path)
+        remapped_6.specialize(remapped_6_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(xi, xo, y, k, k_launch)
             .gpu_blocks(xo, y, k)
             .gpu_threads(xi)
             .never_partition_all();
-        remapped_rows_6
+        remapped_6
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 50, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, y, block)
             .fuse(block, k, block)
             .reorder(xi, block, x_launch, y_launch, k_launch)
@@ -425,34 +347,38 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 14: result_3, 512 threads, 4 points each, 24,384 shared bytes
-        result_3
+        // Kernel 11: gray_rows_5, 32 threads
+        gray_rows_5
             .compute_root()
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
-        Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 8388438 &&
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 102, TailStrategy::GuardWithIf)
+            .reorder(xi, xo, y, y_launch)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
+            .never_partition_all();
+
+        // Kernel 12: result_3_columns, 512 threads, 7,720 shared bytes
+        result_3_columns.compute_root().align_bounds(y, 8, 0);
+        Expr result_3_columns_fast_path =
+            enhanced_buffer.dim(0).extent() >= 512 &&
+            enhanced_buffer.dim(1).extent() <= 4194150 &&
             shades == 8;
-        result_3.specialize(result_3_fast_path)
+        result_3_columns.specialize(result_3_columns_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 32, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 8, TailStrategy::RoundUp)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, thread, xo, yo)
-            .unroll(xu)
-            .unroll(yu)
+            .reorder(thread, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_3
+        result_3_columns
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
@@ -461,12 +387,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_4.compute_at(result_3, tile);
-        result_4.specialize(result_3_fast_path)
+        result_4.compute_at(result_3_columns, tile);
+        result_4.specialize(result_3_columns_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -479,30 +405,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_5.compute_at(result_3, tile);
-        result_5.specialize(result_3_fast_path)
+        result_6.compute_at(result_3_columns, tile);
+        result_6.specialize(result_3_columns_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 13, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_5
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_6.compute_at(result_3, tile);
-        result_6.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -515,37 +423,35 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_rows_7.compute_at(result_3, tile);
-        gray_rows_7.specialize(result_3_fast_path)
+        gray_6.compute_at(result_3_columns, tile);
+        gray_6.specialize(result_3_columns_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 21, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_rows_7
+        gray_6
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_7.compute_at(result_3, tile);
-        remapped_7.specialize(result_3_fast_path)
+        remapped_7.compute_at(result_3_columns, tile);
+        remapped_7.specialize(result_3_columns_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .reorder(xu, thread, xo, yo, ko)
-            .unroll(xu)
+            .reorder(thread, xo, yo, ko)
             .gpu_threads(thread)
             .never_partition_all();
         remapped_7
@@ -563,80 +469,28 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_5.compute_at(result_3, tile);
-        gray_5.specialize(result_3_fast_path)
+        band_5.compute_at(result_3_columns, tile);
+        band_5.specialize(result_3_columns_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .rename(k, k)
+            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
+            .fuse(thread, ki, thread)
             .split(thread, round, thread, 512, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
+            .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_5
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_6.compute_at(result_3, tile).align_storage(x, 17);
-        remapped_6.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
-            .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
-            .reorder(ku, thread, xo, yo, ko)
-            .unroll(ku)
-            .gpu_threads(thread)
-            .never_partition_all();
-        remapped_6
+        band_5
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_4_columns.compute_at(result_3, tile);
-        remapped_4_columns.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
-            .split(ki, ki, ku, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
-            .split(thread, round, thread, 512, TailStrategy::GuardWithIf)
-            .reorder(ku, round, thread, xo, yo, ko)
-            .unroll(ku)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        remapped_4_columns
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -646,27 +500,68 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 15: result_2, 32x8 threads
+        // Kernel 13: result_2_columns, 256 threads, 2 points each, 1,120 shared bytes
+        result_2_columns.compute_root().align_storage(x, 32);
+        Expr result_2_columns_fast_path =
+            enhanced_buffer.dim(0).extent() >= 256 &&
+            enhanced_buffer.dim(1).extent() <= 2097078 &&
+            enhanced_buffer.dim(1).extent() >= 64;
+        result_2_columns.specialize(result_2_columns_fast_path)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .fuse(xi, yi, thread)
+            .reorder(xs, thread, xo, yo)
+            .unroll(xs)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_2_columns
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xs, thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3
+            .compute_at(result_2_columns, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+
+        // Kernel 14: result_2, 32x4 threads
         result_2.compute_root().align_storage(x, 32);
         Expr result_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1048542;
+            enhanced_buffer.dim(1).extent() <= 524262;
         result_2.specialize(result_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         result_2
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 16: result_1, 32x4 threads, 2 points each
+        // Kernel 15: result_1, 32x4 threads, 2 points each
         result_1
             .compute_root()
             .align_storage(x, 32)
@@ -691,36 +586,34 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 17: enhanced, 32x8 threads, 6 points each
+        // Kernel 16: enhanced, 128 threads, 6 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
-            enhanced_buffer.dim(1).extent() <= 524280 &&
-            enhanced_buffer.dim(2).extent() <= 196605 &&
-            enhanced_buffer.dim(2).extent() >= 3 &&
-            enhanced_buffer.dim(0).min() == 0;
+            enhanced_buffer.dim(1).extent() <= 65535 &&
+            enhanced_buffer.dim(2).extent() == 3 &&
+            enhanced_buffer.dim(0).min() == 0 &&
+            enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 3, TailStrategy::ShiftInwards)
-            .reorder(xu, cu, xi, yi, xo, yo, co)
+            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
+            .reorder(xu, cu, xi, xo, y, co)
             .unroll(xu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
             .never_partition_all();
         enhanced
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
+            .fuse(xo, y, block)
             .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .reorder(cu, xi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         result_0
             .compute_at(enhanced, xi)

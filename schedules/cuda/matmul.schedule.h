@@ -34,12 +34,12 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         Func a_im_staged = a_im.in(product);
         Func b_im_staged = b_im.in(product);
 
-        // Kernel 1: matmul, 16x8 threads, 16 points each
+        // Kernel 1: matmul, 16x4 threads, 32 points each
         matmul
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 32, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(yu)
             .vectorize(xu)
@@ -50,26 +50,25 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .compute_at(matmul, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
         product.update(0)
-            .split(rx, rxo, rxu, 8, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .reorder(x, y, rxu, rxo)
             .unroll(rxu)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
         b_im_staged
             .compute_at(product, rxo)
             .store_in(MemoryType::Stack)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
-            .unroll(i1, 8, TailStrategy::GuardWithIf);
+            .unroll(i1, 2, TailStrategy::GuardWithIf);
         a_im_staged
             .compute_at(product, rxo)
             .store_in(MemoryType::Stack)
-            .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
+            .split(i0, i0, i0u, 2, TailStrategy::GuardWithIf)
             .vectorize(i0u)
-            .unroll(i0, 2, TailStrategy::GuardWithIf)
-            .unroll(i1, 4, TailStrategy::GuardWithIf);
+            .unroll(i1, 8, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

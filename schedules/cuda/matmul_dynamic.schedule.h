@@ -38,13 +38,13 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Func a_im_staged = a_im.in(matmul_partial);
         Func b_im_staged = b_im.in(matmul_partial);
 
-        // Kernel 1: matmul, 32x4 threads, 4 points each
+        // Kernel 1: matmul, 32x4 threads, 8 points each
         Expr matmul_fast_path =
-            matmul_buffer.dim(1).extent() <= 1048560 &&
-            matmul_buffer.dim(1).extent() >= 4;
+            matmul_buffer.dim(1).extent() <= 2097120 &&
+            matmul_buffer.dim(1).extent() >= 8;
         matmul.specialize(matmul_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
@@ -60,11 +60,11 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: matmul.update(0), 16x8 threads, 16 points each
+        // Kernel 2: matmul.update(0), 8x4 threads, 16 points each
         Expr matmul_fast_path_2 =
             a.dim(0).extent() % 4 == 0 &&
             matmul_buffer.dim(0).extent() % 4 == 0 &&
-            matmul_buffer.dim(1).extent() <= 2097120 &&
+            matmul_buffer.dim(1).extent() <= 1048560 &&
             matmul_buffer.dim(1).extent() % 4 == 0 &&
             a.dim(0).min() % 4 == 0 &&
             b.dim(0).min() % 4 == 0 &&
@@ -73,9 +73,9 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             b.dim(1).stride() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
             .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -83,9 +83,9 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)

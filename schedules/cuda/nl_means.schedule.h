@@ -94,31 +94,28 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 2: denoised, 32x2 threads, 6 points each
+        // Kernel 2: denoised, 64 threads, 6 points each
         Expr denoised_fast_path =
             denoised_buffer.dim(0).extent() >= 2 &&
-            denoised_buffer.dim(1).extent() <= 131070;
+            denoised_buffer.dim(1).extent() <= 65535;
         denoised.specialize(denoised_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, cu, xi, yi, xo, yo, co)
+            .reorder(xu, cu, xi, xo, y, co)
             .unroll(xu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
             .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .partition(xi, Partition::Auto);
         denoised
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
-            .reorder(cu, xi, yi, xo, yo, co, y_launch)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(cu, xi, xo, y, co, y_launch)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
             .never_partition_all();
         total_in
             .compute_at(denoised, xi)

@@ -19,49 +19,49 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func image_im = funcs[0];
         Func repeat_edge = funcs[2];
         Func grid = funcs[3];
+        Func blur_z = funcs[4];
         Func blur_x = funcs[5];
         Func blur_y = funcs[6];
         Func sliced = funcs[7];
         Func filtered = funcs[8];
 
-        Var z = grid.args()[2];
+        Var c = grid.args()[3];
         Var x = grid.args()[0];
         Var y = grid.args()[1];
-        Var c = grid.args()[3];
+        Var z = grid.args()[2];
         RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
         Var i0 = repeat_edge.args()[0];
         Var i1 = image_im.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
-        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, zo{"zo$gpu"};
-        Var zu{"zu$gpu"}, xs{"xs$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"};
-        Var zi{"zi$gpu"}, ci{"ci$gpu"}, round{"round$gpu"};
+        Var co{"co$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
+        Var yi{"yi$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
+        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, ci{"ci$gpu"};
+        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zo{"zo$gpu"}, zi{"zi$gpu"};
+        Var round{"round$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
 
         // Funcs that the kernels below add
-        Func grid_in = grid.in();
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid, 32x4 threads, 4 points each
-        grid.compute_root();
+        // Kernel 1: grid, 32x4 threads, 8 points each
+        grid.compute_root().reorder_storage(c, x, y, z);
         Expr grid_fast_path =
-            filtered_buffer.dim(1).extent() <= 2097066 &&
-            filtered_buffer.dim(1).extent() >= 16;
+            filtered_buffer.dim(1).extent() <= 4194186 &&
+            filtered_buffer.dim(1).extent() >= 32;
         grid.specialize(grid_fast_path)
             .rename(z, z)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
             .fuse(z, co, block_z)
-            .reorder(yu, cu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(yu)
+            .reorder(cu, yu, xi, yi, xo, yo, block_z, z_launch)
             .unroll(cu)
+            .unroll(yu)
             .gpu_blocks(xo, yo, block_z)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -69,9 +69,9 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .rename(y, y)
             .rename(z, z)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
             .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
@@ -83,135 +83,110 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: grid.update(0), 16x8 threads, 2 points each
+        // Kernel 2: grid.update(0), 2x64 threads
         Expr grid_fast_path_2 =
-            filtered_buffer.dim(1).extent() <= 2097066;
+            filtered_buffer.dim(1).extent() <= 262082;
         grid.update(0).specialize(grid_fast_path_2)
             .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .reorder(cu, rxu, rxo, ry, xi, yi, xo, yo, co)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .reorder(rxu, rxo, ry, ci, xi, xo, y, co)
             .unroll(rxu)
-            .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(ci, xi)
             .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .partition(ci, Partition::Auto)
+            .partition(xi, Partition::Auto);
         grid.update(0)
             .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
-            .reorder(cu, rxu, rxo, ry, xi, yi, xo, yo, co, y_launch)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 325, TailStrategy::GuardWithIf)
+            .reorder(rxu, rxo, ry, ci, xi, xo, y, co, y_launch)
             .unroll(rxu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(ci, xi)
             .never_partition_all();
         repeat_edge
             .compute_at(grid, rxo)
             .store_in(MemoryType::Stack)
             .unroll(i0, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_x, 32x2 threads, 8 points each
-        blur_x.compute_root();
-        Expr blur_x_fast_path =
-            filtered_buffer.dim(1).extent() <= 524226;
-        blur_x.specialize(blur_x_fast_path)
-            .rename(z, z)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 4, TailStrategy::RoundUp)
+        // Kernel 3: blur_z, 224 threads, 8 points each
+        blur_z.compute_root();
+        Expr blur_z_fast_path =
+            filtered_buffer.dim(1).extent() >= 32;
+        blur_z.specialize(blur_z_fast_path)
+            .split(x, xo, xi, 224, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
-            .fuse(zo, co, block_z)
-            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(zu)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .reorder(yu, cu, xi, yo, z, co, z_launch, xo)
+            .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, block_z)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(yo, z, co)
+            .gpu_threads(xi)
             .never_partition_all();
-        blur_x
-            .rename(x, x)
-            .rename(y, y)
-            .rename(z, z)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
+        blur_z
+            .split(x, xo, xi, 224, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, zo, block)
-            .fuse(block, co, block)
-            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .reorder(yu, cu, xi, yo, z, co, z_launch, xo)
+            .gpu_blocks(yo, z, co)
+            .gpu_threads(xi)
             .never_partition_all();
-        grid_in
-            .compute_at(blur_x, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 5, TailStrategy::GuardWithIf)
-            .unroll(z, 8, TailStrategy::GuardWithIf)
-            .unroll(c, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: filtered, 256 threads, 8 points each, 8,640 shared bytes
+        // Kernel 4: filtered, 256 threads, 4 points each, 10,080 shared bytes
         Expr filtered_fast_path =
-            filtered_buffer.dim(0).extent() >= 64 &&
+            filtered_buffer.dim(0).extent() % 32 == 0 &&
             filtered_buffer.dim(1).extent() <= 2097120 &&
-            filtered_buffer.dim(1).extent() >= 32 &&
+            filtered_buffer.dim(1).extent() % 32 == 0 &&
+            filtered_buffer.dim(0).min() == 0 &&
+            filtered_buffer.dim(1).min() == 0 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         filtered.specialize(filtered_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 32, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::RoundUp)
+            .split(y, yo, yi, 32, TailStrategy::RoundUp)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, xs, thread, xo, yo)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
-            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
         filtered
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(xs, thread, xo, yo, y_launch, whole)
+            .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
         image_im_for_sliced
-            .compute_at(filtered, xs)
+            .compute_at(filtered, thread)
             .store_in(MemoryType::Stack)
             .unroll(i1, 4, TailStrategy::GuardWithIf);
         blur_y.compute_at(filtered, tile);
         blur_y.specialize(filtered_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
-            .split(zi, zi, zu, 2, TailStrategy::GuardWithIf)
-            .rename(c, c)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, zi, thread)
-            .fuse(thread, ci, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(zu, round, thread, xo, yo, zo, co)
-            .unroll(zu)
-            .unroll(round)
+            .reorder(yu, cu, thread, xo, yo, zo, co)
+            .unroll(yu)
+            .unroll(cu)
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
@@ -222,6 +197,40 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, z, block)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        blur_x.compute_at(filtered, tile);
+        blur_x.specialize(filtered_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 9, TailStrategy::GuardWithIf)
+            .rename(z, z)
+            .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
+            .rename(c, c)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, zi, thread)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, zo, co)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        blur_x
+            .rename(x, x)
+            .rename(y, y)
+            .rename(z, z)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
             .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, z, block)

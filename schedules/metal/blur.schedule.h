@@ -21,34 +21,37 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         Var x = blur.args()[0];
         Var y = blur.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
         Var y_launch{"y_launch$gpu"};
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 32x4 threads, 4 points each
+        // Kernel 1: blur, 128 threads, 8 points each
         Expr blur_fast_path =
-            blur_buffer.dim(1).extent() <= 1048560 &&
+            blur_buffer.dim(0).extent() >= 256 &&
+            blur_buffer.dim(1).extent() <= 262140 &&
             blur_buffer.dim(1).extent() >= 4;
         blur.specialize(blur_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(yu, xs, xi, xo, yo)
             .unroll(yu)
+            .unroll(xs)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         blur
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 4096, TailStrategy::GuardWithIf)
+            .reorder(yu, xs, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         blur_x
-            .compute_at(blur, xi)
+            .compute_at(blur, xs)
             .store_in(MemoryType::Stack)
             .unroll(y, 6, TailStrategy::GuardWithIf);
     };

@@ -21,19 +21,15 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Func g_at_b = funcs[7];
         Func db = funcs[8];
         Func blue_excess = funcs[9];
-        Func g_at_r = funcs[10];
         Func green = funcs[11];
         Func dr = funcs[13];
-        Func red_excess = funcs[14];
-        Func demosaiced = funcs[15];
-        Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
         Var y = denoised.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, ys{"ys$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
+        Var y_launch{"y_launch$gpu"}, xs{"xs$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
         Var thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
@@ -47,45 +43,47 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: denoised, 32x2 threads, 4 points each
+        // Kernel 2: denoised, 64 threads, 8 points each
         denoised.compute_root().align_storage(x, 32);
         Expr denoised_fast_path =
-            photo_buffer.dim(1).extent() <= 262132 &&
+            photo_buffer.dim(0).extent() >= 2 &&
+            photo_buffer.dim(1).extent() <= 131062 &&
             photo_buffer.dim(1).extent() >= 4;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(xu, yu, xi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         denoised
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1284, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2568, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: photo, 64 threads, 48 points each, 5,480 shared bytes
+        // Kernel 3: photo, 128 threads, 24 points each, 8,032 shared bytes
         Expr photo_fast_path =
-            photo_buffer.dim(0).extent() % 64 == 0 &&
-            photo_buffer.dim(1).extent() <= 1048560 &&
-            photo_buffer.dim(1).extent() % 16 == 0 &&
+            photo_buffer.dim(0).extent() % 128 == 0 &&
+            photo_buffer.dim(1).extent() <= 524280 &&
+            photo_buffer.dim(1).extent() % 8 == 0 &&
             photo_buffer.dim(0).min() == 0 &&
             photo_buffer.dim(1).min() == 0;
         photo.specialize(photo_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(x, xo, xi, 128, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::RoundUp)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
-            .split(yi, ys, yi, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, cu, ys, thread, xo, yo, co)
+            .reorder(xu, yu, cu, xs, thread, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
@@ -93,99 +91,77 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         Expr photo_fast_path_2 =
-            photo_buffer.dim(1).extent() <= 131070;
+            photo_buffer.dim(1).extent() <= 262140;
         photo.specialize(photo_fast_path_2)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yi, ys, yi, 2, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(cu, ys, thread, xo, yo, co)
+            .reorder(cu, xs, thread, xo, yo, co)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
         photo
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yi, ys, yi, 2, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(cu, ys, thread, xo, co, yo)
+            .reorder(cu, xs, thread, xo, co, yo)
             .gpu_blocks(xo, co)
             .gpu_threads(thread)
             .never_partition_all();
-        corrected
-            .compute_at(photo, ys)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(c, 3, TailStrategy::GuardWithIf);
-        demosaiced
-            .compute_at(photo, ys)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(c, 3, TailStrategy::GuardWithIf);
-        green
-            .compute_at(photo, ys)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        blue_excess
-            .compute_at(photo, ys)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        red_excess
+        dr
             .compute_at(photo, xo)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        green
+            .compute_at(photo, xo)
+            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, xo, yo)
+            .unroll(xu)
+            .unroll(yu)
+            .gpu_threads(xi)
+            .never_partition_all();
+        blue_excess
+            .compute_at(photo, xo)
+            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(xu, yu, round, thread, xo, yo)
             .unroll(xu)
             .unroll(yu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        dr
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        g_at_r
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
         db
             .compute_at(photo, xo)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         g_at_b
             .compute_at(photo, xo)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)

@@ -33,12 +33,11 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var pixel_x_lane_lane_part{"pixel_x_lane_lane_part$gpu"};
         Var pixel_x_lane_parto{"pixel_x_lane_parto$gpu"};
         Var pixel_x_lane_parti{"pixel_x_lane_parti$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"};
-        Var pixel_y_lane_parto{"pixel_y_lane_parto$gpu"};
-        Var pixel_y_lane_parti{"pixel_y_lane_parti$gpu"}, block{"block$gpu"};
+        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"}, block{"block$gpu"};
         Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
-        Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"};
+        Var pixel_x_lane_lane_partu{"pixel_x_lane_lane_partu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"};
+        Var xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
         Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"};
         RVar pixel_x_k{"pixel_x_k$gpu"}, pixel_x_lane{"pixel_x_lane$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
@@ -74,38 +73,45 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(pixel_x_lane_parti, leveli)
             .never_partition_all();
 
-        // Kernel 2: histogram_partial.update(0), 32x2 threads
+        // Kernel 2: histogram_partial.update(0), 32 threads
         histogram_partial.update(0)
             .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(pixel_y_lane_part, pixel_y_lane_parto, pixel_y_lane_parti, 2, TailStrategy::GuardWithIf)
-            .fuse(pixel_x_lane_parto, pixel_y_lane_parto, block)
-            .reorder(pixel_x_k, pixel_y_k, pixel_x_lane_parti, pixel_y_lane_parti, block)
+            .fuse(pixel_x_lane_parto, pixel_y_lane_part, block)
+            .reorder(pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
             .gpu_blocks(block)
-            .gpu_threads(pixel_x_lane_parti, pixel_y_lane_parti)
+            .gpu_threads(pixel_x_lane_parti)
             .never_partition_all()
             .partition(pixel_x_k, Partition::Auto);
 
-        // Kernel 3: histogram_partial2_in, 32 threads
+        // Kernel 3: histogram_partial2_in, 4x8 threads, 4 points each
         histogram_partial2_in.compute_root();
         Expr histogram_partial2_in_fast_path =
             image.dim(0).extent() >= 128 &&
             image.dim(1).extent() >= 16;
         histogram_partial2_in.specialize(histogram_partial2_in_fast_path)
+            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
             .split(pixel_x_lane_lane_part, pixel_x_lane_lane_parto, pixel_x_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .reorder(pixel_x_lane_lane_parti, level, pixel_x_lane_lane_parto)
-            .gpu_blocks(level, pixel_x_lane_lane_parto)
-            .gpu_threads(pixel_x_lane_lane_parti)
+            .split(pixel_x_lane_lane_parti, pixel_x_lane_lane_parti, pixel_x_lane_lane_partu, 4, TailStrategy::GuardWithIf)
+            .reorder(pixel_x_lane_lane_partu, leveli, pixel_x_lane_lane_parti, levelo, pixel_x_lane_lane_parto)
+            .unroll(pixel_x_lane_lane_partu)
+            .gpu_blocks(levelo, pixel_x_lane_lane_parto)
+            .gpu_threads(leveli, pixel_x_lane_lane_parti)
             .never_partition_all();
         histogram_partial2_in
-            .split(pixel_x_lane_lane_part, pixel_x_lane_lane_parto, pixel_x_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .reorder(pixel_x_lane_lane_parti, level, pixel_x_lane_lane_parto)
-            .gpu_blocks(level, pixel_x_lane_lane_parto)
-            .gpu_threads(pixel_x_lane_lane_parti)
+            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
+            .split(pixel_x_lane_lane_part, pixel_x_lane_lane_parto, pixel_x_lane_lane_parti, 8, TailStrategy::GuardWithIf)
+            .reorder(leveli, pixel_x_lane_lane_parti, levelo, pixel_x_lane_lane_parto)
+            .gpu_blocks(levelo, pixel_x_lane_lane_parto)
+            .gpu_threads(leveli, pixel_x_lane_lane_parti)
             .never_partition_all();
         histogram_partial2
-            .compute_at(histogram_partial2_in, pixel_x_lane_lane_parti)
-            .store_in(MemoryType::Stack);
-        histogram_partial2.update(0).unroll(pixel_x_lane_k);
+            .compute_at(histogram_partial2_in, leveli)
+            .store_in(MemoryType::Stack)
+            .unroll(pixel_x_lane_lane_part, 4, TailStrategy::GuardWithIf);
+        histogram_partial2.update(0)
+            .reorder(level, pixel_x_lane_lane_part, pixel_x_lane_k, pixel_y_lane)
+            .unroll(pixel_x_lane_k)
+            .unroll(pixel_x_lane_lane_part, 4, TailStrategy::GuardWithIf);
 
         // Kernel 4: cdf, 32 threads
         cdf.compute_root();
@@ -130,44 +136,48 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(step_xu)
             .gpu_single_thread();
 
-        // Kernel 6: equalized, 32x2 threads, 12 points each
+        // Kernel 6: equalized, 128 threads, 12 points each
         Expr equalized_fast_path =
-            equalized_buffer.dim(1).extent() <= 524280 &&
-            equalized_buffer.dim(1).extent() >= 4 &&
+            equalized_buffer.dim(0).extent() >= 2 &&
+            equalized_buffer.dim(1).extent() <= 131070 &&
+            equalized_buffer.dim(1).extent() >= 2 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yi, xo, yo, co)
+            .reorder(xu, yu, cu, xi, xo, yo, co)
+            .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         equalized
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         lift
             .compute_at(equalized, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
         luma_for_lift
             .compute_at(equalized, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -27,20 +27,21 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2 = taps_d_def.rvars(0)[1];
         Var x = conv.args()[0];
         Var y = conv.args()[1];
+        RVar tap_y = conv.rvars(0)[1];
         RVar tap_x = conv.rvars(0)[0];
         RVar rx = pixels_d_def.rvars(0)[0];
         RVar ry = pixels_d_def.rvars(0)[1];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"}, xs{"xs$gpu"};
+        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, xu{"xu$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
         Var ry_2_lane_parto{"ry_2_lane_parto$gpu"}, ry_2_lane_parti{"ry_2_lane_parti$gpu"};
-        Var x_launch{"x_launch$gpu"}, block_z{"block_z$gpu"};
+        Var ry_2_lane_partu{"ry_2_lane_partu$gpu"};
         Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
-        Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"};
+        Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"}, yi{"yi$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
-        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"};
+        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -60,102 +61,91 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 32x2 threads
+        // Kernel 1: conv_in, 64 threads, 4 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, xo, y, y_launch)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
             .never_partition_all();
-        conv.compute_at(conv_in, xi).store_in(MemoryType::Stack);
-        conv.update(0).unroll(tap_x);
+        conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
+        conv.update(0)
+            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
+            .unroll(tap_x)
+            .unroll(tap_yu);
 
-        // Kernel 2: conv_d_def, 32x2 threads, 4 points each
+        // Kernel 2: conv_d_def, 256 threads, 4 points each
         conv_d_def
             .compute_root()
             .align_storage(x, 32)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, y_launch)
+            .split(yo, y_launch, yo, 642, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .partition(xi, Partition::Auto);
 
-        // Kernel 3: d_image, 32x2 threads, 16 points each
+        // Kernel 3: d_image, 64 threads, 8 points each
         Expr d_image_fast_path =
-            d_image_buffer.dim(0).extent() >= 128 &&
-            d_image_buffer.dim(1).extent() <= 524280 &&
+            d_image_buffer.dim(0).extent() >= 2 &&
+            d_image_buffer.dim(1).extent() <= 262140 &&
             d_image_buffer.dim(1).extent() >= 4;
         d_image.specialize(d_image_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, yi, xo, yo)
+            .reorder(xu, yu, xi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         d_image
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1282, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2564, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         pixels_d_def
-            .compute_at(d_image, xs)
+            .compute_at(d_image, xi)
             .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         pixels_d_def.update(0)
             .reorder(x, y, rx, ry)
             .unroll(rx)
             .unroll(ry)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 8x5x4 threads, 2 points each
-        taps_d_def_partial_in.compute_root().reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
-        Expr taps_d_def_partial_in_fast_path =
-            d_kernel_buffer.dim(1).extent() >= 2;
-        taps_d_def_partial_in.specialize(taps_d_def_partial_in_fast_path)
-            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 8, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
-            .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, rx_2_lane_parti, xi, ry_2_lane_parti, yo, rx_2_lane_parto, ry_2_lane_parto, xo)
-            .unroll(yu)
-            .gpu_blocks(yo, rx_2_lane_parto, ry_2_lane_parto)
-            .gpu_threads(rx_2_lane_parti, xi, ry_2_lane_parti)
-            .never_partition_all();
+        // Kernel 4: taps_d_def_partial_in, 16x5x2 threads, 2 points each
         taps_d_def_partial_in
-            .rename(x, x)
-            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 8, TailStrategy::GuardWithIf)
+            .compute_root()
+            .reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part)
+            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 16, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
-            .fuse(xo, ry_2_lane_parto, block_z)
-            .reorder(yu, rx_2_lane_parti, xi, ry_2_lane_parti, yo, rx_2_lane_parto, block_z, x_launch)
-            .gpu_blocks(yo, rx_2_lane_parto, block_z)
+            .split(ry_2_lane_parti, ry_2_lane_parti, ry_2_lane_partu, 2, TailStrategy::GuardWithIf)
+            .reorder(ry_2_lane_partu, rx_2_lane_parti, xi, ry_2_lane_parti, y, rx_2_lane_parto, ry_2_lane_parto, xo)
+            .unroll(ry_2_lane_partu)
+            .gpu_blocks(y, rx_2_lane_parto, ry_2_lane_parto)
             .gpu_threads(rx_2_lane_parti, xi, ry_2_lane_parti)
             .never_partition_all();
         taps_d_def_partial
             .compute_at(taps_d_def_partial_in, rx_2_lane_parti)
             .store_in(MemoryType::Stack)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
         taps_d_def_partial.update(0)
             .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
 
         // Kernel 5: taps_d_def_partial2_in, 16x2 threads
         taps_d_def_partial2_in.compute_root().reorder_storage(rx_2_lane_lane_part, x, y);

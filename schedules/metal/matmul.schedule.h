@@ -23,11 +23,12 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         Var y = matmul.args()[1];
         RVar rx = product.rvars(0)[0];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
-        // Kernel 1: matmul, 32x8 threads, 16 points each
+        // Kernel 1: matmul, 16x8 threads, 32 points each
         matmul
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
@@ -39,11 +40,13 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         product
             .compute_at(matmul, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
         product.update(0)
-            .reorder(x, y, rx)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
+            .reorder(x, y, rxu, rxo)
+            .unroll(rxu)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
     };
 

@@ -30,17 +30,18 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Func matmul_partial = matmul.update(0).rfactor({});
         Func matmul_partial_in = matmul_partial.in();
 
-        // Kernel 1: matmul_partial_in, 8x16 threads, 16 points each
+        // Kernel 1: matmul_partial_in, 16x8 threads, 32 points each
         matmul_partial_in.compute_root();
         Expr matmul_partial_in_fast_path =
-            matmul_buffer.dim(0).extent() >= 4 &&
+            matmul_buffer.dim(0).extent() % 4 == 0 &&
             matmul_buffer.dim(1).extent() <= 4194240 &&
-            matmul_buffer.dim(1).extent() >= 4;
+            matmul_buffer.dim(1).extent() >= 8 &&
+            matmul_buffer.dim(0).min() == 0;
         matmul_partial_in.specialize(matmul_partial_in_fast_path)
-            .split(x, xo, xu, 4, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 4, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -48,9 +49,9 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul_partial_in
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -59,11 +60,11 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .compute_at(matmul_partial_in, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
         matmul_partial.update(0)
             .reorder(x, y, rx)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
 
         // Kernel 2: matmul, 32x4 threads, 4 points each
         Expr matmul_fast_path =
@@ -87,26 +88,25 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: matmul.update(0), 32x4 threads, 2 points each
+        // Kernel 3: matmul.update(0), 256 threads, 4 points each
         Expr matmul_fast_path_2 =
-            matmul_buffer.dim(1).extent() <= 524280 &&
-            matmul_buffer.dim(1).extent() % 2 == 0;
+            matmul_buffer.dim(1).extent() <= 262140 &&
+            matmul_buffer.dim(1).extent() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::RoundUp)
+            .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2048, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
     };
 

@@ -30,9 +30,9 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"}, dyu{"dyu$gpu"};
-        Var dyi{"dyi$gpu"}, y_launch{"y_launch$gpu"}, block_z{"block_z$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"};
+        Var dyu{"dyu$gpu"}, x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"};
+        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -40,44 +40,48 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32x2 threads, 16 points each
+        // Kernel 1: column_in, 32 threads, 64 points each
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(0).extent() <= 1048554 &&
+            denoised_buffer.dim(0).extent() >= 128 &&
             denoised_buffer.dim(1).extent() >= 4;
         column_in.specialize(column_in_fast_path)
+            .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(dy, dyo, dyu, 4, TailStrategy::ShiftInwards)
-            .split(dyo, dyo, dyi, 2, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .fuse(yo, dyo, block_z)
-            .reorder(yu, dyu, xi, dyi, dx, xo, block_z, y_launch)
+            .fuse(dx, dyo, block)
+            .fuse(block, xo, block)
+            .fuse(block, yo, block)
+            .reorder(yu, dyu, xs, xi, block, x_launch, y_launch)
             .unroll(yu)
             .unroll(dyu)
-            .gpu_blocks(dx, xo, block_z)
-            .gpu_threads(xi, dyi)
+            .gpu_blocks(block)
+            .gpu_threads(xi)
             .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(dyi, Partition::Auto);
+            .partition(xi, Partition::Auto);
         column_in
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(dy, dyo, dyi, 2, TailStrategy::GuardWithIf)
+            .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .fuse(dx, xo, block)
+            .fuse(dx, dyo, block)
+            .fuse(block, xo, block)
             .fuse(block, yo, block)
-            .fuse(block, dyo, block)
-            .reorder(yu, xi, dyi, block, x_launch, y_launch)
+            .reorder(yu, dyu, xs, xi, block, x_launch, y_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, dyi)
+            .gpu_threads(xi)
             .never_partition_all();
         column
-            .compute_at(column_in, xi)
+            .compute_at(column_in, xs)
             .store_in(MemoryType::Stack)
             .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
@@ -87,48 +91,59 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
         distance
-            .compute_at(column_in, xi)
+            .compute_at(column_in, xs)
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 2: denoised, 32x2 threads, 3 points each
+        // Kernel 2: denoised, 64 threads, 24 points each
         Expr denoised_fast_path =
-            denoised_buffer.dim(1).extent() <= 131070;
+            denoised_buffer.dim(0).extent() >= 512 &&
+            denoised_buffer.dim(1).extent() <= 65535;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 512, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(cu, xi, yi, xo, yo, co)
+            .reorder(xu, cu, xs, xi, xo, y, co)
+            .unroll(xu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
             .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .partition(xi, Partition::Auto);
         denoised
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
-            .reorder(cu, xi, yi, xo, yo, co, y_launch)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(cu, xs, xi, xo, y, co, y_launch)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
             .never_partition_all();
         total_in
-            .compute_at(denoised, xi)
+            .compute_at(denoised, xs)
             .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf);
         total
-            .compute_at(denoised, xi)
+            .compute_at(denoised, xs)
             .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf);
         total.update(0)
             .reorder(x, y, c, search_x, search_y)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf)
             .never_partition_all();
-        patch.compute_at(total, search_x).store_in(MemoryType::Stack);
-        patch.update(0).unroll(tap_x);
+        patch
+            .compute_at(total, search_x)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf);
+        patch.update(0)
+            .reorder(x, y, dx, dy, tap_x)
+            .unroll(tap_x)
+            .unroll(x, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

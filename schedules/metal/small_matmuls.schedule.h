@@ -16,7 +16,6 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs) {
-        Func a_im = funcs[0];
         Func product = funcs[2];
         Func matmuls = funcs[3];
 
@@ -24,44 +23,23 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var y = matmuls.args()[1];
         Var i = matmuls.args()[2];
         RVar rx = product.rvars(0)[0];
-        Var i0 = a_im.args()[0];
-        Var i1 = a_im.args()[1];
-        Var i2 = a_im.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, io{"io$gpu"}, ii{"ii$gpu"};
-        Var thread{"thread$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"};
-        Var i2o{"i2o$gpu"}, i2u{"i2u$gpu"}, round{"round$gpu"};
 
-        // Funcs that the kernels below add
-        Func a_im_staged = a_im.in(product);
-
-        // Kernel 1: matmuls, 96 threads, 8 points each, 2,944 shared bytes
+        // Kernel 1: matmuls, 23x4 threads, 8 points each
         matmuls
             .split(x, xo, xi, 23, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
             .split(i, io, ii, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, ii, thread)
-            .reorder(yu, thread, yo, io, xo)
+            .reorder(yu, xi, ii, yo, io, xo)
             .unroll(yu)
             .gpu_blocks(yo, io, xo)
-            .gpu_threads(thread)
+            .gpu_threads(xi, ii)
             .never_partition_all();
         product
-            .compute_at(matmuls, thread)
+            .compute_at(matmuls, xi)
             .store_in(MemoryType::Stack)
             .unroll(y, 8, TailStrategy::GuardWithIf);
         product.update(0).reorder(x, y, i, rx).unroll(y, 8, TailStrategy::GuardWithIf);
-        a_im_staged
-            .compute_at(matmuls, yo)
-            .split(i0, i0o, i0i, 23, TailStrategy::GuardWithIf)
-            .split(i1, i1o, i1i, 8, TailStrategy::GuardWithIf)
-            .split(i2, i2o, i2u, 4, TailStrategy::GuardWithIf)
-            .fuse(i0i, i1i, thread)
-            .split(thread, round, thread, 96, TailStrategy::GuardWithIf)
-            .reorder(i2u, round, thread, i0o, i1o, i2o)
-            .unroll(i2u)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -24,79 +24,48 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         RVar rx = peak.rvars(0)[0];
         Var y = peak.args()[0];
         Var x = softmax.args()[0];
-        Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
-        Var yo{"yo$gpu"}, yi{"yi$gpu"}, rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
-        Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"}, thread{"thread$gpu"};
-        Var rx_lane_parto{"rx_lane_parto$gpu"}, rx_lane_parti{"rx_lane_parti$gpu"}, yu{"yu$gpu"};
-        Var round{"round$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, y_launch{"y_launch$gpu"};
-        RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"}, rx_lane_k{"rx_lane_k$gpu"};
-        RVar rx_lane_lane{"rx_lane_lane$gpu"};
+        Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
+        Var rx_lane_parti{"rx_lane_parti$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, y_launch{"y_launch$gpu"};
+        RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"};
 
         OutputImageParam logits = find_image("logits");
         OutputImageParam softmax_buffer = softmax.output_buffers()[0];
 
         // Funcs that the kernels below add
-        peak.update(0).split(rx, rx_k, rx_lane, 256, TailStrategy::GuardWithIf);
+        peak.update(0).split(rx, rx_k, rx_lane, 32, TailStrategy::GuardWithIf);
         Func peak_partial = peak.update(0).rfactor(rx_lane, rx_lane_part);
-        peak.update(0).split(rx_lane, rx_lane_k, rx_lane_lane, 16, TailStrategy::GuardWithIf);
-        Func peak_partial2 = peak.update(0).rfactor(rx_lane_lane, rx_lane_lane_part);
-        total.update(0).split(rx, rx_k, rx_lane, 256, TailStrategy::GuardWithIf);
+        total.update(0).split(rx, rx_k, rx_lane, 32, TailStrategy::GuardWithIf);
         Func total_partial = total.update(0).rfactor(rx_lane, rx_lane_part);
-        total.update(0).split(rx_lane, rx_lane_k, rx_lane_lane, 16, TailStrategy::GuardWithIf);
-        Func total_partial2 = total.update(0).rfactor(rx_lane_lane, rx_lane_lane_part);
         Func peak_partial_in = peak_partial.in();
-        Func peak_partial2_in = peak_partial2.in();
         Func peak_in = peak.in();
         Func total_partial_in = total_partial.in();
-        Func total_partial2_in = total_partial2.in();
         Func total_in = total.in();
         Func total_in_for_softmax = total_in.in(softmax);
         Func exponential_for_softmax = exponential.in(softmax);
 
-        // Kernel 1: peak_partial2_in, 64 threads, 4,096 shared bytes
-        peak_partial2_in.compute_root();
-        Expr peak_partial2_in_fast_path =
-            logits.dim(0).extent() >= 256 &&
+        // Kernel 1: peak_partial_in, 32x4 threads, 4 points each
+        peak_partial_in.compute_root().reorder_storage(rx_lane_part, y);
+        Expr peak_partial_in_fast_path =
             softmax_buffer.dim(1).extent() >= 4;
-        peak_partial2_in.specialize(peak_partial2_in_fast_path)
-            .rename(y, y)
-            .split(y, yo, yi, 4, TailStrategy::ShiftInwards)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(yi, rx_lane_lane_parti, thread)
-            .reorder(thread, yo, rx_lane_lane_parto)
-            .gpu_blocks(yo, rx_lane_lane_parto)
-            .gpu_threads(thread)
-            .never_partition_all();
-        peak_partial2_in
-            .rename(y, y)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(yi, rx_lane_lane_parti, thread)
-            .reorder(thread, yo, rx_lane_lane_parto)
-            .gpu_blocks(yo, rx_lane_lane_parto)
-            .gpu_threads(thread)
-            .never_partition_all();
-        peak_partial2.compute_at(peak_partial2_in, thread).store_in(MemoryType::Stack);
-        peak_partial2.update(0).unroll(rx_lane_k);
-        peak_partial_in.compute_at(peak_partial2_in, yo).reorder_storage(rx_lane_part, y);
-        peak_partial_in.specialize(peak_partial2_in_fast_path)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 64, TailStrategy::GuardWithIf)
-            .reorder(yu, round, rx_lane_parti, rx_lane_parto, yo)
+        peak_partial_in.specialize(peak_partial_in_fast_path)
+            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(yu, rx_lane_parti, yi, yo, rx_lane_parto)
             .unroll(yu)
-            .gpu_threads(rx_lane_parti)
+            .gpu_blocks(yo, rx_lane_parto)
+            .gpu_threads(rx_lane_parti, yi)
             .never_partition_all();
         peak_partial_in
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
+            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .fuse(rx_lane_parti, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
-            .reorder(round, thread, rx_lane_parto, yo)
-            .gpu_threads(thread)
+            .reorder(rx_lane_parti, yi, yo, rx_lane_parto)
+            .gpu_blocks(yo, rx_lane_parto)
+            .gpu_threads(rx_lane_parti, yi)
             .never_partition_all();
         peak_partial
-            .compute_at(peak_partial_in, round)
+            .compute_at(peak_partial_in, rx_lane_parti)
             .store_in(MemoryType::Stack)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         peak_partial.update(0)
@@ -106,7 +75,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         // Kernel 2: peak_in, 256 threads
         peak_in.compute_root();
         Expr peak_in_fast_path =
-            logits.dim(0).extent() >= 256;
+            logits.dim(0).extent() >= 32;
         peak_in.specialize(peak_in_fast_path)
             .split(y, yo, yi, 256, TailStrategy::GuardWithIf)
             .reorder(yi, yo)
@@ -120,49 +89,28 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(yi)
             .never_partition_all();
         peak.compute_at(peak_in, yi).store_in(MemoryType::Stack);
-        peak.update(0).unroll(rx_lane_lane);
+        peak.update(0).unroll(rx_lane);
 
-        // Kernel 3: total_partial2_in, 128 threads, 4,096 shared bytes
-        total_partial2_in.compute_root();
-        total_partial2_in.specialize(peak_partial2_in_fast_path)
-            .rename(y, y)
-            .split(y, yo, yi, 4, TailStrategy::ShiftInwards)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(yi, rx_lane_lane_parti, thread)
-            .reorder(thread, yo, rx_lane_lane_parto)
-            .gpu_blocks(yo, rx_lane_lane_parto)
-            .gpu_threads(thread)
-            .never_partition_all();
-        total_partial2_in
-            .rename(y, y)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(yi, rx_lane_lane_parti, thread)
-            .reorder(thread, yo, rx_lane_lane_parto)
-            .gpu_blocks(yo, rx_lane_lane_parto)
-            .gpu_threads(thread)
-            .never_partition_all();
-        total_partial2.compute_at(total_partial2_in, thread).store_in(MemoryType::Stack);
-        total_partial2.update(0).unroll(rx_lane_k);
-        total_partial_in.compute_at(total_partial2_in, yo).reorder_storage(rx_lane_part, y);
-        total_partial_in.specialize(peak_partial2_in_fast_path)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
-            .reorder(yu, round, rx_lane_parti, rx_lane_parto, yo)
+        // Kernel 3: total_partial_in, 32x4 threads, 4 points each
+        total_partial_in.compute_root().reorder_storage(rx_lane_part, y);
+        total_partial_in.specialize(peak_partial_in_fast_path)
+            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(yu, rx_lane_parti, yi, yo, rx_lane_parto)
             .unroll(yu)
-            .gpu_threads(rx_lane_parti)
+            .gpu_blocks(yo, rx_lane_parto)
+            .gpu_threads(rx_lane_parti, yi)
             .never_partition_all();
         total_partial_in
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
+            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .fuse(rx_lane_parti, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, rx_lane_parto, yo)
-            .gpu_threads(thread)
+            .reorder(rx_lane_parti, yi, yo, rx_lane_parto)
+            .gpu_blocks(yo, rx_lane_parto)
+            .gpu_threads(rx_lane_parti, yi)
             .never_partition_all();
         total_partial
-            .compute_at(total_partial_in, round)
+            .compute_at(total_partial_in, rx_lane_parti)
             .store_in(MemoryType::Stack)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         total_partial.update(0)
@@ -184,37 +132,40 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(yi)
             .never_partition_all();
         total.compute_at(total_in, yi).store_in(MemoryType::Stack);
-        total.update(0).unroll(rx_lane_lane);
+        total.update(0).unroll(rx_lane);
 
-        // Kernel 5: softmax, 32x4 threads, 4 points each
+        // Kernel 5: softmax, 64 threads, 8 points each
         Expr softmax_fast_path =
-            softmax_buffer.dim(1).extent() <= 1048560 &&
-            softmax_buffer.dim(1).extent() >= 4;
+            softmax_buffer.dim(0).extent() >= 256 &&
+            softmax_buffer.dim(1).extent() <= 131070 &&
+            softmax_buffer.dim(1).extent() >= 2;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .reorder(yu, xs, xi, xo, yo)
             .unroll(yu)
+            .unroll(xs)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         softmax
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2048, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 8192, TailStrategy::GuardWithIf)
+            .reorder(yu, xs, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         total_in_for_softmax
-            .compute_at(softmax, xi)
+            .compute_at(softmax, xs)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 2, TailStrategy::GuardWithIf);
         exponential_for_softmax
-            .compute_at(softmax, xi)
+            .compute_at(softmax, xs)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -25,7 +25,7 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         Var y = unsharp.args()[1];
         Var c = unsharp.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var thread{"thread$gpu"}, yu{"yu$gpu"}, round{"round$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam unsharp_buffer = unsharp.output_buffers()[0];
 
@@ -34,12 +34,12 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             unsharp_buffer.dim(0).extent() >= 32 &&
             unsharp_buffer.dim(1).extent() <= 524280 &&
             unsharp_buffer.dim(1).extent() >= 8 &&
-            unsharp_buffer.dim(2).extent() <= 196605 &&
-            unsharp_buffer.dim(2).extent() >= 3;
+            unsharp_buffer.dim(2).extent() == 3 &&
+            unsharp_buffer.dim(2).min() == 0;
         unsharp.specialize(unsharp_fast_path)
             .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
             .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
-            .split(c, co, cu, 3, TailStrategy::ShiftInwards)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, yo, co)
             .unroll(cu)
@@ -72,21 +72,19 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
-            .unroll(yu)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo)
-            .unroll(yu)
+            .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
