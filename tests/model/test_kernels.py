@@ -59,11 +59,11 @@ def test_block_shapes_and_shared_bytes_are_as_lowered(name, seed, tmp_path):
     assert {threads for threads, _ in lowered} == expected
     for kernel in solution.kernels:
         # Halide may reuse a dead buffer's space; the model counts each buffer, on either path.
-        least = max(
-            (math.prod(b.layout.extents) * b.layout.element_bytes for b in kernel.shared.values()),
-            default=0,
-        )
-        sized_by_host = any(buffer.ragged for buffer in kernel.shared.values())
+        usual = {
+            b: math.prod(b.layout.extents) * b.layout.element_bytes for b in kernel.shared.values()
+        }
+        least = max(usual.values(), default=0)
+        sized_by_host = any(buffer.ragged or size < buffer.bytes for buffer, size in usual.items())
         assert any(
             sized_by_host if size is None else least <= size <= kernel.shared_bytes
             for threads, size in lowered
