@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -69,7 +70,10 @@ class Greedy:
         least = max(_NEGLIGIBLE * self.price, 2 * self._device.launch_us)
         for node in reversed(self._program.nodes):
             around = self._around(self.choices, [node.index, *self._inner(node)])
-            if any(self._kernels[root].price > least for root in around):
+            prices: dict[int, float] = defaultdict(float)  # a Func's many small kernels add up
+            for root in around:
+                prices[root[0]] += self._kernels[root].price
+            if any(price > least for price in prices.values()):
                 self._decide(node, refining=True)
         self._polish()
 

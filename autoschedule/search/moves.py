@@ -23,6 +23,7 @@ _PAIRS = (
 )
 _LONGEST_CHAIN = 1_200  # expression nodes that are inlined without asking the model
 _DEEPEST_CHAIN = 40
+_CHANNELS, _SHORT = 4, 16  # extents
 
 
 class Move(NamedTuple):
@@ -82,12 +83,19 @@ def moves(choices: Choices, node: Node, *, refining: bool) -> Iterator[Move]:
             yield Move(pair)
             if chain and inner_place is THREAD:
                 yield Move(pair + chain)
+        if refining and choices.places[inner.index] is ROOT:
+            yield from _into_a_stored_reader(choices, node, inner)
     elif refining or choices.places[node.index] is ROOT:
         yield Move(((node.index, THREAD),))
         if not node.is_pure or is_reused(program, node) or len(node.consumers) > 1:
             yield Move(((node.index, BLOCK),))
         if not node.is_trivial and ROOT in node.places:
             yield Move(((node.index, ROOT),))
+            if refining and choices.places[node.index] is THREAD and may_reorder(node, program):
+                # A table may pay only in the order in which its readers pick from it.
+                for dim, extent in enumerate(node.extents):
+                    if dim and _CHANNELS < extent <= _SHORT:
+                        yield Move(((node.index, ROOT),), ((node.index, dim),))
     if refining:
         stored = [f for f in (node, inner) if f and choices.places[f.index] is not THREAD]
         if stored and may_reorder(stored[0], program):
@@ -106,6 +114,15 @@ def is_reused(program: Program, node: Node) -> bool:
         if order != list(range(len(loops))):
             return True
     return False
+
+
+def _into_a_stored_reader(choices: Choices, wrapper: Node, inner: Node) -> Iterator[Move]:
+    """A Func of many stages fits in its reader's threads only while that reader is not inlined."""
+    readers = {consumer for consumer, _ in wrapper.consumers}
+    if len(readers) == 1 and len(inner.digests) > 2:
+        reader = choices.program.nodes[readers.pop()]
+        if reader.is_pure and ROOT in reader.places:
+            yield Move(((reader.index, ROOT), (wrapper.index, THREAD), (inner.index, THREAD)))
 
 
 def _accesses(program: Program, consumer: StageId, node: Node) -> list[Access]:
@@ -133,7 +150,7 @@ def _chain_in_block(program: Program, node: Node) -> tuple[tuple[int, Place], ..
 def _other_innermost(choices: Choices, node: Node) -> list[int]:
     """Short dimensions, which are read together, and those that some access walks along."""
     program, order = choices.program, choices.order(node.index)
-    wanted = {d for d, extent in enumerate(node.extents) if 1 < extent <= 16}
+    wanted = {d for d, extent in enumerate(node.extents) if 1 < extent <= _SHORT}
     outer = program.nodes[node.consumers[0][0]] if _is_wrapped(program, node) else node
     for consumer in outer.consumers:
         for access in _accesses(program, consumer, outer):

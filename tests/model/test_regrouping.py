@@ -1,0 +1,60 @@
+"""The search undoes an early inlining that stands in the way of a larger gain."""
+
+import halide as hl
+
+from autoschedule.frontend.read import read
+from autoschedule.frontend.targets import resolve
+from autoschedule.model.analysis import Analysis
+from autoschedule.model.options import Options
+from autoschedule.model.plan import Place
+from autoschedule.model.program import Program
+from autoschedule.search.greedy import Greedy
+from autoschedule.search.moves import moves
+from tests.oracle import estimated, image_param
+
+H100 = resolve("cuda", "h100")[1]
+
+
+def grid_of_solved_systems():
+    """Each cell of a coarse grid is worked out in many steps, and a picture picks among them."""
+    cells, guide = image_param("cells", 13, 21, 16, 12), image_param("guide", 1536, 2560)
+    x, y, z, c = hl.vars("x y z c")
+    work, solved, rows, picked, picture = hl.funcs("work solved rows picked picture")
+    work[x, y, z, c] = hl.undef(hl.Float(32))
+    for n in range(12):
+        work[x, y, z, n] = cells[x, y, z, n]
+    for n in range(48):
+        work[x, y, z, n % 12] -= work[x, y, z, (n + 5) % 12] * work[x, y, z, (n + 7) % 12]
+    solved[x, y, z, c] = hl.mux(c, [work[x, y, z, n] for n in range(12)])
+    rows[x, y, z, c] = hl.lerp(
+        solved[x, y // 128, z, c], solved[x, y // 128 + 1, z, c], hl.f32(y % 128) / 128
+    )
+    level = hl.clamp(hl.i32(guide[x, y] * 15), 0, 14)
+    row = (y + 97 * level) % 2560
+    picked[x, y, c] = sum(rows[x % 12 + i, row, level + j, c] for i in (0, 1) for j in (0, 1))
+    picture[x, y] = sum(picked[x, y, n] for n in range(12))
+    return estimated(picture, 1536, 2560)
+
+
+def inlined_early(*labels):
+    program = Program(Analysis(read(grid_of_solved_systems(), device=H100)), Options(), {})
+    greedy, nodes = Greedy(program, H100), {node.func.label: node for node in program.nodes}
+    for label in labels:
+        greedy.choices.places[nodes[label].index] = Place.THREAD
+    greedy.group()
+    return greedy, nodes
+
+
+def test_a_func_of_many_updates_is_not_left_as_a_kernel_for_each():
+    greedy, _ = inlined_early("picked", "rows", "solved")
+    assert len(greedy.choices.roots()) > 60
+    greedy.refine()
+    assert len(greedy.choices.roots()) <= 3
+
+
+def test_an_inlined_table_is_offered_with_each_short_dimension_innermost():
+    greedy, nodes = inlined_early("picked", "rows")
+    rows = nodes["rows"].index
+    offered = moves(greedy.choices, nodes["rows"], refining=True)
+    stored = {move.innermost for move in offered if move.places == ((rows, Place.ROOT),)}
+    assert stored == {(), ((rows, 2),), ((rows, 3),)}
