@@ -11,7 +11,7 @@ from autoschedule.model.repeats import has_constant_stride
 from autoschedule.model.warps import LINE
 
 _WORDS_IN_FLIGHT = 42  # that a thread with no accumulators loads before it has to use some
-_UNROLLED_WORDS = 20
+_UNROLLED_WORDS = 4  # the compiler unrolls a loop by itself, four times, if it loads no more
 
 
 class Ordering:
@@ -49,9 +49,9 @@ class Ordering:
             turns *= batch
         steps: float = depth * turns
         phases = max(words / max(_WORDS_IN_FLIGHT - 1.5 * body.accumulators, 14) - turns, 0)
-        if level != OUTSIDE and batch == turns == 1 and not body.has_edges:
-            # LLVM unrolls a loop with a short body by itself.
-            steps /= min(max(_UNROLLED_WORDS // words, 1), 4, body.serials[level].steps)
+        is_short = batch == turns == 1 and words <= _UNROLLED_WORDS and not body.has_edges
+        if level != OUTSIDE and is_short:
+            steps /= min(4, body.serials[level].steps)
         if chained:
             steps, phases = sum(map(self.accesses, own)) / len(own) * batch, 0
         waits = nest.rounds * body.trips(level) / batch * steps
