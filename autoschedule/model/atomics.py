@@ -8,6 +8,7 @@ while the value only grows.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 import networkx as nx
@@ -38,10 +39,8 @@ def is_native(program: Program, node: Node, stage: int) -> bool:
     It misses that once it has named a part of the address, or clamped a stored Func's value in it.
     """
     increment, args = _increment(node, stage), node.func.stages[stage].args
-    parts = [part for part in postorder(args) if part.args and loops_of(part)]
-    reads = [part.value[0] for part in parts if part.op == "read"]
-    uses = Counter([*args, *(arg for part in parts for arg in part.args)])
-    if increment is None or len(reads) > 1 or any(uses[part] > 1 for part in parts):
+    reads = [part.value[0] for part in _varying(args) if part.op == "read"]
+    if increment is None or len(reads) > 1 or _repeats_a_part(args):
         return False
     if not reads:
         return True
@@ -50,6 +49,39 @@ def is_native(program: Program, node: Node, stage: int) -> bool:
     added = {part.value[0] for part in postorder([increment]) if part.op == "read"}
     dependents = nx.descendants(program.graph.dag, source.id) if source.is_buffer else set()
     return source.func.kind == "input" and not added & {source.id, *dependents}
+
+
+@lru_cache(maxsize=1 << 10)
+def likely_swaps(program: Program, node: Node, stage: int, stored: frozenset[int]) -> bool:
+    """The address has a part that Halide names, or a value of one of the `stored` Funcs."""
+    definition = node.func.stages[stage]
+    if node.partial and node.parent:  # as it was written: rfactor's own indices do no harm
+        definition = program.graph.funcs[node.parent.id].stages[node.partial.stage]
+    by_id = {other.id: other for other in program.nodes}
+    added = [arg for arg in definition.values[0].args if arg.op != "read"]
+    if _repeats_a_part([*definition.args, *added]):
+        return True
+    pending, seen = [definition.args], set[int]()
+    while pending:
+        if _repeats_a_part(expressions := pending.pop()):
+            return True
+        for source in (by_id[part.value[0]] for part in _varying(expressions) if part.op == "read"):
+            if source.index not in seen and source.is_pure and source.func.stages:
+                if source.index in stored:
+                    return True
+                seen.add(source.index)
+                pending.append(source.func.stages[0].values)
+    return False
+
+
+def _varying(expressions: Sequence[Expr]) -> list[Expr]:
+    return [part for part in postorder(expressions) if part.args and loops_of(part)]
+
+
+def _repeats_a_part(expressions: Sequence[Expr]) -> bool:
+    parts = _varying(expressions)
+    uses = Counter([*expressions, *(arg for part in parts for arg in part.args)])
+    return any(uses[part] > 1 for part in parts)
 
 
 def _increment(node: Node, stage: int) -> Expr | None:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
+from autoschedule.model.atomics import likely_swaps
 from autoschedule.model.body import OUTSIDE, VECTOR, Site
 from autoschedule.model.counts import Counts, Pressure, Setting
 from autoschedule.model.kernel import Nest
@@ -14,6 +15,9 @@ from autoschedule.model.ordering import Ordering
 from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
 from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, pattern
+
+# In Halide's compare-and-swap loop, for each other thread of the block that wants the same bin.
+_RETRIES = 2.5
 
 
 class Footprint(NamedTuple):
@@ -66,7 +70,7 @@ def footprint(nest: Nest, site: Site, layout: Layout) -> Footprint:
 
 class _Count:
     def __init__(self, program: Program, nest: Nest, setting: Setting) -> None:
-        self._nodes = program.nodes
+        self._program, self._nodes = program, program.nodes
         self._nest = nest
         self._setting = setting
         self._ordering = Ordering(program, nest, setting)
@@ -197,6 +201,9 @@ class _Count:
                 # Shared memory adds integers itself, and swaps for the rest.
                 counts = self._adds_a_constant() and not node.func.types[0].is_float
                 swaps = 1 if counts else 4 * access.collisions
+                if likely_swaps(self._program, node, nest.stage[1], frozenset(self._layouts)):
+                    rivals = nest.threads / math.prod(layout.extents)
+                    swaps = max(swaps, _RETRIES * rivals * access.collisions)
                 sums["shared_atomics"] += count * max(access.conflicts, swaps)
         elif is_store:
             sums["stores"] += count

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from autoschedule.devices.device import Device
-from autoschedule.model.atomics import allows_atomics
+from autoschedule.model.atomics import allows_atomics, likely_swaps
 from autoschedule.model.digest import loops_of
 from autoschedule.model.emptiness import narrowing
 from autoschedule.model.plan import Cut, Factoring, Place
@@ -17,6 +17,7 @@ _SHORTEST = 64  # steps, below which one thread is as quick as many
 _SHORTEST_PART = 8
 _MERGED_AT_ONCE = 64
 _ROW_THREADS = 256
+_FEW_BINS = 64
 
 
 def candidates(program: Program, device: Device) -> dict[StageId, list[Factoring]]:
@@ -79,15 +80,27 @@ def _ways(program: Program, device: Device, node: Node, stage: int) -> list[Fact
 def _scatter_ways(
     program: Program, device: Device, node: Node, stage: int, points: int, extents: Sequence[int]
 ) -> list[Factoring]:
-    steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
     bins = max(math.prod(node.extents) // points, 1)
     ordered = node.func.stages[stage].algebra != "commutative"
     atomic = allows_atomics(program, device, node, stage, shared=True)
+    # Threads that swap, where they cannot add, fight over a few bins.
+    contended = atomic and bins < _FEW_BINS and likely_swaps(program, node, stage, frozenset())
+    kinds = (True, False) if contended else (atomic,)
+    ways = [_tables(device, points, bins, extents, ordered, atomic=kind) for kind in kinds]
+    if allows_atomics(program, device, node, stage, shared=False):
+        ways.append(())
+    return list(dict.fromkeys(ways))
+
+
+def _tables(
+    device: Device, points: int, bins: int, extents: Sequence[int], ordered: bool, *, atomic: bool
+) -> Factoring:
+    steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
     # With atomics a block has a part of its own; without them, each thread has.
     wanted = 4 * device.multiprocessors if atomic else full // 8
     parts = _power_of_two(min(wanted / points, steps / (4 * bins if atomic else bins)))
     if parts < 2 or steps < _SHORTEST:
-        return [()]
+        return ()
     cuts = _runs(extents, parts) if atomic or ordered else _lanes(extents, parts)
     if atomic and len(extents) > 1 and extents[-1] >= 2 * parts:
         # Interleaved rows make a constant number of parts, which are merged with no guard.
@@ -95,7 +108,7 @@ def _scatter_ways(
     way: Factoring = (cuts,)
     if parts > _MERGED_AT_ONCE and bins * points < full // 8:
         way += _tree(_part_extents(extents, cuts), [_power_of_two(parts**0.5)], ordered)
-    return [way, ()] if allows_atomics(program, device, node, stage, shared=False) else [way]
+    return way
 
 
 def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factoring:

@@ -1,5 +1,6 @@
 """What the model takes for granted about the PTX that Halide makes."""
 
+import math
 import random
 import re
 from dataclasses import replace
@@ -168,3 +169,13 @@ def test_a_stored_func_of_constant_size_holds_a_constant_amount(tmp_path):
     solution, code = kernels_of(pipeline_named("random/1032"), choose, tmp_path)
     assert solution.kernels[0].root.body.accumulators == 4
     assert ".local" not in code[0]
+
+
+def test_a_few_bins_are_not_fought_over_by_compare_and_swap(tmp_path):
+    """Halide cannot add to its three bins, whose address has a part twice."""
+    pipeline = pipeline_named("random/3020")
+    solution, code = kernels_of(pipeline, lambda graph: solve(graph, H100, Options()), tmp_path)
+    for kernel in solution.kernels:
+        for nest in (nest for nest in kernel.nests if nest.tile.atomic):
+            assert re.search(r"atom\S*\.cas", "".join(code))
+            assert nest.threads <= 4 * math.prod(kernel.shared[nest.stage[0]].layout.extents)
