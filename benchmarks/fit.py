@@ -21,7 +21,7 @@ import numpy as np
 from autoschedule.model.cost import estimate
 from autoschedule.model.registers import Registers, nest_registers
 from autoschedule.model.weights import WEIGHTS, Numbers, Weights
-from benchmarks.replay import DEVICE, FEWEST, RECORD, Timed, load, quality
+from benchmarks.replay import DEVICE, FEWEST, RECORD, UNSEEN, Timed, load, quality
 
 _FOLDS = 4
 _PULL = 0.014  # towards the starting weights, which keeps those that the record says little of
@@ -147,5 +147,6 @@ if __name__ == "__main__":
     )
     record = load(parser.parse_args().record)
     print("As they are:", quality(record))
+    print("On the H100's unseen pipelines:", quality(load(UNSEEN)))
     print(fit(record))
     print("Left out of the fit:", quality(record, left_out(record).__getitem__))

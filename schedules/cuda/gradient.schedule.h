@@ -27,15 +27,16 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2 = taps_d_def.rvars(0)[1];
         Var x = conv.args()[0];
         Var y = conv.args()[1];
+        RVar tap_y = conv.rvars(0)[1];
         RVar tap_x = conv.rvars(0)[0];
         RVar rx = pixels_d_def.rvars(0)[0];
         RVar ry = pixels_d_def.rvars(0)[1];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"};
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
+        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
-        Var xu{"xu$gpu"}, x_launch{"x_launch$gpu"}, block_z{"block_z$gpu"};
+        Var xu{"xu$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_lane_parti{"rx_2_lane_lane_lane_parti$gpu"};
         Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
@@ -43,8 +44,8 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, rx_2_lane_lane_k{"rx_2_lane_lane_k$gpu"};
-        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"};
-        RVar ry_2_laneu{"ry_2_laneu$gpu"};
+        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"};
+        RVar tap_yu{"tap_yu$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"}, ry_2_laneu{"ry_2_laneu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -68,19 +69,21 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 32x4 threads, 2 points each
+        // Kernel 1: conv_in, 64 threads, 2 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, xo, y, y_launch)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0).unroll(tap_x);
+        conv.update(0)
+            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
+            .unroll(tap_x)
+            .unroll(tap_yu);
 
         // Kernel 2: conv_d_def, 64x2 threads, 4 points each
         conv_d_def
@@ -129,35 +132,37 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(ry)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 32 threads, 5 points each
+        // Kernel 4: taps_d_def_partial_in, 32x2 threads, 2 points each
         taps_d_def_partial_in.compute_root().reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
         Expr taps_d_def_partial_in_fast_path =
-            d_kernel_buffer.dim(0).extent() >= 5;
+            d_kernel_buffer.dim(0).extent() >= 2 &&
+            d_kernel_buffer.dim(1).extent() <= 65535;
         taps_d_def_partial_in.specialize(taps_d_def_partial_in_fast_path)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xu, 5, TailStrategy::ShiftInwards)
-            .reorder(xu, rx_2_lane_parti, y, rx_2_lane_parto, ry_2_lane_part, xo)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 2, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
+            .reorder(xu, rx_2_lane_parti, xi, xo, y, block_z)
             .unroll(xu)
-            .gpu_blocks(y, rx_2_lane_parto, ry_2_lane_part)
-            .gpu_threads(rx_2_lane_parti)
+            .gpu_blocks(xo, y, block_z)
+            .gpu_threads(rx_2_lane_parti, xi)
             .never_partition_all();
         taps_d_def_partial_in
-            .rename(x, x)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
-            .fuse(ry_2_lane_part, xo, block_z)
-            .reorder(xu, rx_2_lane_parti, y, rx_2_lane_parto, block_z, x_launch)
-            .gpu_blocks(y, rx_2_lane_parto, block_z)
-            .gpu_threads(rx_2_lane_parti)
+            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 5, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
+            .reorder(rx_2_lane_parti, xi, xo, y, block_z, y_launch)
+            .gpu_blocks(xo, y, block_z)
+            .gpu_threads(rx_2_lane_parti, xi)
             .never_partition_all();
         taps_d_def_partial
             .compute_at(taps_d_def_partial_in, rx_2_lane_parti)
             .store_in(MemoryType::Stack)
-            .unroll(x, 5, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf);
         taps_d_def_partial.update(0)
             .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
-            .unroll(x, 5, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf);
 
         // Kernel 5: d_kernel, 128 threads, 576 shared bytes
         Expr d_kernel_fast_path =

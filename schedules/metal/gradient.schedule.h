@@ -61,10 +61,10 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 64 threads, 4 points each
+        // Kernel 1: conv_in, 64 threads, 8 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 512, TailStrategy::GuardWithIf)
             .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
             .reorder(xs, xi, xo, y, y_launch)
@@ -73,7 +73,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
         conv.update(0)
-            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
+            .split(tap_y, tap_yo, tap_yu, 4, TailStrategy::GuardWithIf)
             .unroll(tap_x)
             .unroll(tap_yu);
 

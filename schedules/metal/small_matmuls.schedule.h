@@ -24,6 +24,7 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var i = matmuls.args()[2];
         RVar rx = product.rvars(0)[0];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, io{"io$gpu"}, ii{"ii$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Kernel 1: matmuls, 23x4 threads, 8 points each
         matmuls
@@ -39,7 +40,11 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
             .compute_at(matmuls, xi)
             .store_in(MemoryType::Stack)
             .unroll(y, 8, TailStrategy::GuardWithIf);
-        product.update(0).reorder(x, y, i, rx).unroll(y, 8, TailStrategy::GuardWithIf);
+        product.update(0)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
+            .reorder(x, y, i, rxu, rxo)
+            .unroll(rxu)
+            .unroll(y, 8, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
