@@ -7,7 +7,7 @@ import halide as hl
 from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y, z
 
 SIZE = (1920, 1080)
-_LARGE = (3840, 2160)
+LARGE = (3840, 2160)
 
 
 def diffusion() -> hl.Func:
@@ -103,7 +103,7 @@ def median() -> hl.Func:
     def middle(a: hl.Expr, b: hl.Expr, c: hl.Expr) -> hl.Expr:
         return hl.max(hl.min(a, b), hl.min(hl.max(a, b), c))
 
-    image = hl.BoundaryConditions.repeat_edge(input_of("image", *_LARGE, kind=hl.UInt(8)))
+    image = hl.BoundaryConditions.repeat_edge(input_of("image", *LARGE, kind=hl.UInt(8)))
     column = [image[x, y + j] for j in (-1, 0, 1)]
     picks = []
     for name, own, across in (
@@ -113,46 +113,46 @@ def median() -> hl.Func:
     ):
         ranked = func_of(name, (x, y), own(*column))
         picks.append(across(ranked[x - 1, y], ranked[x, y], ranked[x + 1, y]))
-    return output_of(func_of("median", (x, y), middle(*picks)), *_LARGE)
+    return output_of(func_of("median", (x, y), middle(*picks)), *LARGE)
 
 
 def opening() -> hl.Func:
     """Erosion, then dilation, by a 9x9 square."""
-    last = hl.BoundaryConditions.repeat_edge(input_of("image", *_LARGE, kind=hl.UInt(8)))
+    last = hl.BoundaryConditions.repeat_edge(input_of("image", *LARGE, kind=hl.UInt(8)))
     r = hl.RDom([(-4, 9)])
     for name, pick in (("eroded", hl.minimum), ("dilated", hl.maximum)):
         tall = func_of(f"{name}_y", (x, y), pick(last[x, y + r.x]))
         last = func_of(name, (x, y), pick(tall[x + r.x, y]))
-    return output_of(last, *_LARGE)
+    return output_of(last, *LARGE)
 
 
 def warp() -> hl.Func:
     """Bilinear sampling along a smooth field."""
-    image = hl.BoundaryConditions.repeat_edge(input_of("image", *_LARGE, 3))
+    image = hl.BoundaryConditions.repeat_edge(input_of("image", *LARGE, 3))
     u, v = x * 0.875 + y * 0.25, y * 0.875 - x * 0.25 + 400
     i, j = hl.i32(hl.floor(u)), hl.i32(hl.floor(v))
     rows = [hl.lerp(image[i, j + k, c], image[i + 1, j + k, c], u - i) for k in (0, 1)]
-    return output_of(func_of("warped", (x, y, c), hl.lerp(*rows, v - j)), *_LARGE, 3)
+    return output_of(func_of("warped", (x, y, c), hl.lerp(*rows, v - j)), *LARGE, 3)
 
 
 def video_frame() -> hl.Func:
     """Planes of luma and half-size chroma, to colour with a tone curve."""
-    luma = input_of("luma", *_LARGE, kind=hl.UInt(8))
+    luma = input_of("luma", *LARGE, kind=hl.UInt(8))
     chroma = input_of("chroma", *SIZE, 2, kind=hl.UInt(8))
     curve = input_of("curve", 256, kind=hl.UInt(8))
     u, v = (hl.i32(chroma[x // 2, y // 2, plane]) - 128 for plane in (0, 1))
     tint = hl.mux(c, [359 * v, -88 * u - 183 * v, 454 * u]) >> 8
     linear = func_of("linear", (x, y, c), hl.clamp(luma[x, y] + tint, 0, 255))
-    return output_of(func_of("colour", (x, y, c), curve[hl.i32(linear[x, y, c])]), *_LARGE, 3)
+    return output_of(func_of("colour", (x, y, c), curve[hl.i32(linear[x, y, c])]), *LARGE, 3)
 
 
 def block_transform() -> hl.Func:
     """Each 8x8 block, multiplied by a basis from both sides."""
-    image, basis = input_of("image", *_LARGE), input_of("basis", 8, 8)
+    image, basis = input_of("image", *LARGE), input_of("basis", 8, 8)
     r = hl.RDom([(0, 8)])
     rows = func_of("rows", (x, y), hl.sum(image[x // 8 * 8 + r.x, y] * basis[r.x, x % 8]))
     both = hl.sum(rows[x, y // 8 * 8 + r.x] * basis[r.x, y % 8])
-    return output_of(func_of("coefficients", (x, y), both), *_LARGE)
+    return output_of(func_of("coefficients", (x, y), both), *LARGE)
 
 
 def flow() -> hl.Func:
