@@ -11,6 +11,7 @@ from fuzz.program import Placed
 from tests.oracle import Checked, estimated, floats, image_param, integers
 
 x, y, z, c = hl.vars("x y z c")
+BYTE = hl.UInt(8)
 
 
 def test_an_output_of_extent_one_that_ignores_its_var(target):
@@ -406,3 +407,37 @@ def test_a_scan_of_open_length_is_in_shared_memory_while_that_is_near_its_estima
     for height, width, first in sizes:
         part = Placed(floats(width, height - first), mins=(first, 0))
         checked.check(part, image=floats(height, width))
+
+
+@pytest.mark.parametrize("by_rows", [False, True])
+def test_a_histogram_whose_bins_are_only_estimated_is_in_shared_memory(by_rows, target):
+    def build():
+        image, (counts, out) = image_param("image", 2048, 2048, type_=BYTE), hl.funcs("counts out")
+        r = hl.RDom([(0, image.width()), (0, 1 if by_rows else image.height())])
+        counts[x, y] = 0
+        counts[hl.i32(image[r.x, r.y + y]), y] += 1
+        out[x, y] = counts[x, y] * 2
+        if not by_rows:
+            out.output_buffer().dim(1).set_bounds(0, 1)
+        return estimated(out, 256, 2048 if by_rows else 1)
+
+    for_cuda = autoschedule.schedule(build(), target="cuda", device="h100")
+    assert re.search(r"shared: +counts", for_cuda.explain())
+    checked, rows = Checked(build, target), 600 if by_rows else 1
+    for bins, first in [(256, 0), (280, 0), (100, 0), (20_000, 0), (256, -9)]:
+        part = Placed(integers(9, rows, bins), mins=(first, 0))
+        checked.check(part, image=integers(256, 600, 70, dtype=np.uint8))
+
+
+def test_a_product_of_rows_with_rows_copies_one_operand_across(target):
+    def build():
+        a, b, out = image_param("a", 256, 2048), image_param("b", 256, 2048), hl.Func("out")
+        r = hl.RDom([(0, a.width())])
+        out[x, y] = hl.sum(a[r.x, x] * b[r.x, y])
+        return estimated(out, 2048, 2048)
+
+    header = autoschedule.schedule(build(), target="cuda", device="h100").header("rows")
+    assert "reorder_storage" in header and "compute_root" in header
+    checked = Checked(build, target)
+    for height, width, length in [(64, 128, 256), (7, 13, 5)]:
+        checked.check((height, width), a=floats(width, length), b=floats(height, length))

@@ -53,7 +53,7 @@ class Surveyor:
     def _deciding(self, group: Group, axes: Sequence[Axis]) -> tuple[Symbol, ...]:
         """The fewest Symbols that bound the footprints as well as all of them do."""
         nodes = [self._program.nodes[func] for func in group.shared]
-        known = self._sizers + self._lengths * any(node.is_scan for node in nodes)
+        known = self._sizers + self._lengths * any(n.is_scan or n.is_table for n in nodes)
         if not known or any(n.hollow or Place.ROOT not in n.places for n in nodes):
             return ()
         key = (group.nests[-1].host, group.funcs, group.shared, *(axis.whole for axis in axes))
@@ -97,7 +97,11 @@ class Surveyor:
             return node.region.loops[root[1]]
         bounds, regions = self._program.analysis.within(limits)
         own = node.parent if node.parent and node.is_wrapper else node
-        required = node.region.required if own.parent else regions[own.id].required
+        if own.parent is None:
+            required = regions[own.id].required
+        else:  # a partial result has its Func's dimensions first
+            whole = regions[own.parent.id].stored
+            required = (*whole, *node.region.required[len(whole) :])
         return region_of(node.func, node.digests, required, bounds).loops[root[1]]
 
     def _block_regions(

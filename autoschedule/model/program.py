@@ -13,7 +13,7 @@ from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import Func
 from autoschedule.ir.script import Fact
 from autoschedule.model.analysis import Analysis
-from autoschedule.model.digest import Access, Digest, digest
+from autoschedule.model.digest import Access, Digest, digest, evaluation_order
 from autoschedule.model.emptiness import Gap, gaps_of, narrowing
 from autoschedule.model.factoring import factor, identity, reads_of
 from autoschedule.model.lifting import forgets_narrowing
@@ -98,6 +98,12 @@ class Node:
     def is_scan(self) -> bool:
         """Some update reads it at another point than the one that it stores."""
         return any(read.indices != d.store for d in self.digests for read in d.self_reads)
+
+    @cached_property
+    def is_table(self) -> bool:
+        """Some update stores it where a loaded value says, as a histogram's does."""
+        places = (arg for stage in self.func.stages for arg in stage.args)
+        return any(part.op == "read" for arg in places for part in evaluation_order(arg))
 
     @cached_property
     def is_trivial(self) -> bool:

@@ -33,7 +33,7 @@ def sizers(graph: Graph) -> list[Symbol]:
 
 
 def lengths(graph: Graph) -> list[Symbol]:
-    """The long extents and the mins. Only a scan gains enough to be worth bounding those."""
+    """The long extents and the mins. Only scans and tables gain enough to bound those."""
     found = graph.estimates.items()
     return sorted(s for s, n in found if s.kind == "min" or (s.kind == "extent" and n > SHORT))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -91,11 +92,14 @@ def moves(choices: Choices, node: Node, *, refining: bool) -> Iterator[Move]:
             yield Move(((node.index, BLOCK),))
         if not node.is_trivial and ROOT in node.places:
             yield Move(((node.index, ROOT),))
-            if refining and choices.places[node.index] is THREAD and may_reorder(node, program):
-                # A table may pay only in the order in which its readers pick from it.
-                for dim, extent in enumerate(node.extents):
-                    if dim and _CHANNELS < extent <= _SHORT:
-                        yield Move(((node.index, ROOT),), ((node.index, dim),))
+        inlined = choices.places[node.index] is THREAD
+        if refining and inlined and ROOT in node.places and may_reorder(node, program):
+            # A table may pay only in the order in which its readers pick from it.
+            short = [
+                d for d, extent in enumerate(node.extents) if d and _CHANNELS < extent <= _SHORT
+            ]
+            for dim in (*short * (not node.is_trivial), *_read_across(program, node)):
+                yield Move(((node.index, ROOT),), ((node.index, dim),))
     if refining:
         stored = [f for f in (node, inner) if f and choices.places[f.index] is not THREAD]
         if stored and may_reorder(stored[0], program):
@@ -123,6 +127,24 @@ def _into_a_stored_reader(choices: Choices, wrapper: Node, inner: Node) -> Itera
         reader = choices.program.nodes[readers.pop()]
         if reader.is_pure and ROOT in reader.places:
             yield Move(((reader.index, ROOT), (wrapper.index, THREAD), (inner.index, THREAD)))
+
+
+def _read_across(program: Program, node: Node) -> list[int]:
+    """The dimensions along which threads read a contraction's operand whose rows an RVar walks.
+
+    A copy with one of those innermost is read many times, and so may pay for itself.
+    """
+    found = set()
+    for consumer in node.consumers:
+        reader, stage = program.nodes[consumer[0]], consumer[1]
+        loops = zip(reader.func.stages[stage].loops, reader.loop_extents[stage], strict=True)
+        pure = {n: extent for n, (loop, extent) in enumerate(loops) if loop.dim is not None}
+        for access in _accesses(program, consumer, node) if stage else ():
+            moving = [set(loops_of(at.core) if at.core else ()) for at in access.indices]
+            repeats = math.prod(extent for n, extent in pure.items() if not access.loops >> n & 1)
+            if repeats > _SHORT and moving and moving[0] and not moving[0] & pure.keys():
+                found |= {d for d, by in enumerate(moving) if by & pure.keys()}
+    return sorted(d for d in found if node.extents[d] > _SHORT)
 
 
 def _accesses(program: Program, consumer: StageId, node: Node) -> list[Access]:

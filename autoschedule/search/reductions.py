@@ -18,6 +18,7 @@ _SHORTEST_PART = 8
 _MERGED_AT_ONCE = 64
 _ROW_THREADS = 256
 _FEW_BINS = 64
+_TILE_POINTS = 8
 
 
 def candidates(program: Program, device: Device) -> dict[StageId, list[Factoring]]:
@@ -70,11 +71,20 @@ def _ways(program: Program, device: Device, node: Node, stage: int) -> list[Fact
             ways.append(_tree(extents, [WARP], ordered))
     parts = _power_of_two(min(full / points, steps / _SHORTEST_PART))
     if parts >= 4 and len(ways) < 2:
-        sizes = [parts]
-        while sizes[-1] > _MERGED_AT_ONCE and points * sizes[-1] < 8 * full:
-            sizes.append(max(sizes[-1] // _MERGED_AT_ONCE, 16))
-        ways.append(_tree(extents, sizes, ordered))
+        ways.append(_tree(extents, _levels(parts, points, full), ordered))
+        # A contraction's threads each want a tile of sums, which leaves too few of them.
+        tiled = _power_of_two(min(parts * _TILE_POINTS, steps / _SHORTEST))
+        if not streams and sum(n >= WARP for n in node.extents) > 1 and tiled > 2 * parts:
+            ways.append(_tree(extents, _levels(tiled, points, full), ordered))
     return [*ways, whole] if points * 16 >= full or steps <= 1024 or not ways else ways
+
+
+def _levels(parts: int, points: int, full: int) -> list[int]:
+    """How many partial results are left after each round of merging."""
+    sizes = [parts]
+    while sizes[-1] > _MERGED_AT_ONCE and points * sizes[-1] < 8 * full:
+        sizes.append(max(sizes[-1] // _MERGED_AT_ONCE, 16))
+    return sizes
 
 
 def _scatter_ways(

@@ -18,6 +18,7 @@ from autoschedule.model.plan import Place, Plan, Tile
 from autoschedule.model.plan_text import from_json, to_json
 from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
+from benchmarks.patterns import PATTERNS
 from pipelines import SUITE
 
 TARGET, H100 = resolve("cuda", "h100")
@@ -85,6 +86,13 @@ def test_a_contraction_keeps_a_tile_in_registers_and_loads_vectors():
 def test_a_sum_to_a_scalar_fills_the_device():
     first = solved("dot").kernels[0]
     assert first.blocks * first.threads >= H100.multiprocessors * 512
+
+
+def test_a_long_contraction_with_few_sums_has_enough_parts_for_tiles_of_them():
+    kernels = solve(read(PATTERNS["covariance"](), device=H100), H100, Options()).kernels
+    most = max(kernels, key=lambda kernel: kernel.root.body.work.all * kernel.blocks)
+    assert most.root.body.accumulators >= 16
+    assert most.blocks * most.threads >= H100.multiprocessors * 512
 
 
 def test_a_histogram_is_private_to_a_block():
