@@ -40,15 +40,15 @@ def is_native(program: Program, node: Node, stage: int) -> bool:
     """
     increment, args = _increment(node, stage), node.func.stages[stage].args
     reads = [part.value[0] for part in _varying(args) if part.op == "read"]
-    if increment is None or len(reads) > 1 or _repeats_a_part(args):
+    if increment is None or _repeats_a_part(args):
         return False
-    if not reads:
-        return True
     by_id = {other.id: other for other in program.nodes}
-    source = program.view_of(by_id[reads[0]]) or by_id[reads[0]]
     added = {part.value[0] for part in postorder([increment]) if part.op == "read"}
-    dependents = nx.descendants(program.graph.dag, source.id) if source.is_buffer else set()
-    return source.func.kind == "input" and not added & {source.id, *dependents}
+    return all(
+        source.func.kind == "input"
+        and not added & {source.id, *nx.descendants(program.graph.dag, source.id)}
+        for source in (program.view_of(by_id[read]) or by_id[read] for read in reads)
+    )
 
 
 @lru_cache(maxsize=1 << 10)

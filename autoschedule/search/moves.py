@@ -139,7 +139,7 @@ def _read_across(program: Program, node: Node) -> list[int]:
         reader, stage = program.nodes[consumer[0]], consumer[1]
         loops = zip(reader.func.stages[stage].loops, reader.loop_extents[stage], strict=True)
         pure = {n: extent for n, (loop, extent) in enumerate(loops) if loop.dim is not None}
-        for access in _accesses(program, consumer, node) if stage else ():
+        for access in _accesses(program, consumer, node) if stage and not reader.is_table else ():
             moving = [set(loops_of(at.core) if at.core else ()) for at in access.indices]
             repeats = math.prod(extent for n, extent in pure.items() if not access.loops >> n & 1)
             if repeats > _SHORT and moving and moving[0] and not moving[0] & pure.keys():

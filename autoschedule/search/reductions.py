@@ -19,6 +19,8 @@ _MERGED_AT_ONCE = 64
 _ROW_THREADS = 256
 _FEW_BINS = 64
 _TILE_POINTS = 8
+_BYTES_A_CELL = 12  # that move for each, as it is cleared, updated and merged
+_MOST_TABLE_BYTES = 256 << 20
 
 
 def candidates(program: Program, device: Device) -> dict[StageId, list[Factoring]]:
@@ -60,21 +62,22 @@ def _ways(program: Program, device: Device, node: Node, stage: int) -> list[Fact
     reads = [
         (program.nodes[source], access) for source, access in node.reads[stage] if access.indices
     ]
-    streams = any(4 * math.prod(source.extents) >= points * steps for source, _ in reads)
+    rereads = points * steps / max((math.prod(source.extents) for source, _ in reads), default=1)
+    streams = rereads <= 4
     along_rows = any(
         (core := access.indices[0].core) and first in loops_of(core) for _, access in reads
     )
-    if streams and along_rows and not ordered and points >= device.multiprocessors:
-        if extents[0] >= 4 * _ROW_THREADS:
+    if along_rows and not ordered and points >= device.multiprocessors:
+        if streams and extents[0] >= 4 * _ROW_THREADS:
             ways.append(_tree(extents, [_ROW_THREADS, 16], ordered))
-        if extents[0] >= WARP:
+        if extents[0] >= (WARP if streams else 4 * _ROW_THREADS) and rereads <= 2 * _TILE_POINTS:
             ways.append(_tree(extents, [WARP], ordered))
     parts = _power_of_two(min(full / points, steps / _SHORTEST_PART))
     if parts >= 4 and len(ways) < 2:
         ways.append(_tree(extents, _levels(parts, points, full), ordered))
         # A contraction's threads each want a tile of sums, which leaves too few of them.
         tiled = _power_of_two(min(parts * _TILE_POINTS, steps / _SHORTEST))
-        if not streams and sum(n >= WARP for n in node.extents) > 1 and tiled > 2 * parts:
+        if not streams and sum(n >= _TILE_POINTS for n in node.extents) > 1 and tiled > 2 * parts:
             ways.append(_tree(extents, _levels(tiled, points, full), ordered))
     return [*ways, whole] if points * 16 >= full or steps <= 1024 or not ways else ways
 
@@ -108,7 +111,10 @@ def _tables(
     steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
     # With atomics a block has a part of its own; without them, each thread has.
     wanted = 4 * device.multiprocessors if atomic else full // 8
-    parts = _power_of_two(min(wanted / points, steps / (4 * bins if atomic else bins)))
+    worth = (
+        steps / (4 * bins) if atomic else max(steps / bins, _balanced(device, points * bins, steps))
+    )
+    parts = _power_of_two(min(wanted / points, worth))
     if parts < 2 or steps < _SHORTEST:
         return ()
     cuts = _runs(extents, parts) if atomic or ordered else _lanes(extents, parts)
@@ -119,6 +125,13 @@ def _tables(
     if parts > _MERGED_AT_ONCE and bins * points < full // 8:
         way += _tree(_part_extents(extents, cuts), [_power_of_two(parts**0.5)], ordered)
     return way
+
+
+def _balanced(device: Device, cells: int, steps: int) -> float:
+    """The tables at which clearing and merging them takes as long as one thread's updates."""
+    cells_a_wait = device.dram_latency_ns * device.dram_gb_per_s / _BYTES_A_CELL
+    room = min(device.memory_bytes / 16, _MOST_TABLE_BYTES) / (4 * cells)
+    return min(math.sqrt(steps * cells_a_wait / cells), room, steps / _SHORTEST)
 
 
 def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factoring:

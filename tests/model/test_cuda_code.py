@@ -55,6 +55,8 @@ def histogram(kind):
     place, amount = {
         "counted": (value, 1),
         "weighted": (value, weights[r.x, r.y]),
+        "by two values": (value + weights[r.x, r.y], 1),
+        "by one of two values": (value + weights[r.x, r.y], value),
         "by its own value": (value, value),
         "at a square": (value * value + value, 1),
     }[kind]
@@ -63,11 +65,16 @@ def histogram(kind):
     return estimated(bins, 60_000)
 
 
-@pytest.mark.parametrize("kind", ["counted", "weighted", "by its own value", "at a square"])
+ADDED = ["counted", "weighted", "by two values"]
+
+
+@pytest.mark.parametrize(
+    "kind", [*ADDED, "by its own value", "by one of two values", "at a square"]
+)
 def test_no_update_of_device_memory_is_a_compare_and_swap(kind, tmp_path):
     _, code = kernels_of(histogram(kind), lambda graph: solve(graph, H100, Options()), tmp_path)
     atomics = set(re.findall(r"atom\.(?:\w+\.)?global\.(\w+)", "".join(code)))
-    assert atomics == ({"add"} if kind in ("counted", "weighted") else set())
+    assert atomics == ({"add"} if kind in ADDED else set())
 
 
 @pytest.mark.parametrize("seed", range(4))
