@@ -36,6 +36,7 @@ from pipelines import SUITE
 
 _EFFORT = replace(QUICK, batches=3, batch_seconds=0.002, each_kernel=True)
 _BATCH = 7  # pipelines that are timed while the next ones compile
+_AHEAD = 3  # batches
 
 
 def record(
@@ -54,9 +55,12 @@ def record(
         return [(s, builder.submit(Job(Dumped(data), Scripted(s.script), target))) for s in samples]
 
     with Pool(cores(), {}) as pool:
-        pending = {name: pool.submit(functools.partial(submit, name)) for name in subjects}
-        for first in range(0, len(subjects), _BATCH):
-            names = list(subjects)[first : first + _BATCH]
+        pending, order = {}, list(subjects)
+        for first in range(0, len(order), _BATCH):
+            # Only a little is compiled ahead, so a run that is cut short has timed what it built.
+            for name in order[len(pending) : first + _AHEAD * _BATCH]:
+                pending[name] = pool.submit(functools.partial(submit, name))
+            names = order[first : first + _BATCH]
             built = {n: [(s, build.result()) for s, build in pending[n].result()] for n in names}
             libraries = [b.library for pairs in built.values() for _, b in pairs if b.library]
             datasets = runner.prepare_all([subjects[name][1] for name in names], libraries)

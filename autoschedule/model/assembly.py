@@ -25,6 +25,7 @@ from autoschedule.model.points import Coordinate, Evaluator
 from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.repeats import Repeating, repeating_dims
 from autoschedule.model.sharing import dense_layout, shared_buffer, shares_of
+from autoschedule.model.shuffles import shuffles_bytes
 from autoschedule.model.vectors import even_rows
 from autoschedule.model.walk import analyse
 from autoschedule.model.warps import WARP, Layout
@@ -122,6 +123,11 @@ class Assembler:
         buffers = sorted({func for nest in nests for func in nest.body.buffers} - shared.keys())
         if sum(len(program.nodes[func].func.types) for func in buffers) > device.max_buffers:
             raise IllegalError("it takes too many buffers")
+        layouts = {func: self._layout(choices, func) for func in buffers}
+        if device.vector_loads and any(program.nodes[n.stage[0]].has_bytes for n in nests):
+            every = layouts | {func: buffer.layout for func, buffer in shared.items()}
+            if any(shuffles_bytes(program, nest, every, shared) for nest in nests):
+                raise IllegalError("its threads would transpose bytes")
 
         facts = {fact for axis in axes for fact in axis.facts} | sizing
         facts.update(*(nest.body.facts for nest in nests))
@@ -138,7 +144,7 @@ class Assembler:
             tuple(axes),
             paths,
             shared,
-            {func: self._layout(choices, func) for func in buffers},
+            layouts,
             blocks,
             threads,
             partitioned=edged and not shared and blocks > device.multiprocessors,

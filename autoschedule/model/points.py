@@ -134,6 +134,8 @@ class Evaluator:
             return args[0]
         if op in ("add", "sub"):
             return self._sum(args[0], args[1] if op == "add" else self._scaled(args[1], -1))
+        if op == "mul" and not loops_of(node.args[0]) and loops_of(node.args[1]):
+            return self._by_invariant(node, op, args[1], node.args[0])
         if op in ("mul", "div", "shift_left", "shift_right") and args[1].loops == 0:
             return self._by_invariant(node, op, args[0], node.args[1])
         if op == "mul" and args[0].loops == 0:

@@ -140,6 +140,10 @@ class Node:
         return max((kind.bytes for kind in self.func.types), default=4)
 
     @cached_property
+    def has_bytes(self) -> bool:
+        return any(kind.bytes == 1 for kind in self.func.types)
+
+    @cached_property
     def bytes(self) -> int:
         return math.prod(self.extents) * sum(kind.bytes for kind in self.func.types)
 

@@ -62,19 +62,6 @@ def template() -> hl.Func:
     return output_of(func_of("mismatch", (x, y), hl.sum(gap * gap)), *SIZE)
 
 
-def census() -> hl.Func:
-    """The shift, of 48, at which the bits of two 5x5 comparisons agree best."""
-    codes = []
-    for name in ("left", "right"):
-        image, code = _edged(input_of(name, *SIZE, kind=_BYTE)), hl.u32(0)
-        for i, j in itertools.product(range(-2, 3), repeat=2):
-            code = code << 1 | hl.u32(image[x + i, y + j] < image[x, y])
-        codes.append(func_of(f"{name}_code", (x, y), code))
-    r = hl.RDom([(0, 48)])
-    best = hl.argmin(hl.popcount(codes[0][x, y] ^ codes[1][x + r.x, y]))
-    return output_of(func_of("shift", (x, y), hl.u8(best[0])), *SIZE)
-
-
 def grade() -> hl.Func:
     """Colours through a cube of 17 levels a side."""
     image, cube = input_of("image", *SIZE, 3), input_of("cube", 3, 17, 17, 17)
@@ -196,6 +183,6 @@ def back_project() -> hl.Func:
 
 
 ALL = (
-    *(guided, bilateral, shrink, template, census, grade, turn, wavelet),
+    *(guided, bilateral, shrink, template, grade, turn, wavelet),
     *(local_contrast, distance, variation, orientations, composite, soften, back_project),
 )

@@ -186,3 +186,35 @@ def test_a_few_bins_are_not_fought_over_by_compare_and_swap(tmp_path):
         for nest in (nest for nest in kernel.nests if nest.tile.atomic):
             assert re.search(r"atom\S*\.cas", "".join(code))
             assert nest.threads <= 4 * math.prod(kernel.shared[nest.stage[0]].layout.extents)
+
+
+@pytest.mark.parametrize("kind", [hl.UInt(8), hl.UInt(16)])
+@pytest.mark.parametrize("unroll", [(4, 2), (2, 4), (4, 4), (8, 8)])
+@pytest.mark.parametrize("added", [0, 1])
+def test_no_thread_transposes_words_of_bytes(kind, unroll, added, tmp_path):
+    """LLVM would abort, and this test with it."""
+    image, (x, y) = image_param("image", 1024, 1024, type_=kind), hl.vars("x y")
+    out = hl.Func("out")
+    out[x, y] = image[y, x] + 1 if added else image[y, x]
+    tile = Tile.plain(2)._replace(threads=(8, 8), unroll=unroll, registers=True)
+
+    def choose(graph):
+        plan = Plan(places=(("1", Place.BLOCK),), tiles=((("2", 0), tile),))
+        return realize_plan(graph, H100, Options(), plan)
+
+    if kind.bits() == 8 and min(unroll) >= 4 and not added:
+        with pytest.raises(ScheduleError, match="transpose bytes"):
+            kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
+    else:
+        assert "ld.shared" in "".join(kernels_of(estimated(out, 1024, 1024), choose, tmp_path)[1])
+
+
+def test_dilated_taps_are_counted_whichever_factor_comes_first(tmp_path):
+    for step in (lambda r: 4 * r, lambda r: r * 4):
+        signal, x, out, r = image_param("signal", 4104), hl.Var("x"), hl.Func(), hl.RDom([(0, 3)])
+        out[x] = hl.sum(signal[x + step(r.x)])
+        solution, (code,) = kernels_of(
+            estimated(out, 4096), lambda g: realize_plan(g, H100, Options(), Plan()), tmp_path
+        )
+        (site,) = solution.kernels[0].root.body.loads
+        assert site.points == code.count("ld.global") == 3

@@ -1,0 +1,52 @@
+"""Transposes of bytes within a thread, on which the LLVM in Halide 21 aborts.
+
+For CUDA it joins four neighbouring stores of bytes that were picked from several loaded words into
+a shuffle, and then fails an assertion about it (llvm/llvm-project#148261).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from autoschedule.ir.expr import Expr
+from autoschedule.model.body import Site
+from autoschedule.model.kernel import Nest
+from autoschedule.model.program import Program
+from autoschedule.model.warps import Layout
+
+_WORD = 4
+_KEEPING = {"cast", "reinterpret", "select", "mux", "if_then_else", "likely", "likely_if_innermost"}
+
+
+def shuffles_bytes(
+    program: Program, nest: Nest, layouts: Mapping[int, Layout], shared: Collection[int]
+) -> bool:
+    store, func = nest.body.store, program.nodes[nest.stage[0]].func
+    if store.points < _WORD or not any(map(_may_be_loaded, func.stages[nest.stage[1]].values)):
+        return False
+    row = _word_along(store, layouts[store.func])
+    return row is not None and any(
+        _word_along(site, layouts[site.func]) not in (None, row or -1)
+        for site in nest.body.loads
+        if (site.lanes > 1 or site.func in shared) and program.nodes[site.func].has_bytes
+    )
+
+
+def _may_be_loaded(value: Expr) -> bool:
+    """It is a byte that may come from memory unchanged."""
+    if value.type.bytes != 1:
+        return False
+    return value.op == "read" or (
+        value.operation in _KEEPING and any(map(_may_be_loaded, value.args))
+    )
+
+
+def _word_along(site: Site, layout: Layout) -> int | None:
+    """If a thread has a word's worth of neighbours there, the loops that it has them along."""
+    run, loops = 1, 0
+    for stride, at in sorted(
+        zip(layout.strides, site.coordinates, strict=True), key=lambda p: p[0]
+    ):
+        if stride <= run < _WORD and at.width > 1:
+            run, loops = run * at.width, loops | at.loops
+    return loops if run >= _WORD else None
