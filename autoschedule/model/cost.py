@@ -87,15 +87,19 @@ def estimate(
     schedulers = device.lanes_per_multiprocessor / WARP
     issue = queue * slots / least(schedulers, resident * warps) * cycle
 
+    # The more warps take turns, the fewer of a thread's neighbouring stores arrive together.
+    merged = least(w.merged / (1 + d.threads / w.merging_threads), 1)
+    store_sectors = c.store_sectors - merged * c.merging_sectors
+    store_lines = c.store_lines - merged * c.merging_lines
     passes = w.load * c.loads + w.extra_line * c.extra_lines + w.misaligned * c.misaligned
-    passes += w.vector_load * c.vector_loads + w.store_sector * c.store_sectors
+    passes += w.vector_load * c.vector_loads + w.store_sector * store_sectors
     passes += w.shared_pass * c.shared_passes + w.shared_atomic * c.shared_atomics
     l1 = queue * (passes + spills) * cycle
 
     cache = most(w.l1_share * (device.l1_bytes - resident * d.shared_bytes), 4096)
     thrashed = overflow(resident * c.walked, cache) * most(c.requested - d.footprint, 0)
     refetched = d.revisited * overflow(resident * d.footprint, cache)
-    sectors = w.l2_store * c.store_sectors + w.l2_spill * spills + w.l2_store_line * c.store_lines
+    sectors = w.l2_store * store_sectors + w.l2_spill * spills + w.l2_store_line * store_lines
     sectors += w.l2_atomic * c.global_atomics
     moved = w.l2_load * (d.footprint + refetched + thrashed) + SECTOR * sectors
     busy = least(d.blocks / device.multiprocessors * 2, 1)  # one multiprocessor has its own limit
@@ -108,6 +112,7 @@ def estimate(
 
     cycles = (
         w.block_start
+        + w.shared_wait * c.shared_waits
         + w.near_wait * c.near_waits
         + w.l2_wait * (c.l2_waits + w.phase * c.l2_phases)
     )

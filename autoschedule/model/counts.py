@@ -33,6 +33,8 @@ class Counts(NamedTuple):
     load_passes: float = 0
     store_sectors: float = 0
     store_lines: float = 0
+    merging_sectors: float = 0  # of those two, what a thread's very next store writes to again
+    merging_lines: float = 0
     shared_passes: float = 0
     shared_atomics: float = 0
     global_atomics: float = 0
@@ -43,6 +45,7 @@ class Counts(NamedTuple):
     walked: float = 0  # what must stay in the L1 cache from one iteration to the next
 
     # What one thread waits for, in order.
+    shared_waits: float = 0
     near_waits: float = 0
     l2_waits: float = 0
     dram_waits: float = 0

@@ -33,11 +33,11 @@ _LIBRARY = {
     "sqrt": Work(10, 2, 1),
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "atan2"), Work(35, 8, 2)),
     **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), Work(20, 3, 2)),
-    "exp": Work(9, 1, 1),
-    "log": Work(22, 4, 1),
-    "pow": Work(70, 15, 4),
+    "exp": Work(20, 6, 2),  # Halide expands these three into polynomials of its own
+    "log": Work(25, 11),
+    "pow": Work(65, 25, 3),
     "random": Work(14, 14),
-    "lerp": Work(2),
+    "lerp": Work(3),
 }
 
 
@@ -55,6 +55,8 @@ def work_of(node: Expr) -> Work:
         return FREE
     if node.op == "cast":
         source = node.args[0].type
+        if kind.is_float and not source.is_float and source.bits == 32:
+            return Work(1, 1)
         if source.is_float or kind.is_float:
             return Work(1, 0, 1)
         return Work(0.5, 0.5) if kind.bits < source.bits else FREE

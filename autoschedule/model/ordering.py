@@ -68,7 +68,7 @@ class Ordering:
         # Blocks that run in step all wait while one of them fetches what they share.
         in_step = cold / max(sum(node.bytes for node in stored), 1) / self._setting.waves**0.5
         from_dram = max(from_dram, in_step)
-        sums["near_waits"] += waits * (1 - missing)
+        sums["near_waits" if stored else "shared_waits"] += waits * (1 - missing)
         sums["l2_waits"] += waits * missing * (1 - from_dram)
         sums["dram_waits"] += waits * missing * from_dram
         if chained:

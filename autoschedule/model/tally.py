@@ -187,6 +187,15 @@ class _Count:
                     count *= 2
         return min(count, site.points) * (0.5 if shared else 1)
 
+    def _merging(self, store: Site) -> float:
+        """The share of stores that follow one to the same sector, which the L1 cache may join."""
+        nest, layout = self._nest, self._layouts[store.func]
+        if nest.body.branches or self._setting.guarded or nest.tile.atomic:
+            return 0
+        pairs = zip(store.coordinates, layout.strides, strict=True)
+        row = max([at.width for at, stride in pairs if stride == 1], default=1)
+        return 1 - store.lanes / max(min(row, SECTOR / layout.element_bytes), store.lanes)
+
     def _traffic(self, site: Site, count: float, level: int) -> None:
         nest, sums, layout = self._nest, self._sums, self._layouts[site.func]
         access, is_store = pattern(site, nest.lanes, layout, site.lanes), site is nest.body.store
@@ -209,6 +218,9 @@ class _Count:
             sums["stores"] += count
             sums["store_sectors"] += count * access.sectors
             sums["store_lines"] += count * access.lines
+            merging = count * self._merging(site)
+            sums["merging_sectors"] += merging * access.sectors
+            sums["merging_lines"] += merging * access.lines
             if atomic:
                 updates = count * max(access.sectors, access.collisions)
                 sums["global_atomics"] += updates

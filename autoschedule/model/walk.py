@@ -203,6 +203,7 @@ class _Walk:
         if digest.branching:
             branches = math.prod([loop.evaluations for loop in _chosen(loops, digest.branching)])
             turns = max(turns, min(branches, points))
+            body.branches |= branches > 1
         for source, access in node.reads[stage]:
             site = self._read(source, access, loops, points, copies, paths, level)
             site.readers.add(node.index)

@@ -83,9 +83,11 @@ def _pattern(
     for slopes, stride, period in steps:
         pairs = zip(addresses, _coordinates(counts, slopes, period), strict=True)
         addresses = [address + at * stride * size for address, at in pairs]
+    taken = 1  # each dimension takes other digits, so that they scatter independently
     for extent, stride in gathered:
         pairs = zip(addresses, _SCATTERED, strict=False)
-        addresses = [address + at % extent * stride * size for address, at in pairs]
+        addresses = [address + at // taken % extent * stride * size for address, at in pairs]
+        taken *= extent
     words = {(a + offset) // 4 for a in addresses for offset in range(0, size * width, 4)}
     conflicts = passes = _conflicts(words)
     if (turns := size * width // 4) > 1:
