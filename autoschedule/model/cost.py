@@ -11,6 +11,8 @@ from autoschedule.model.warps import SECTOR, WARP
 from autoschedule.model.weights import FLOATS, WEIGHTS, Numbers, Weights
 
 _PASS_CYCLES = 1.1  # what kernels that do little else reach
+# Of a copy's time for as many bytes. A fit would trade it against the overlaps, and rank no better.
+_STREAMING = 0.9
 _SHARP = 16  # a norm that is nearly a maximum
 _SIZING_US = 1.5e-3  # for the host to size one block's ragged buffer
 
@@ -48,7 +50,7 @@ def cost_of(demand: Demand, device: Device, weights: Weights = WEIGHTS) -> Cost:
         bottleneck,
         registers.used + registers.spilled,
         found.occupancy,
-        found.launch + weights.dram * demand.dram / (device.dram_gb_per_s * 1e3),
+        found.launch + _STREAMING * (demand.dram - demand.refetched) / (device.dram_gb_per_s * 1e3),
         found.caution,
     )
 
@@ -108,7 +110,7 @@ def estimate(
 
     in_flight = resident * device.multiprocessors * d.footprint
     again = d.blocks * d.revisited * overflow(in_flight, w.l2_share * device.l2_bytes)
-    dram = w.dram * (d.dram + again + w.dram_run * d.runs) / (device.dram_gb_per_s * 1e3)
+    dram = _STREAMING * (d.dram + again + w.dram_run * d.runs) / (device.dram_gb_per_s * 1e3)
 
     cycles = (
         w.block_start

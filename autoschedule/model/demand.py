@@ -30,7 +30,8 @@ class Demand:
     footprint: float = 0  # bytes that one block loads
     revisited: float = 0  # of those, what a later nest loads again
     dram: float = 0  # bytes that the whole grid moves to and from device memory
-    runs: float = 0  # of neighbouring bytes, in which it loads them
+    refetched: float = 0  # of those, what other tiles might spare
+    runs: float = 0  # of neighbouring bytes, in which it loads
 
 
 def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
@@ -81,6 +82,9 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
         fetched = _from_dram(program, kernel, device, func, size)
         demand.dram += fetched
         demand.runs += fetched / run
+        node = program.nodes[func]
+        once = min(node.bytes, size * kernel.blocks) * uncached(node, device.l2_bytes)
+        demand.refetched += fetched - once
     written, _ = footprint(kernel.root, kernel.root.body.store, kernel.layouts[root.index])
     demand.dram += min(root.bytes, written * kernel.blocks) * uncached(root, device.l2_bytes)
     return demand

@@ -14,6 +14,7 @@ from autoschedule.model.groups import group_of, kernels_with, own_kernels
 from autoschedule.model.memory import unstorable
 from autoschedule.model.plan import Place
 from autoschedule.model.program import Node, Program, StageId
+from autoschedule.search.long_shots import is_outdone
 from autoschedule.search.moves import Move, moves, starting_places
 from autoschedule.search.tiling import ILLEGAL, Tiled, Tiler
 
@@ -121,8 +122,14 @@ class Greedy:
             for move in moves(self.choices, node, refining=refining)
             if move.changes(self.choices) and move not in self._beaten
         ]
-        trials = {move: trial for move in options if (trial := self._try(move))}
-        best = min(trials.values(), key=lambda trial: trial.loss, default=None)
+        trials: dict[Move, Trial] = {}
+        best = None
+        for move in options:
+            if any(is_outdone(self._program, move, rival) for rival in trials):
+                continue
+            if trial := self._try(move, min(best.loss, 0) if best else 0):
+                trials[move] = trial
+                best = trial if best is None or trial.loss < best.loss else best
         if node.is_wrapper:  # a reduction has many places, and few are worth a second look
             bar = min(best.loss, 0) + (_HOPELESS - 1) * best.price if best else 0
             self._beaten.update(m for m in options if m not in trials or trials[m].loss > bar)
@@ -152,7 +159,8 @@ class Greedy:
         same = before and tiled.group and before.shared == tiled.group.shared
         return not same and tiled.price > 2 * _NEGLIGIBLE * self._polished_price
 
-    def _try(self, move: Move) -> Trial | None:
+    def _try(self, move: Move, to_beat: float) -> Trial | None:
+        """`to_beat` is the loss of the best rival so far."""
         present = self.choices
         choices = move.applied_to(present)
         before, after = self._around(present, move.funcs), self._around(choices, move.funcs)
@@ -160,9 +168,9 @@ class Greedy:
         price, kernels = self._storage(choices, move.funcs), {}
         for root in after:
             known = ILLEGAL if move.innermost else self._kernels.get(root, ILLEGAL)
-            kernels[root] = self._tiler.seeded(choices, root, known)
+            kernels[root] = self._tiler.seeded(choices, root, known, was + to_beat - price)
             price += kernels[root].price
-            if price > was * _HOPELESS:
+            if price > (was + to_beat) * _HOPELESS:
                 return None
         return Trial(was, price, choices, before, kernels)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 
 from autoschedule.model.kernel import Kernel
-from autoschedule.model.plan import Tile
+from autoschedule.model.plan import Place, Tile
+from autoschedule.model.program import Program
+from autoschedule.search.moves import Move
 from autoschedule.search.tiles import Tiles
 
 _MOST_THREADS = 256
@@ -16,6 +18,20 @@ def is_long_shot(kernel: Kernel, step: Tiles) -> bool:
     if tile := step.get(kernel.root.stage):
         return _is_crowded(kernel, tile) or _aligns_in_vain(kernel, tile)
     return False
+
+
+def is_outdone(program: Program, move: Move, rival: Move) -> bool:
+    """A plain sum in shared memory seldom beats one in registers whose result goes as far."""
+    if len(move.places) != 2 or len(rival.places) != 2:
+        return False
+    (wrapper, outer), (inner, place) = move.places
+    node = program.nodes[inner]
+    if place is not Place.BLOCK or node.is_scan or node.is_table:
+        return False
+    return rival.places == (
+        (wrapper, Place.BLOCK if outer is Place.THREAD else outer),
+        (inner, Place.THREAD),
+    )
 
 
 def _is_crowded(kernel: Kernel, tile: Tile) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -48,10 +48,15 @@ class Tiler:
         self.device = device
         self.assembler = Assembler(program, device)
         self.refusal = ""  # why the last illegal kernel was so
-        self._best_seeds: dict[Hashable, tuple[Tiled, Tiles]] = {}
+        self._seeds: dict[Hashable, tuple[Tiled, Tiles, Iterator[Tiles]]] = {}
 
-    def seeded(self, choices: Choices, root: StageId, before: Tiled = ILLEGAL) -> Tiled:
-        """Sets the kernel's tiles to the best seed, or keeps those it had `before` a move."""
+    def seeded(
+        self, choices: Choices, root: StageId, before: Tiled = ILLEGAL, budget: float = math.inf
+    ) -> Tiled:
+        """Sets the kernel's tiles to the best seed, or keeps those it had `before` a move.
+
+        It gives up on a kernel whose bytes alone take longer than the `budget`.
+        """
         try:
             group = group_of(choices.program, choices.places, root)
         except IllegalError as error:
@@ -65,24 +70,29 @@ class Tiler:
         best, tiles = ILLEGAL, present
         if before.group is not None:
             best = self.priced(choices, group, present)
-        if (
+        if not _is_settled(best, budget) and (
             before.group is None
             or best is ILLEGAL
             or _traits(choices, before.group) != _traits(choices, group)
         ):
-            found, seed = self._best_seed(choices, group)
+            found, seed = self._best_seed(choices, group, budget)
             if found.price < best.price:
                 best, tiles = found, seed
         choices.tiles.update(tiles)
         return best
 
-    def _best_seed(self, choices: Choices, group: Group) -> tuple[Tiled, Tiles]:
+    def _best_seed(self, choices: Choices, group: Group, budget: float) -> tuple[Tiled, Tiles]:
         key = (group, *choices.innermost.items())
-        if key not in self._best_seeds:
-            distinct = {tuple(s.items()): s for s in seeds(choices, group, self.device)}.values()
-            priced = [(self.priced(choices, group, seed), seed) for seed in distinct]
-            self._best_seeds[key] = min(priced, key=lambda pair: pair[0].price)
-        return self._best_seeds[key]
+        if key not in self._seeds:
+            distinct = {tuple(s.items()): s for s in seeds(choices, group, self.device)}
+            self._seeds[key] = (ILLEGAL, {}, iter(distinct.values()))
+        best, tiles, untried = self._seeds[key]
+        while not _is_settled(best, budget) and (seed := next(untried, None)):
+            found = self.priced(choices, group, seed)
+            if found.price < best.price:
+                best, tiles = found, seed
+        self._seeds[key] = best, tiles, untried
+        return best, tiles
 
     def present(self, choices: Choices, root: StageId) -> Tiled:
         return self.priced(choices, group_of(choices.program, choices.places, root), {})
@@ -148,6 +158,11 @@ class Tiler:
         cost = cost_of(demand, self.device)
         fuss += cost.caution + _SHARED_PRICE * len(kernel.shared)
         return Tiled(cost.us * (1 + fuss), kernel, group, cost.least_us)
+
+
+def _is_settled(tiled: Tiled, budget: float) -> bool:
+    """Other tiles could gain nothing, or not enough."""
+    return tiled.price < _NEAR_FLOOR * tiled.floor or tiled.floor > _NEAR_FLOOR * budget
 
 
 def _traits(choices: Choices, group: Group) -> Hashable:
