@@ -32,7 +32,7 @@ from autoschedule.ir.graph import Graph
 from autoschedule.model.options import Options
 from autoschedule.report.origin import Origin
 from autoschedule.report.page import fragment
-from autoschedule.scheduler import Solution, solve
+from autoschedule.scheduler import Solution, no_collections, solve
 
 Outputs: TypeAlias = "hl.Func | Sequence[hl.Func] | hl.Pipeline"
 
@@ -160,18 +160,21 @@ def schedule(
         if (request, earlier) not in _applied:
             raise _already_scheduled(pipeline)
         return _applied[request, earlier]
-    graph = read(pipeline, estimates, device=gpu)
-    entries = []
-    if results:
-        key = key_of(graph, resolved, gpu, options)
-        entries = lookup.relatives(results, key, any_device=device is None)
-        solution, provenance = lookup.choose(entries, key, pipeline, graph, resolved, gpu, options)
-    else:
-        solution = solve(graph, gpu, options)
-        provenance = "Chosen by the cost model" + (", single level." if single_level else ".")
-    stored = (entry for entry in entries if entry.schedule is solution)
-    choice = next(stored) if isinstance(solution, Record) else solution
-    record = make_record(pipeline, graph, resolved, gpu, solution, provenance)
+    with no_collections():
+        graph = read(pipeline, estimates, device=gpu)
+        entries = []
+        if results:
+            key = key_of(graph, resolved, gpu, options)
+            entries = lookup.relatives(results, key, any_device=device is None)
+            solution, provenance = lookup.choose(
+                entries, key, pipeline, graph, resolved, gpu, options
+            )
+        else:
+            solution = solve(graph, gpu, options)
+            provenance = "Chosen by the cost model" + (", single level." if single_level else ".")
+        stored = (entry for entry in entries if entry.schedule is solution)
+        choice = next(stored) if isinstance(solution, Record) else solution
+        record = make_record(pipeline, graph, resolved, gpu, solution, provenance)
     result = Schedule(record, request, Origin(graph, gpu, options, choice))
     if apply:
         result._apply(outputs, graph)

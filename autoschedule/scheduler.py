@@ -45,7 +45,7 @@ class Solution:
 
 
 def solve(graph: Graph, device: Device, options: Options) -> Solution:
-    with _no_collections():
+    with no_collections():
         choices = search(Analysis(graph), device, options)
     for node in choices.program.nodes:
         if node.foreign and node.on_host and not node.func.host_only:
@@ -58,7 +58,7 @@ def solve(graph: Graph, device: Device, options: Options) -> Solution:
 
 
 @contextmanager
-def _no_collections() -> Iterator[None]:
+def no_collections() -> Iterator[None]:
     """A search keeps most of what it makes, so the collector would only walk it over and over."""
     was_on = gc.isenabled()
     gc.disable()

@@ -55,7 +55,8 @@ def record(
         return [(s, builder.submit(Job(Dumped(data), Scripted(s.script), target))) for s in samples]
 
     with Pool(cores(), {}) as pool:
-        pending, order = {}, list(subjects)
+        pending: dict[str, Future[list[tuple[Sample, Future[Build]]]]] = {}
+        order = list(subjects)
         for first in range(0, len(order), _BATCH):
             # Only a little is compiled ahead, so a run that is cut short has timed what it built.
             for name in order[len(pending) : first + _AHEAD * _BATCH]:

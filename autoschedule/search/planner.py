@@ -15,7 +15,7 @@ from autoschedule.search.greedy import Greedy
 from autoschedule.search.reductions import candidates
 
 _MOST_RETRIES = 6
-_CLOSE = 1.3  # groupings within this of the best are refined as well
+_CLOSE = 1.2  # groupings within this of the best are refined as well
 _RENTS = (1e-5, 1e-3, 1e-1)  # microseconds a byte
 
 

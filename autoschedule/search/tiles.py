@@ -20,6 +20,7 @@ from autoschedule.model.warps import WARP
 Tiles: TypeAlias = dict[StageId, Tile]
 
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
+_CELLS = {4, 8}  # heights of the cells that a thread may take a whole column of
 _MOST_UNROLLED = 16
 _MOST_STEPS_UNROLLED = 64
 
@@ -68,6 +69,8 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         for loop in wide[:2]:
             tile = _unrolled(tile, loop, 2, aligned=True)
         add(tile, 128, WARP)
+    if (cell := max(divisors & _CELLS, default=0)) and len(wide) > 1 and not few:
+        add(_unrolled(base, wide[1], cell, aligned=True), 128, 2 * WARP)
     if long and len(wide) > 1 and not few and not blocks:
         row = _unrolled(base, wide[0], 4, aligned=True)._replace(packed=device.vector_loads)
         add(_unrolled(row, wide[1], 4), 128, WARP)
