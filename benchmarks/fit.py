@@ -24,11 +24,11 @@ from autoschedule.model.weights import WEIGHTS, Numbers, Weights
 from benchmarks.replay import DEVICE, FEWEST, RECORD, UNSEEN, Timed, load, quality
 
 _FOLDS = 4
-_PULL = 0.014  # towards the starting weights, which keeps those that the record says little of
+_PULL = 0.2  # towards the starting weights, which keeps those that the record says little of
 _SHARED = 0.6  # of the error that a pipeline's Plans have in common is forgiven
-_TIE = 0.06  # predictions that differ by much less than this share hardly order two Plans
+_TIE = 0.04  # predictions that differ by much less than this share hardly order two Plans
 _CHOSEN_TIE = 0.02
-_REGRET = 0.3  # what a poor first choice counts for, beside a poor order
+_ORDER, _REGRET = 4, 2  # what a poor order and a poor first choice count for, beside the errors
 _RIVALS = 20  # with which each Plan is compared, on average
 _EVENT_US = 1.2  # that timing a kernel by itself adds
 _FEWEST_REGISTERS = 32  # below which they limit nothing
@@ -53,14 +53,17 @@ class _Loss:
         self._nests = _columns([p for kernel in kernels for p in kernel.demand.pressures])
         self._first_nests = np.cumsum([0, *(len(k.demand.pressures) for k in kernels[:-1])])
         us = np.array([kernel.us for kernel in kernels])
-        self._us = np.maximum(us - _EVENT_US, 1)
+        totals, alone = np.array([plan.us for plan in plans]), np.maximum(us - _EVENT_US, 1)
+        # A kernel that is timed by itself also writes back what the delay before it left in L2.
+        excess = np.bincount(self._plan, alone, len(plans)) / totals
+        self._us = alone / np.maximum(excess, 1)[self._plan]
         self._used = np.maximum([kernel.registers for kernel in kernels], _FEWEST_REGISTERS)
         self._spilled = np.array([kernel.local_bytes / 4 for kernel in kernels])
         pipelines = np.unique([plan.pipeline for plan in plans], return_inverse=True)[1]
         self._pipeline = pipelines[self._plan]
         share = us / np.maximum(np.bincount(self._plan, us)[self._plan], 1e-9)
         self._weight = share / np.bincount(self._pipeline, share)[self._pipeline]
-        self._pipelines, totals = pipelines, np.array([plan.us for plan in plans])
+        self._pipelines = pipelines
         self._pairs = _pairs(pipelines, totals)
         self._regrets = np.log(totals / self._least(totals))
 
@@ -80,7 +83,8 @@ class _Loss:
         order = np.tanh((totals[slower] - totals[quicker]) / _TIE)
         chances = np.exp((self._least(prices) - prices) / _CHOSEN_TIE)
         chances /= np.bincount(self._pipelines, chances)[self._pipelines]
-        return float(self._weight @ errors + gaps @ (1 - order) + _REGRET * chances @ self._regrets)
+        choosing = _ORDER * gaps @ (1 - order) + _REGRET * chances @ self._regrets
+        return float(self._weight @ errors + choosing)
 
     def _log_totals(self, us: Any) -> Any:
         return np.log(np.bincount(self._plan, us, len(self._pipelines)) + 1e-3)

@@ -25,7 +25,7 @@ from autoschedule.search.planner import search
 from autoschedule.search.reductions import candidates
 from autoschedule.search.sampling import regrouped, retile
 from autoschedule.search.tiling import Tiler
-from benchmarks.patterns import PATTERNS
+from benchmarks.patterns import HELD_OUT, PATTERNS
 from fuzz.generator import generate
 from pipelines import SUITE
 
@@ -35,7 +35,9 @@ _LONGEST_US = 5_000
 _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 
 
-RANDOM_SEEDS = range(1000, 1048)
+FITTED = [*SUITE, *(name for name in PATTERNS if name not in HELD_OUT)]
+FITTED += [f"random/{seed}" for seed in (*range(1000, 1048), *range(3000, 3022))]
+UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in range(4000, 4020))]
 _RANDOM_POINTS = 2**23  # a Func, which is enough to keep a large GPU busy
 
 

@@ -28,15 +28,14 @@ from autoschedule.runtime.preparation import case_recipe
 from autoschedule.runtime.runner import Runner
 from autoschedule.runtime.timing import QUICK
 from autoschedule.runtime.workers import Pool, Worker, cores
-from benchmarks.patterns import PATTERNS
-from benchmarks.plans import RANDOM_SEEDS, Sample, pipeline_named, sample_plans
+from benchmarks.plans import FITTED, UNFITTED, Sample, pipeline_named, sample_plans
 from benchmarks.replay import VERSION
 from benchmarks.suite import make_dataset
 from pipelines import SUITE
 
 _EFFORT = replace(QUICK, batches=3, batch_seconds=0.002, each_kernel=True)
 _BATCH = 7  # pipelines that are timed while the next ones compile
-_AHEAD = 3  # batches
+_AHEAD = 4  # batches
 
 
 def record(
@@ -116,9 +115,10 @@ def main() -> None:
     parser.add_argument("--device", default="local")
     parser.add_argument("--plans", type=int, default=100, help="of each pipeline, at most")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--unseen", action="store_true", help="the pipelines that no fit uses")
     parser.add_argument("--output", type=Path, required=True)
     settings = parser.parse_args()
-    names = [*SUITE, *PATTERNS, *(f"random/{seed}" for seed in RANDOM_SEEDS)]
+    names = UNFITTED if settings.unseen else FITTED
     target = str(resolve("cuda", settings.device)[0])
     with tempfile.TemporaryDirectory() as cache, Builder(Path(cache)) as builder:
         runtime = builder.runtime(target)

@@ -61,6 +61,8 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(_unrolled(base, wide[1], 4), budget if blocks else 128, WARP, 2)
     elif wide and not few:
         add(base.with_entry("serial", wide[0], 4), budget, budget)
+    if blocks and len(wide) > 2 and extents[wide[2]] > WARP and not (few or long):
+        add(_unrolled(_unrolled(base, wide[1], 4), wide[2], 4), 128, WARP)  # a halo on every side
     divisors = {
         n for f in (root[0], *group.funcs) for d in program.nodes[f].digests for _, n in d.divisors
     }
