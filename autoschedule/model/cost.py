@@ -95,6 +95,7 @@ def estimate(
     store_lines = c.store_lines - merged * c.merging_lines
     passes = w.load * c.loads + w.extra_line * c.extra_lines + w.misaligned * c.misaligned
     passes += w.vector_load * c.vector_loads + w.store_sector * store_sectors
+    passes += w.sector * c.requested / SECTOR
     passes += w.shared_pass * c.shared_passes + w.shared_atomic * c.shared_atomics
     l1 = queue * (passes + spills) * cycle
 

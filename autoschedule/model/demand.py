@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autoschedule.devices.device import Device
+from autoschedule.model.axes import Axis
 from autoschedule.model.counts import Counts, Pressure, Setting, uncached
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program
@@ -38,11 +40,7 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
     root = program.nodes[kernel.root.stage[0]]
     if root.digests[kernel.root.stage[1]].is_undefined:
         return Demand(0, 0, 0, Counts(), (Pressure(),))
-    # Warps that fall wholly outside the region leave at once.
-    filled = math.prod(
-        min(-(-axis.extent // axis.grain) * axis.grain / (axis.tiles * axis.size), 1)
-        for axis in (() if kernel.shared else kernel.axes[1:])
-    )
+    filled = 1 if kernel.shared else _filled(kernel.axes)
     guarded = any(axis.guarded and axis.unroll > 1 for axis in kernel.axes)
     room = device.multiprocessors * device.threads_per_multiprocessor / 2
     waves = max(kernel.blocks * kernel.threads / room, 1)
@@ -88,6 +86,18 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
     written, _ = footprint(kernel.root, kernel.root.body.store, kernel.layouts[root.index])
     demand.dram += min(root.bytes, written * kernel.blocks) * uncached(root, device.l2_bytes)
     return demand
+
+
+def _filled(axes: Sequence[Axis]) -> float:
+    """The share of warps with work to do. Those that fall wholly outside leave at once."""
+    share, inside = 1.0, 1
+    for axis in axes:
+        if axis is not axes[0]:
+            lanes = min(-(-WARP // inside), axis.threads)
+            step = max(axis.grain, lanes * axis.unroll)
+            share *= min(-(-axis.extent // step) * step / (axis.tiles * axis.size), 1)
+        inside *= axis.threads
+    return share
 
 
 def _from_dram(program: Program, kernel: Kernel, device: Device, func: int, size: float) -> float:
