@@ -232,7 +232,7 @@ class _Count:
                 if len(at.offsets) > 1
             ]
             sums["loads"] += count
-            sums["extra_lines"] += count * (max(access.lines, access.sectors / 4) - 1)
+            sums["extra_lines"] += count * (max(access.lines, access.sectors / 4, site.lanes) - site.lanes)
             sums["requested"] += count * access.sectors * SECTOR
             sums["load_passes"] += count * access.passes
             if site.lanes > 1:

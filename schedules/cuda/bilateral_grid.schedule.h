@@ -17,9 +17,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_param) {
         Func image_im = funcs[0];
-        Func repeat_edge = funcs[2];
         Func grid = funcs[3];
-        Func blur_z = funcs[4];
         Func blur_x = funcs[5];
         Func blur_y = funcs[6];
         Func sliced = funcs[7];
@@ -31,87 +29,74 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var c = grid.args()[3];
         RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
-        Var i0 = repeat_edge.args()[0];
-        Var i1 = repeat_edge.args()[1];
+        Var i1 = image_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, zo{"zo$gpu"}, zu{"zu$gpu"};
-        Var co{"co$gpu"}, ci{"ci$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
-        Var y_launch{"y_launch$gpu"}, whole{"whole$gpu"}, x_launch{"x_launch$gpu"};
-        Var z_launch{"z_launch$gpu"}, block{"block$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"};
-        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i1u{"i1u$gpu"}, i1_launch{"i1_launch$gpu"};
-        Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, xs{"xs$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"};
+        Var thread{"thread$gpu"}, tile{"tile$gpu"}, y_launch{"y_launch$gpu"}, whole{"whole$gpu"};
+        Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, yu{"yu$gpu"};
+        Var block_z{"block_z$gpu"}, zi{"zi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
 
         // Funcs that the kernels below add
         Func grid_in = grid.in();
-        Func grid_in_for_blur_z = grid_in.in(blur_z);
+        Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid_in, 256 threads, 16 points each, 32,768 shared bytes
+        // Kernel 1: grid_in, 128 threads, 16 points each, 16,384 shared bytes
         grid_in.compute_root();
         Expr grid_in_fast_path =
-            filtered_buffer.dim(0).extent() >= 64 &&
-            filtered_buffer.dim(1).extent() <= 2097066 &&
-            filtered_buffer.dim(1).extent() >= 64 &&
+            filtered_buffer.dim(0).extent() >= 256 &&
+            filtered_buffer.dim(1).extent() <= 1048506 &&
+            filtered_buffer.dim(1).extent() >= 32 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         grid_in.specialize(grid_in_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 8, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 4, TailStrategy::ShiftInwards)
             .split(z, zo, zu, 16, TailStrategy::RoundUp)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ci, thread)
-            .reorder(zu, zo, thread, xo, yo, co)
+            .reorder(zu, zo, thread, xo, yo, c)
             .unroll(zu)
-            .gpu_blocks(xo, yo, co)
+            .gpu_blocks(xo, yo, c)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
         grid_in
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ci, thread)
-            .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(zu, zo, thread, xo, yo, co, y_launch, whole)
-            .gpu_blocks(xo, yo, co)
+            .reorder(zu, zo, thread, xo, yo, c, y_launch, whole)
+            .gpu_blocks(xo, yo, c)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
         grid.compute_at(grid_in, tile);
         grid.specialize(grid_in_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 16, TailStrategy::GuardWithIf)
-            .rename(c, c)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ci, thread)
-            .reorder(zu, thread, xo, yo, zo, co)
+            .reorder(zu, thread, xo, yo, zo, c)
             .unroll(zu)
             .gpu_threads(thread)
             .never_partition_all();
         grid.update(0).specialize(grid_in_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .rename(c, c)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ci, thread)
-            .reorder(rx, ry, thread, xo, yo, co)
+            .reorder(rx, ry, thread, xo, yo, c)
             .unroll(rx)
             .gpu_threads(thread)
             .never_partition_all();
@@ -140,42 +125,21 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        repeat_edge.compute_at(grid_in, tile);
-        repeat_edge.specialize(grid_in_fast_path)
-            .rename(i0, i0)
-            .split(i0, i0o, i0i, 64, TailStrategy::GuardWithIf)
-            .rename(i1, i1)
-            .split(i1, i1o, i1i, 64, TailStrategy::GuardWithIf)
-            .split(i1i, i1i, i1u, 16, TailStrategy::GuardWithIf)
-            .fuse(i0i, i1i, thread)
-            .reorder(i1u, thread, i0o, i1o)
-            .unroll(i1u)
-            .gpu_threads(thread)
-            .never_partition_all();
-        repeat_edge
-            .split(i0, i0o, i0i, 32, TailStrategy::GuardWithIf)
-            .split(i1, i1o, i1i, 4, TailStrategy::GuardWithIf)
-            .split(i1o, i1_launch, i1o, 650, TailStrategy::GuardWithIf)
-            .reorder(i0i, i1i, i0o, i1o, i1_launch)
-            .gpu_blocks(i0o, i1o)
-            .gpu_threads(i0i, i1i)
-            .never_partition_all();
 
         // Kernel 2: blur_x, 32x2 threads, 4 points each
         blur_x.compute_root();
         Expr blur_x_fast_path =
-            filtered_buffer.dim(1).extent() <= 524226;
+            filtered_buffer.dim(1).extent() <= 2097066 &&
+            filtered_buffer.dim(1).extent() >= 32;
         blur_x.specialize(blur_x_fast_path)
             .rename(z, z)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 2, TailStrategy::RoundUp)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 6, TailStrategy::GuardWithIf)
-            .fuse(zo, co, block_z)
-            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(zu)
-            .unroll(cu)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .fuse(z, c, block_z)
+            .reorder(yu, xi, yi, xo, yo, block_z, z_launch)
+            .unroll(yu)
             .gpu_blocks(xo, yo, block_z)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -185,75 +149,63 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(z, z)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, zo, block)
-            .fuse(block, co, block)
-            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
+            .fuse(block, z, block)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        grid_in_for_blur_z
-            .compute_at(blur_x, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 5, TailStrategy::GuardWithIf)
-            .unroll(z, 6, TailStrategy::GuardWithIf)
-            .unroll(c, 2, TailStrategy::GuardWithIf);
 
         // Kernel 3: filtered, 256 threads, 8 points each, 7,776 shared bytes
         Expr filtered_fast_path =
-            filtered_buffer.dim(0).extent() % 64 == 0 &&
-            filtered_buffer.dim(1).extent() <= 2097120 &&
-            filtered_buffer.dim(1).extent() >= 32 &&
-            filtered_buffer.dim(0).min() == 0 &&
+            filtered_buffer.dim(0).extent() >= 128 &&
+            filtered_buffer.dim(1).extent() <= 1048560 &&
+            filtered_buffer.dim(1).extent() % 16 == 0 &&
+            filtered_buffer.dim(1).min() == 0 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         filtered.specialize(filtered_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::RoundUp)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 32, TailStrategy::ShiftInwards)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, xs, thread, xo, yo)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
-            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
         filtered
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(xs, thread, xo, yo, y_launch, whole)
+            .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
         image_im_for_sliced
-            .compute_at(filtered, xs)
+            .compute_at(filtered, thread)
             .store_in(MemoryType::Stack)
-            .unroll(i1, 4, TailStrategy::GuardWithIf);
+            .unroll(i1, 8, TailStrategy::GuardWithIf);
         blur_y.compute_at(filtered, tile);
         blur_y.specialize(filtered_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 6, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 3, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
-            .rename(c, c)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, zi, thread)
-            .fuse(thread, ci, thread)
-            .reorder(yu, thread, xo, yo, zo, co)
+            .reorder(yu, cu, thread, xo, yo, zo, co)
             .unroll(yu)
+            .unroll(cu)
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
@@ -271,7 +223,13 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .reorder(xi, yi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
-            .never_partition_all();
+            .never_partition_all()
+            .rename(xi, thread);
+        blur_x_for_blur_y
+            .compute_at(blur_y, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 7, TailStrategy::GuardWithIf)
+            .unroll(c, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

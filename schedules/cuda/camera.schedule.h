@@ -30,9 +30,9 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Var x = curve.args()[0];
         Var y = denoised.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"};
+        Var round{"round$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
@@ -48,26 +48,25 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         // Kernel 2: denoised, 32x4 threads, 8 points each
         denoised.compute_root().align_storage(x, 32);
         Expr denoised_fast_path =
-            photo_buffer.dim(0).extent() >= 64 &&
+            photo_buffer.dim(0).extent() >= 2 &&
             photo_buffer.dim(1).extent() <= 524272 &&
             photo_buffer.dim(1).extent() >= 4;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, yi, xo, yo)
+            .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
-            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         denoised
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 642, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();

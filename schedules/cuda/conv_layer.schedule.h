@@ -32,8 +32,8 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Var i0 = weights_im.args()[0];
         Var i1 = weights_im.args()[1];
         Var i2 = weights_im.args()[2];
-        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"};
-        Var yo{"yo$gpu"}, yi{"yi$gpu"}, block_z{"block_z$gpu"}, i0u{"i0u$gpu"};
+        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"};
+        Var yi{"yi$gpu"}, block_z{"block_z$gpu"}, i0u{"i0u$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Funcs that the kernels below add
@@ -41,19 +41,18 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Func features_im_staged = features_im.in(conv);
         Func weights_im_staged = weights_im.in(conv);
 
-        // Kernel 1: relu, 8x2x2 threads, 16 points each
+        // Kernel 1: relu, 16x2 threads, 16 points each
         relu
-            .split(c, co, ci, 32, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 64, TailStrategy::GuardWithIf)
             .split(ci, ci, cu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 4, TailStrategy::GuardWithIf)
-            .split(xo, xo, xi, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .fuse(yo, n, block_z)
-            .reorder(cu, xu, ci, xi, yi, co, xo, block_z)
+            .reorder(cu, xu, ci, yi, co, xo, block_z)
             .unroll(xu)
             .vectorize(cu)
             .gpu_blocks(co, xo, block_z)
-            .gpu_threads(ci, xi, yi)
+            .gpu_threads(ci, yi)
             .never_partition_all();
         conv
             .compute_at(relu, ci)

@@ -45,7 +45,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, rx_2_lane_lane_k{"rx_2_lane_lane_k$gpu"};
         RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"};
-        RVar tap_yu{"tap_yu$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"}, ry_2_laneu{"ry_2_laneu$gpu"};
+        RVar tap_yu{"tap_yu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -69,10 +69,10 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 64 threads, 2 points each
+        // Kernel 1: conv_in, 64 threads, 4 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
             .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
             .reorder(xs, xi, xo, y, y_launch)
@@ -81,7 +81,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
         conv.update(0)
-            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
+            .split(tap_y, tap_yo, tap_yu, 4, TailStrategy::GuardWithIf)
             .unroll(tap_x)
             .unroll(tap_yu);
 
@@ -132,7 +132,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(ry)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 32x2 threads, 2 points each
+        // Kernel 4: taps_d_def_partial_in, 32 threads, 2 points each
         taps_d_def_partial_in.compute_root().reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
         Expr taps_d_def_partial_in_fast_path =
             d_kernel_buffer.dim(0).extent() >= 2 &&
@@ -140,21 +140,20 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         taps_d_def_partial_in.specialize(taps_d_def_partial_in_fast_path)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 2, TailStrategy::GuardWithIf)
             .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
-            .reorder(xu, rx_2_lane_parti, xi, xo, y, block_z)
+            .reorder(xu, rx_2_lane_parti, xo, y, block_z)
             .unroll(xu)
             .gpu_blocks(xo, y, block_z)
-            .gpu_threads(rx_2_lane_parti, xi)
+            .gpu_threads(rx_2_lane_parti)
             .never_partition_all();
         taps_d_def_partial_in
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 1, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 5, TailStrategy::GuardWithIf)
             .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
-            .reorder(rx_2_lane_parti, xi, xo, y, block_z, y_launch)
+            .reorder(xu, rx_2_lane_parti, xo, y, block_z, y_launch)
             .gpu_blocks(xo, y, block_z)
-            .gpu_threads(rx_2_lane_parti, xi)
+            .gpu_threads(rx_2_lane_parti)
             .never_partition_all();
         taps_d_def_partial
             .compute_at(taps_d_def_partial_in, rx_2_lane_parti)
@@ -206,9 +205,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         taps_d_def_partial2
             .compute_at(taps_d_def_partial2_in, rx_2_lane_lane_parti)
             .store_in(MemoryType::Stack);
-        taps_d_def_partial2.update(0)
-            .split(ry_2_lane, ry_2_laneo, ry_2_laneu, 4, TailStrategy::GuardWithIf)
-            .unroll(ry_2_laneu);
+        taps_d_def_partial2.update(0).unroll(ry_2_lane);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -36,22 +36,22 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         // Funcs that the kernels below add
         Func columns_in = columns.in();
 
-        // Kernel 1: columns_in, 256 threads, 40 points each, 46,080 shared bytes
+        // Kernel 1: columns_in, 128 threads, 80 points each, 46,080 shared bytes
         columns_in.compute_root();
         Expr columns_in_fast_path =
             image.dim(1).extent() <= 2880 &&
             image.dim(1).extent() >= 1 &&
             blurred_buffer.dim(0).extent() >= 4 &&
             blurred_buffer.dim(1).extent() <= 2880 &&
-            blurred_buffer.dim(1).extent() >= 256 &&
+            blurred_buffer.dim(1).extent() >= 128 &&
             blurred_buffer.dim(2).extent() <= 65535 &&
             blurred_buffer.dim(1).min() == 0;
         columns_in.specialize(columns_in_fast_path)
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 4, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 256, TailStrategy::ShiftInwards)
-            .split(yi, ys, yi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 128, TailStrategy::ShiftInwards)
+            .split(yi, ys, yi, 32, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(ys, yo, thread, xo, c)
             .unroll(ys)
@@ -63,8 +63,8 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
-            .split(yi, ys, yi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 32, TailStrategy::GuardWithIf)
+            .split(yi, ys, yi, 32, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
@@ -81,7 +81,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(y, y)
             .split(y, yo, yi, 2560, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(xu, round, thread, xo, yo, c)
             .unroll(xu)
             .gpu_threads(thread)

@@ -29,20 +29,21 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_1 = funcs[18];
         Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
+        Func gray_rows_2 = funcs[24];
+        Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
-        Func gray_rows_3 = funcs[31];
         Func remapped_5 = funcs[34];
+        Func remapped_4_columns = funcs[35];
+        Func gray_4 = funcs[39];
         Func remapped_6 = funcs[41];
-        Func band_5 = funcs[44];
-        Func gray_rows_5 = funcs[45];
+        Func gray_5 = funcs[46];
         Func remapped_7 = funcs[48];
+        Func band_6 = funcs[51];
         Func gray_6 = funcs[53];
-        Func result_6 = funcs[59];
-        Func result_4 = funcs[65];
-        Func result_3_columns = funcs[66];
+        Func result_7 = funcs[56];
+        Func result_5 = funcs[62];
         Func result_3 = funcs[68];
-        Func result_2_columns = funcs[69];
         Func result_2 = funcs[71];
         Func result_1 = funcs[74];
         Func result_0 = funcs[77];
@@ -57,8 +58,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
         Var y_launch{"y_launch$gpu"}, yi{"yi$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
         Var k_launch{"k_launch$gpu"}, x_launch{"x_launch$gpu"}, block{"block$gpu"};
-        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, ki{"ki$gpu"};
-        Var round{"round$gpu"}, xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"};
+        Var ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -68,6 +69,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_1_for_remapped_rows_2 = remapped_1.in(remapped_rows_2);
         Func gray_for_gray_rows_1 = gray.in(gray_rows_1);
         Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
+        Func gray_1_for_gray_rows_2 = gray_1.in(gray_rows_2);
         Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
         Func image_im_for_enhanced = image_im.in(enhanced);
 
@@ -183,22 +185,22 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 5: gray_1, 32x2 threads, 4 points each
-        gray_1.compute_root().align_storage(x, 32);
-        Expr gray_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523266 &&
-            enhanced_buffer.dim(1).extent() >= 8;
-        gray_1.specialize(gray_1_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+        // Kernel 5: gray_rows_1, 64x2 threads, 8 points each
+        gray_rows_1.compute_root().align_storage(x, 32);
+        Expr gray_rows_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 1047546 &&
+            enhanced_buffer.dim(1).extent() >= 16;
+        gray_rows_1.specialize(gray_rows_1_fast_path)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_1
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+        gray_rows_1
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
@@ -206,10 +208,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
         gray_for_gray_rows_1
-            .compute_at(gray_1, xi)
+            .compute_at(gray_rows_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
+            .unroll(y, 18, TailStrategy::GuardWithIf);
 
         // Kernel 6: remapped_3, 32x2 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
@@ -247,7 +248,31 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: remapped_4, 32x4 threads, 4 points each
+        // Kernel 7: gray_2, 32 threads, 4 points each
+        gray_2.compute_root().align_storage(x, 32);
+        gray_2.specialize(remapped_2_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .reorder(yu, xi, xo, yo)
+            .unroll(yu)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi)
+            .never_partition_all();
+        gray_2
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi)
+            .never_partition_all();
+        gray_1_for_gray_rows_2
+            .compute_at(gray_2, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 10, TailStrategy::GuardWithIf);
+
+        // Kernel 8: remapped_4, 32x4 threads, 4 points each
         remapped_4.compute_root();
         Expr remapped_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387494 &&
@@ -283,26 +308,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 8: gray_rows_3, 32x4 threads
-        gray_rows_3.compute_root().align_storage(x, 32);
-        Expr gray_rows_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1047558;
-        gray_rows_3.specialize(gray_rows_3_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_rows_3
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
         // Kernel 9: remapped_5, 32x8 threads
         remapped_5
             .compute_root()
@@ -321,52 +326,36 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 10: remapped_6, 32 threads
-        remapped_6.compute_root();
-        Expr remapped_6_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2096198;
-        remapped_6.specialize(remapped_6_fast_path)
+        // Kernel 10: gray_4, 32 threads
+        gray_4.compute_root();
+        Expr gray_4_fast_path =
+            enhanced_buffer.dim(1).extent() <= 523286;
+        gray_4.specialize(gray_4_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y, k, k_launch)
-            .gpu_blocks(xo, y, k)
+            .reorder(xi, xo, y)
+            .gpu_blocks(xo, y)
             .gpu_threads(xi)
             .never_partition_all();
-        remapped_6
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
+        gray_4
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 50, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, y, block)
-            .fuse(block, k, block)
-            .reorder(xi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi)
-            .never_partition_all();
-
-        // Kernel 11: gray_rows_5, 32 threads
-        gray_rows_5
-            .compute_root()
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 102, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 206, TailStrategy::GuardWithIf)
             .reorder(xi, xo, y, y_launch)
             .gpu_blocks(xo, y)
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 12: result_3_columns, 512 threads, 7,720 shared bytes
-        result_3_columns.compute_root().align_bounds(y, 8, 0);
-        Expr result_3_columns_fast_path =
-            enhanced_buffer.dim(0).extent() >= 512 &&
-            enhanced_buffer.dim(1).extent() <= 4194150 &&
+        // Kernel 11: result_5, 128 threads, 17,280 shared bytes
+        result_5
+            .compute_root()
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
+        Expr result_5_fast_path =
+            enhanced_buffer.dim(1).extent() <= 8388294 &&
             shades == 8;
-        result_3_columns.specialize(result_3_columns_fast_path)
+        result_5.specialize(result_5_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 16, TailStrategy::RoundUp)
             .split(y, yo, yi, 8, TailStrategy::RoundUp)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
@@ -374,63 +363,47 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_3_columns
+        result_5
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_4.compute_at(result_3_columns, tile);
-        result_4.specialize(result_3_columns_fast_path)
+        result_7.compute_at(result_5, tile);
+        result_7.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_4
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_6.compute_at(result_3_columns, tile);
-        result_6.specialize(result_3_columns_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 13, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_6
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
+        result_7
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 12, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_6.compute_at(result_3_columns, tile);
-        gray_6.specialize(result_3_columns_fast_path)
+        gray_6.compute_at(result_5, tile);
+        gray_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 21, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray_6
@@ -441,17 +414,46 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_7.compute_at(result_3_columns, tile);
-        remapped_7.specialize(result_3_columns_fast_path)
+        band_6.compute_at(result_5, tile);
+        band_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(k, ko, ku, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(ku, thread, xo, yo, ko)
+            .unroll(ku)
+            .gpu_threads(thread)
+            .never_partition_all();
+        band_6
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_7.compute_at(result_5, tile);
+        remapped_7.specialize(result_5_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .reorder(thread, xo, yo, ko)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, ko)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         remapped_7
@@ -469,28 +471,104 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        band_5.compute_at(result_3_columns, tile);
-        band_5.specialize(result_3_columns_fast_path)
+        gray_5.compute_at(result_5, tile);
+        gray_5.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 30, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_5
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_6.compute_at(result_5, tile);
+        remapped_6.specialize(result_5_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 512, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
-            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        band_5
+        remapped_6
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 12: result_3, 128 threads, 1,920 shared bytes
+        result_3.compute_root().align_bounds(x, 8, 0);
+        Expr result_3_fast_path =
+            enhanced_buffer.dim(1).extent() <= 2097078 &&
+            enhanced_buffer.dim(1).extent() >= 64 &&
+            shades == 8;
+        result_3.specialize(result_3_fast_path)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 16, TailStrategy::RoundUp)
+            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(xo, tile);
+        result_3
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
+            .reorder(thread, xo, yo, y_launch, whole)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(whole, tile);
+        remapped_4_columns.compute_at(result_3, tile);
+        remapped_4_columns.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(k, ko, ku, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(ku, thread, xo, yo, ko)
+            .unroll(ku)
+            .gpu_threads(thread)
+            .never_partition_all();
+        remapped_4_columns
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -500,40 +578,44 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 13: result_2_columns, 256 threads, 2 points each, 1,120 shared bytes
-        result_2_columns.compute_root().align_storage(x, 32);
-        Expr result_2_columns_fast_path =
-            enhanced_buffer.dim(0).extent() >= 256 &&
-            enhanced_buffer.dim(1).extent() <= 2097078 &&
-            enhanced_buffer.dim(1).extent() >= 64;
-        result_2_columns.specialize(result_2_columns_fast_path)
+        // Kernel 13: result_1, 256 threads, 4 points each, 1,360 shared bytes
+        result_1
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
+        Expr result_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 1048554;
+        result_1.specialize(result_1_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xs, thread, xo, yo)
-            .unroll(xs)
+            .reorder(xu, yu, thread, xo, yo)
+            .unroll(xu)
+            .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_2_columns
+        result_1
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xs, thread, xo, yo)
+            .reorder(thread, xo, yo)
             .gpu_blocks(xo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_3
-            .compute_at(result_2_columns, xo)
+        result_2
+            .compute_at(result_1, xo)
             .rename(x, x)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -541,52 +623,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
 
-        // Kernel 14: result_2, 32x4 threads
-        result_2.compute_root().align_storage(x, 32);
-        Expr result_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 524262;
-        result_2.specialize(result_2_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_2
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 15: result_1, 32x4 threads, 2 points each
-        result_1
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 2, 0);
-        Expr result_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 262134;
-        result_1.specialize(result_1_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xu, xi, yi, xo, yo)
-            .unroll(xu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_1
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 16: enhanced, 128 threads, 6 points each
+        // Kernel 14: enhanced, 128 threads, 6 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
             enhanced_buffer.dim(1).extent() <= 65535 &&
@@ -602,7 +639,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(cu)
             .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(xi, Partition::Auto);
         enhanced
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)

@@ -19,20 +19,21 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func distance = funcs[3];
         Func column = funcs[4];
         Func patch = funcs[5];
+        Func weight = funcs[6];
         Func total = funcs[7];
         Func denoised = funcs[8];
 
         Var x = column.args()[0];
         Var y = column.args()[1];
-        Var dy = column.args()[3];
         Var dx = column.args()[2];
+        Var dy = column.args()[3];
         RVar tap_x = column.rvars(0)[0];
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, dyo{"dyo$gpu"};
-        Var dyu{"dyu$gpu"}, dyi{"dyi$gpu"}, y_launch{"y_launch$gpu"}, block_z{"block_z$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"};
+        Var co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -40,59 +41,54 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32x2x2 threads, 16 points each
+        // Kernel 1: column_in, 32x2 threads, 16 points each
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(0).extent() <= 1048554 &&
-            denoised_buffer.dim(1).extent() >= 4;
+            denoised_buffer.dim(1).extent() >= 16;
         column_in.specialize(column_in_fast_path)
+            .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 16, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(dy, dyo, dyu, 4, TailStrategy::ShiftInwards)
-            .split(dyo, dyo, dyi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
-            .fuse(yo, dyo, block_z)
-            .reorder(yu, dyu, xi, yi, dyi, dx, xo, block_z, y_launch)
+            .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 80, TailStrategy::GuardWithIf)
+            .fuse(dx, dy, block)
+            .fuse(block, xo, block)
+            .fuse(block, yo, block)
+            .reorder(yu, xi, yi, block, x_launch, y_launch)
             .unroll(yu)
-            .unroll(dyu)
-            .gpu_blocks(dx, xo, block_z)
-            .gpu_threads(xi, yi, dyi)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
             .never_partition_all()
             .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto)
-            .partition(dyi, Partition::Auto);
+            .partition(yi, Partition::Auto);
         column_in
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(dy, dyo, dyi, 2, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
-            .fuse(dx, xo, block)
+            .fuse(dx, dy, block)
+            .fuse(block, xo, block)
             .fuse(block, yo, block)
-            .fuse(block, dyo, block)
-            .reorder(xi, yi, dyi, block, x_launch, y_launch)
+            .reorder(xi, yi, block, x_launch, y_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi, dyi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         column
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 16, TailStrategy::GuardWithIf);
         column.update(0)
             .reorder(x, y, dx, dy, tap_x)
             .unroll(tap_x)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 16, TailStrategy::GuardWithIf);
         distance
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
-            .unroll(dy, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 22, TailStrategy::GuardWithIf);
 
         // Kernel 2: denoised, 64 threads, 6 points each
         Expr denoised_fast_path =
@@ -133,6 +129,11 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf)
             .never_partition_all();
+        weight
+            .compute_at(total, search_y)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(dx, 7, TailStrategy::GuardWithIf);
         patch
             .compute_at(total, search_y)
             .store_in(MemoryType::Stack)

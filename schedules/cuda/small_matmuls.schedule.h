@@ -29,12 +29,12 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var i2 = a_im.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, io{"io$gpu"}, ii{"ii$gpu"};
         Var is_2{"is$gpu"}, thread{"thread$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"};
-        Var i1i{"i1i$gpu"}, i2o{"i2o$gpu"}, i2u{"i2u$gpu"};
+        Var i1u{"i1u$gpu"}, i2o{"i2o$gpu"}, i2i{"i2i$gpu"}, round{"round$gpu"};
 
         // Funcs that the kernels below add
         Func a_im_staged = a_im.in(product);
 
-        // Kernel 1: matmuls, 92 threads, 8 points each, 2,944 shared bytes
+        // Kernel 1: matmuls, 96 threads, 8 points each, 2,944 shared bytes
         matmuls
             .split(x, xo, xi, 23, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
@@ -57,11 +57,13 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         a_im_staged
             .compute_at(matmuls, yo)
             .split(i0, i0o, i0i, 23, TailStrategy::GuardWithIf)
-            .split(i1, i1o, i1i, 4, TailStrategy::GuardWithIf)
-            .split(i2, i2o, i2u, 8, TailStrategy::GuardWithIf)
-            .fuse(i0i, i1i, thread)
-            .reorder(i2u, thread, i0o, i1o, i2o)
-            .unroll(i2u)
+            .split(i1, i1o, i1u, 4, TailStrategy::GuardWithIf)
+            .split(i2, i2o, i2i, 8, TailStrategy::GuardWithIf)
+            .fuse(i0i, i2i, thread)
+            .split(thread, round, thread, 96, TailStrategy::GuardWithIf)
+            .reorder(i1u, round, thread, i0o, i1o, i2o)
+            .unroll(i1u)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
     };

@@ -91,28 +91,14 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .compute_at(total_partial2_in, rx_lane_lane_parti)
             .store_in(MemoryType::Stack);
         total_partial2.update(0).unroll(rx_lane_k);
-        total_partial_in.compute_at(softmax, y).reorder_storage(rx_lane_part, y);
-        total_partial_in.specialize(softmax_fast_path)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 2, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_partu, round, rx_lane_parti, rx_lane_parto, y)
-            .unroll(rx_lane_partu)
-            .gpu_threads(rx_lane_parti)
-            .never_partition_all();
         total_partial_in
+            .compute_at(softmax, y)
+            .reorder_storage(rx_lane_part, y)
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
-            .reorder(round, rx_lane_parti, rx_lane_parto, y)
+            .reorder(rx_lane_parti, rx_lane_parto, y)
             .gpu_threads(rx_lane_parti)
             .never_partition_all();
-        total_partial
-            .compute_at(total_partial_in, round)
-            .store_in(MemoryType::Stack)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
-        total_partial.update(0)
-            .reorder(y, rx_lane_part, rx_k)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
+        total_partial.compute_at(total_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
         peak_in
             .compute_at(softmax, y)
             .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
@@ -132,25 +118,25 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         peak_partial_in.compute_at(softmax, y).reorder_storage(rx_lane_part, y);
         peak_partial_in.specialize(softmax_fast_path)
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 4, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 64, TailStrategy::GuardWithIf)
+            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 2, TailStrategy::GuardWithIf)
+            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
             .reorder(rx_lane_partu, round, rx_lane_parti, rx_lane_parto, y)
             .unroll(rx_lane_partu)
             .gpu_threads(rx_lane_parti)
             .never_partition_all();
         peak_partial_in
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 64, TailStrategy::GuardWithIf)
+            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
             .reorder(round, rx_lane_parti, rx_lane_parto, y)
             .gpu_threads(rx_lane_parti)
             .never_partition_all();
         peak_partial
             .compute_at(peak_partial_in, round)
             .store_in(MemoryType::Stack)
-            .unroll(rx_lane_part, 4, TailStrategy::GuardWithIf);
+            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
         peak_partial.update(0)
             .reorder(y, rx_lane_part, rx_k)
-            .unroll(rx_lane_part, 4, TailStrategy::GuardWithIf);
+            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

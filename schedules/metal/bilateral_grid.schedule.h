@@ -25,43 +25,43 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func sliced = funcs[7];
         Func filtered = funcs[8];
 
-        Var c = grid.args()[3];
+        Var z = grid.args()[2];
         Var x = grid.args()[0];
         Var y = grid.args()[1];
-        Var z = grid.args()[2];
+        Var c = grid.args()[3];
         RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
         Var i0 = repeat_edge.args()[0];
         Var i1 = image_im.args()[1];
-        Var co{"co$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
-        Var yi{"yi$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
-        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, ci{"ci$gpu"};
-        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zo{"zo$gpu"}, zi{"zi$gpu"};
-        Var round{"round$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
+        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, zo{"zo$gpu"};
+        Var zi{"zi$gpu"}, thread{"thread$gpu"}, round{"round$gpu"}, tile{"tile$gpu"};
+        Var whole{"whole$gpu"}, ci{"ci$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
 
         // Funcs that the kernels below add
+        Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid, 32x4 threads, 8 points each
-        grid.compute_root().reorder_storage(c, x, y, z);
+        // Kernel 1: grid, 32x2 threads, 8 points each
+        grid.compute_root();
         Expr grid_fast_path =
-            filtered_buffer.dim(1).extent() <= 4194186 &&
+            filtered_buffer.dim(1).extent() <= 2097066 &&
             filtered_buffer.dim(1).extent() >= 32;
         grid.specialize(grid_fast_path)
             .rename(z, z)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
             .fuse(z, co, block_z)
-            .reorder(cu, yu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(cu)
+            .reorder(yu, cu, xi, yi, xo, yo, block_z, z_launch)
             .unroll(yu)
+            .unroll(cu)
             .gpu_blocks(xo, yo, block_z)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -69,11 +69,11 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .rename(y, y)
             .rename(z, z)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
             .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, z, block)
@@ -83,110 +83,132 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: grid.update(0), 2x64 threads
+        // Kernel 2: grid.update(0), 16x4 threads
         Expr grid_fast_path_2 =
-            filtered_buffer.dim(1).extent() <= 262082;
+            filtered_buffer.dim(0).extent() <= 4194186 &&
+            filtered_buffer.dim(1).extent() <= 1048506;
         grid.update(0).specialize(grid_fast_path_2)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .reorder(rxu, rxo, ry, ci, xi, xo, y, co)
-            .unroll(rxu)
-            .gpu_blocks(xo, y, co)
-            .gpu_threads(ci, xi)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(rx, ry, xi, yi, c, xo, yo)
+            .unroll(rx)
+            .gpu_blocks(c, xo, yo)
+            .gpu_threads(xi, yi)
             .never_partition_all()
-            .partition(ci, Partition::Auto)
-            .partition(xi, Partition::Auto);
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
         grid.update(0)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 325, TailStrategy::GuardWithIf)
-            .reorder(rxu, rxo, ry, ci, xi, xo, y, co, y_launch)
-            .unroll(rxu)
-            .gpu_blocks(xo, y, co)
-            .gpu_threads(ci, xi)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
+            .fuse(c, xo, block)
+            .fuse(block, yo, block)
+            .reorder(rx, ry, xi, yi, block, x_launch, y_launch)
+            .unroll(rx)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         repeat_edge
-            .compute_at(grid, rxo)
+            .compute_at(grid, ry)
             .store_in(MemoryType::Stack)
-            .unroll(i0, 4, TailStrategy::GuardWithIf);
+            .unroll(i0, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_z, 224 threads, 8 points each
-        blur_z.compute_root();
-        Expr blur_z_fast_path =
+        // Kernel 3: blur_x, 128 threads, 8 points each, 4,608 shared bytes
+        blur_x.compute_root();
+        Expr blur_x_fast_path =
+            filtered_buffer.dim(0).extent() >= 256 &&
+            filtered_buffer.dim(1).extent() <= 1048506 &&
             filtered_buffer.dim(1).extent() >= 32;
-        blur_z.specialize(blur_z_fast_path)
-            .split(x, xo, xi, 224, TailStrategy::GuardWithIf)
+        blur_x.specialize(blur_x_fast_path)
+            .rename(x, x)
+            .rename(z, z)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(z, zo, zi, 4, TailStrategy::RoundUp)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yo, z, co, z_launch, xo)
+            .fuse(xi, zi, thread)
+            .reorder(yu, cu, thread, xo, yo, co, zo)
             .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(yo, z, co)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(thread)
+            .never_partition_all();
+        blur_x
+            .rename(x, x)
+            .rename(z, z)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .fuse(xi, zi, thread)
+            .reorder(yu, cu, thread, xo, co, yo, zo)
+            .gpu_blocks(xo, co)
+            .gpu_threads(thread)
             .never_partition_all();
         blur_z
-            .split(x, xo, xi, 224, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yo, z, co, z_launch, xo)
-            .gpu_blocks(yo, z, co)
-            .gpu_threads(xi)
+            .compute_at(blur_x, xo)
+            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, zi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(cu, round, thread, xo, yo, zo, co)
+            .unroll(cu)
+            .unroll(round)
+            .gpu_threads(thread)
             .never_partition_all();
 
-        // Kernel 4: filtered, 256 threads, 4 points each, 10,080 shared bytes
+        // Kernel 4: filtered, 128 threads, 8 points each, 5,184 shared bytes
         Expr filtered_fast_path =
-            filtered_buffer.dim(0).extent() % 32 == 0 &&
-            filtered_buffer.dim(1).extent() <= 2097120 &&
-            filtered_buffer.dim(1).extent() % 32 == 0 &&
-            filtered_buffer.dim(0).min() == 0 &&
+            filtered_buffer.dim(0).extent() >= 128 &&
+            filtered_buffer.dim(1).extent() <= 524280 &&
+            filtered_buffer.dim(1).extent() % 8 == 0 &&
             filtered_buffer.dim(1).min() == 0 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         filtered.specialize(filtered_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::RoundUp)
-            .split(y, yo, yi, 32, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
+            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 8, TailStrategy::RoundUp)
+            .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
+            .gpu_threads(xi)
             .never_partition_all()
             .rename(xo, tile);
         filtered
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(thread, xo, yo, y_launch, whole)
+            .reorder(yu, xi, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
+            .gpu_threads(xi)
             .never_partition_all()
             .rename(whole, tile);
         image_im_for_sliced
-            .compute_at(filtered, thread)
+            .compute_at(filtered, xi)
             .store_in(MemoryType::Stack)
-            .unroll(i1, 4, TailStrategy::GuardWithIf);
+            .unroll(i1, 8, TailStrategy::GuardWithIf);
         blur_y.compute_at(filtered, tile);
         blur_y.specialize(filtered_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, zi, thread)
-            .reorder(yu, cu, thread, xo, yo, zo, co)
+            .rename(c, c)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, zi, thread)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(yu, round, thread, xo, yo, zo, co)
             .unroll(yu)
-            .unroll(cu)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
@@ -204,41 +226,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .reorder(xi, yi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
-            .never_partition_all();
-        blur_x.compute_at(filtered, tile);
-        blur_x.specialize(filtered_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 9, TailStrategy::GuardWithIf)
-            .rename(z, z)
-            .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
-            .rename(c, c)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, zi, thread)
-            .fuse(thread, ci, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, zo, co)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        blur_x
-            .rename(x, x)
-            .rename(y, y)
-            .rename(z, z)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, z, block)
-            .fuse(block, c, block)
-            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
+            .never_partition_all()
+            .rename(xi, round);
+        blur_x_for_blur_y
+            .compute_at(blur_y, round)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 6, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

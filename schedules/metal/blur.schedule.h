@@ -26,14 +26,14 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 128 threads, 8 points each
+        // Kernel 1: blur, 64 threads, 16 points each
         Expr blur_fast_path =
             blur_buffer.dim(0).extent() >= 256 &&
             blur_buffer.dim(1).extent() <= 262140 &&
             blur_buffer.dim(1).extent() >= 4;
         blur.specialize(blur_fast_path)
             .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .reorder(yu, xs, xi, xo, yo)
             .unroll(yu)
@@ -42,8 +42,8 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
             .gpu_threads(xi)
             .never_partition_all();
         blur
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 4096, TailStrategy::GuardWithIf)
             .reorder(yu, xs, xi, xo, yo, y_launch)

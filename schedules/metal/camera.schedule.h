@@ -21,6 +21,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Func g_at_b = funcs[7];
         Func db = funcs[8];
         Func blue_excess = funcs[9];
+        Func g_at_r = funcs[10];
         Func green = funcs[11];
         Func dr = funcs[13];
         Func photo = funcs[19];
@@ -28,8 +29,8 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Var x = curve.args()[0];
         Var y = denoised.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
-        Var y_launch{"y_launch$gpu"}, xs{"xs$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"}, xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
         Var thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
@@ -43,32 +44,33 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: denoised, 64 threads, 8 points each
+        // Kernel 2: denoised, 64x2 threads, 8 points each
         denoised.compute_root().align_storage(x, 32);
         Expr denoised_fast_path =
             photo_buffer.dim(0).extent() >= 2 &&
-            photo_buffer.dim(1).extent() <= 131062 &&
+            photo_buffer.dim(1).extent() <= 262132 &&
             photo_buffer.dim(1).extent() >= 4;
         denoised.specialize(denoised_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
             .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .reorder(xu, yu, xi, xo, yo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         denoised
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2568, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, y_launch)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1284, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: photo, 128 threads, 24 points each, 8,032 shared bytes
+        // Kernel 3: photo, 128 threads, 24 points each, 8,976 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 128 == 0 &&
             photo_buffer.dim(1).extent() <= 524280 &&
@@ -115,12 +117,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         dr
             .compute_at(photo, xo)
             .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
+            .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo)
+            .unroll(yu)
+            .gpu_threads(xi)
             .never_partition_all();
         green
             .compute_at(photo, xo)
@@ -131,6 +131,16 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(xu)
             .unroll(yu)
             .gpu_threads(xi)
+            .never_partition_all();
+        g_at_r
+            .compute_at(photo, xo)
+            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
             .never_partition_all();
         blue_excess
             .compute_at(photo, xo)
@@ -149,12 +159,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         db
             .compute_at(photo, xo)
             .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
+            .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo)
+            .unroll(yu)
+            .gpu_threads(xi)
             .never_partition_all();
         g_at_b
             .compute_at(photo, xo)

@@ -45,10 +45,10 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
         Func dot_partial2_in = dot_partial2.in();
         Func dot_partial3_in = dot_partial3.in();
 
-        // Kernel 1: dot_partial_in, 256 threads, 2 points each
+        // Kernel 1: dot_partial_in, 128 threads, 2 points each
         dot_partial_in
             .compute_root()
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 512, TailStrategy::GuardWithIf)
+            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
             .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 2, TailStrategy::GuardWithIf)
             .reorder(rx_lane_partu, rx_lane_parti, rx_lane_parto)
             .unroll(rx_lane_partu)

@@ -33,7 +33,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var pixel_x_lane_lane_part{"pixel_x_lane_lane_part$gpu"};
         Var pixel_x_lane_parto{"pixel_x_lane_parto$gpu"};
         Var pixel_x_lane_parti{"pixel_x_lane_parti$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"}, block{"block$gpu"};
+        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"};
+        Var pixel_x_lane_partu{"pixel_x_lane_partu$gpu"}, block{"block$gpu"};
         Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
         Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"};
         Var pixel_x_lane_lane_partu{"pixel_x_lane_lane_partu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"};
@@ -73,11 +74,13 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(pixel_x_lane_parti, leveli)
             .never_partition_all();
 
-        // Kernel 2: histogram_partial.update(0), 32 threads
+        // Kernel 2: histogram_partial.update(0), 16 threads, 2 points each
         histogram_partial.update(0)
             .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 32, TailStrategy::GuardWithIf)
+            .split(pixel_x_lane_parti, pixel_x_lane_parti, pixel_x_lane_partu, 2, TailStrategy::GuardWithIf)
             .fuse(pixel_x_lane_parto, pixel_y_lane_part, block)
-            .reorder(pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
+            .reorder(pixel_x_lane_partu, pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
+            .unroll(pixel_x_lane_partu)
             .gpu_blocks(block)
             .gpu_threads(pixel_x_lane_parti)
             .never_partition_all()
@@ -136,17 +139,17 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(step_xu)
             .gpu_single_thread();
 
-        // Kernel 6: equalized, 128 threads, 12 points each
+        // Kernel 6: equalized, 128 threads, 24 points each
         Expr equalized_fast_path =
             equalized_buffer.dim(0).extent() >= 2 &&
-            equalized_buffer.dim(1).extent() <= 131070 &&
-            equalized_buffer.dim(1).extent() >= 2 &&
+            equalized_buffer.dim(1).extent() <= 262140 &&
+            equalized_buffer.dim(1).extent() >= 4 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
             .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .reorder(xu, yu, cu, xi, xo, yo, co)
             .unroll(xu)
@@ -172,12 +175,12 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .compute_at(equalized, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         luma_for_lift
             .compute_at(equalized, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

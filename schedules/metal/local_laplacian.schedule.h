@@ -33,10 +33,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
+        Func gray_rows_3 = funcs[31];
         Func gray_3 = funcs[32];
         Func remapped_rows_5 = funcs[33];
         Func remapped_5 = funcs[34];
-        Func remapped_4_columns = funcs[35];
         Func remapped_rows_6 = funcs[40];
         Func remapped_6 = funcs[41];
         Func gray_rows_5 = funcs[45];
@@ -44,10 +44,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_rows_7 = funcs[47];
         Func remapped_7 = funcs[48];
         Func gray_6 = funcs[53];
-        Func result_7 = funcs[56];
+        Func gray_rows_7 = funcs[54];
         Func result_6 = funcs[59];
         Func result_5 = funcs[62];
+        Func result_4 = funcs[65];
         Func result_3 = funcs[68];
+        Func result_2 = funcs[71];
         Func result_1 = funcs[74];
         Func result_0 = funcs[77];
         Func enhanced = funcs[78];
@@ -61,8 +63,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, thread{"thread$gpu"};
-        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
+        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
+        Var whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, xu{"xu$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
@@ -75,6 +77,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
         Func gray_1_for_gray_rows_2 = gray_1.in(gray_rows_2);
         Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
+        Func gray_2_for_gray_rows_3 = gray_2.in(gray_rows_3);
         Func remapped_4_for_remapped_rows_5 = remapped_4.in(remapped_rows_5);
         Func remapped_5_for_remapped_rows_6 = remapped_5.in(remapped_rows_6);
         Func remapped_6_for_remapped_rows_7 = remapped_6.in(remapped_rows_7);
@@ -222,13 +225,13 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 6: remapped_3, 128 threads, 4 points each
+        // Kernel 6: remapped_3, 64 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
         Expr remapped_3_fast_path =
             enhanced_buffer.dim(1).extent() <= 1047558 &&
             enhanced_buffer.dim(1).extent() >= 32;
         remapped_3.specialize(remapped_3_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(yu, xi, xo, yo, k, k_launch)
@@ -240,9 +243,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 414, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -317,25 +320,29 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 9: gray_3, 32x2 threads
+        // Kernel 9: gray_3, 32 threads, 4 points each
         gray_3.compute_root().align_storage(x, 32);
-        Expr gray_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523278;
-        gray_3.specialize(gray_3_fast_path)
+        gray_3.specialize(remapped_3_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .reorder(yu, xi, xo, yo)
+            .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         gray_3
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 207, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 414, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
+        gray_2_for_gray_rows_3
+            .compute_at(gray_3, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 10, TailStrategy::GuardWithIf);
 
         // Kernel 10: remapped_5, 32x4 threads, 4 points each
         remapped_5.compute_root();
@@ -373,38 +380,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 11: remapped_4_columns, 32x4 threads, 4 points each
-        remapped_4_columns.compute_root();
-        Expr remapped_4_columns_fast_path =
-            enhanced_buffer.dim(1).extent() <= 16776774 &&
-            enhanced_buffer.dim(1).extent() >= 128;
-        remapped_4_columns.specialize(remapped_4_columns_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_4_columns
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 12: remapped_6, 32x4 threads, 4 points each
+        // Kernel 11: remapped_6, 32x4 threads, 4 points each
         remapped_6.compute_root();
         Expr remapped_6_fast_path =
             enhanced_buffer.dim(1).extent() <= 33553030 &&
@@ -440,7 +416,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 13: gray_rows_5, 32x8 threads
+        // Kernel 12: gray_rows_5, 32x8 threads
         gray_rows_5.compute_root();
         Expr gray_rows_5_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387526;
@@ -460,7 +436,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 14: remapped_rows_7, 32x4 threads, 4 points each
+        // Kernel 13: remapped_rows_7, 32x4 threads, 4 points each
         remapped_rows_7.compute_root();
         Expr remapped_rows_7_fast_path =
             enhanced_buffer.dim(1).extent() <= 67107078 &&
@@ -495,25 +471,20 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 15: result_3, 128 threads, 8 points each, 11,560 shared bytes
-        result_3
-            .compute_root()
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
+        // Kernel 14: result_3, 224 threads, 4 points each, 9,808 shared bytes
+        result_3.compute_root().align_bounds(y, 8, 0);
         Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2097078 &&
+            enhanced_buffer.dim(0).extent() >= 224 &&
+            enhanced_buffer.dim(1).extent() <= 8388438 &&
             shades == 8;
         result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 128, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 28, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 32, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, xs, thread, xo, yo)
-            .unroll(xu)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
@@ -522,27 +493,44 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_3
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 324, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(xs, thread, xo, yo, y_launch, whole)
+            .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
+        result_4.compute_at(result_3, tile);
+        result_4.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 17, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_4
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
         result_5.compute_at(result_3, tile);
         result_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
+            .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         result_5
@@ -556,9 +544,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_6.compute_at(result_3, tile);
         result_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -571,20 +559,20 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_7.compute_at(result_3, tile);
-        result_7.specialize(result_3_fast_path)
+        gray_rows_7.compute_at(result_3, tile);
+        gray_rows_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 13, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_7
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 12, TailStrategy::GuardWithIf)
+        gray_rows_7
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -592,11 +580,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_6.compute_at(result_3, tile);
         gray_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 13, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -612,14 +600,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         remapped_7.compute_at(result_3, tile);
         remapped_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 13, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
@@ -642,12 +630,13 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_5.compute_at(result_3, tile);
         gray_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 58, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray_5
@@ -659,70 +648,89 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 16: result_1, 64 threads, 28 points each
+        // Kernel 15: result_1, 128 threads, 8 points each, 1,360 shared bytes
         result_1
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 8, 0)
-            .align_bounds(y, 2, 0);
+            .align_bounds(y, 8, 0);
         Expr result_1_fast_path =
-            enhanced_buffer.dim(0).extent() <= 58719354;
+            enhanced_buffer.dim(1).extent() <= 1048554;
         result_1.specialize(result_1_fast_path)
-            .split(x, xo, xi, 896, TailStrategy::RoundUp)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .reorder(xu, yu, xs, xi, yo, xo)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, yu, thread, xo, yo)
             .unroll(xu)
             .unroll(yu)
-            .gpu_blocks(yo, xo)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(thread)
             .never_partition_all();
         result_1
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, yo, xo, x_launch)
-            .gpu_blocks(yo, xo)
-            .gpu_threads(xi)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_2
+            .compute_at(result_1, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
             .never_partition_all();
 
-        // Kernel 17: enhanced, 128 threads, 72 points each
+        // Kernel 16: enhanced, 32x4 threads, 96 points each
         Expr enhanced_fast_path =
-            enhanced_buffer.dim(0).extent() <= 100661760 &&
-            enhanced_buffer.dim(0).extent() % 1536 == 0 &&
+            enhanced_buffer.dim(0).extent() % 512 == 0 &&
+            enhanced_buffer.dim(1).extent() <= 524280 &&
             enhanced_buffer.dim(1).extent() % 2 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
             enhanced_buffer.dim(0).min() == 0 &&
             enhanced_buffer.dim(1).min() == 0 &&
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
-            .split(x, xo, xi, 1536, TailStrategy::RoundUp)
+            .split(x, xo, xi, 512, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xs, xi, yo, xo, co)
+            .reorder(xu, yu, cu, xs, xi, yi, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(yo, xo, co)
-            .gpu_threads(xi)
-            .never_partition_all();
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
         enhanced
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(yo, xo, block)
+            .fuse(xo, yo, block)
             .fuse(block, co, block)
-            .reorder(yu, cu, xs, xi, block, y_launch, x_launch, c_launch)
+            .reorder(cu, xs, xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         result_0
             .compute_at(enhanced, xs)

@@ -16,20 +16,40 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs) {
+        Func a_im = funcs[0];
         Func product = funcs[2];
         Func matmul = funcs[3];
 
+        Var i1 = a_im.args()[1];
+        Var i0 = a_im.args()[0];
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
         RVar rx = product.rvars(0)[0];
+        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i0u{"i0u$gpu"};
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
-        // Kernel 1: matmul, 16x8 threads, 32 points each
+        // Funcs that the kernels below add
+        Func a_im_staged = a_im.in(product);
+
+        // Kernel 1: a_im, 16x8 threads, 16 points each
+        a_im_staged
+            .compute_root()
+            .reorder_storage(i1, i0)
+            .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0i, 128, TailStrategy::GuardWithIf)
+            .split(i0i, i0i, i0u, 16, TailStrategy::GuardWithIf)
+            .reorder(i0u, i1i, i0i, i1o, i0o)
+            .unroll(i0u)
+            .gpu_blocks(i1o, i0o)
+            .gpu_threads(i1i, i0i)
+            .never_partition_all();
+
+        // Kernel 2: matmul, 8x16 threads, 32 points each
         matmul
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 128, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)

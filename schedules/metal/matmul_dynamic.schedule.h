@@ -15,33 +15,62 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
 
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
-    const auto schedule = [](const std::vector<Func> &funcs) {
+    const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
+        Func a_im = funcs[0];
         Func matmul = funcs[2];
 
+        Var i1 = a_im.args()[1];
+        Var i0 = a_im.args()[0];
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
         RVar rx = matmul.rvars(0)[0];
-        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"};
+        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0u{"i0u$gpu"}, i0i{"i0i$gpu"};
+        Var i0_launch{"i0_launch$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"};
+        Var yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, xs{"xs$gpu"};
 
+        OutputImageParam a = find_image("a");
         OutputImageParam matmul_buffer = matmul.output_buffers()[0];
 
         // Funcs that the kernels below add
         Func matmul_partial = matmul.update(0).rfactor({});
+        Func a_im_staged = a_im.in(matmul_partial);
         Func matmul_partial_in = matmul_partial.in();
 
-        // Kernel 1: matmul_partial_in, 16x8 threads, 32 points each
+        // Kernel 1: a_im, 16x8 threads, 16 points each
+        a_im_staged.compute_root().reorder_storage(i1, i0);
+        Expr a_im_staged_fast_path =
+            a.dim(0).extent() <= 8388480 &&
+            a.dim(0).extent() >= 16;
+        a_im_staged.specialize(a_im_staged_fast_path)
+            .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0u, 16, TailStrategy::ShiftInwards)
+            .split(i0o, i0o, i0i, 8, TailStrategy::GuardWithIf)
+            .reorder(i0u, i1i, i0i, i1o, i0o)
+            .unroll(i0u)
+            .gpu_blocks(i1o, i0o)
+            .gpu_threads(i1i, i0i)
+            .never_partition_all();
+        a_im_staged
+            .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0i, 8, TailStrategy::GuardWithIf)
+            .split(i0o, i0_launch, i0o, 256, TailStrategy::GuardWithIf)
+            .reorder(i1i, i0i, i1o, i0o, i0_launch)
+            .gpu_blocks(i1o, i0o)
+            .gpu_threads(i1i, i0i)
+            .never_partition_all();
+
+        // Kernel 2: matmul_partial_in, 8x16 threads, 32 points each
         matmul_partial_in.compute_root();
         Expr matmul_partial_in_fast_path =
             matmul_buffer.dim(0).extent() % 4 == 0 &&
-            matmul_buffer.dim(1).extent() <= 4194240 &&
+            matmul_buffer.dim(1).extent() <= 8388480 &&
             matmul_buffer.dim(1).extent() >= 8 &&
             matmul_buffer.dim(0).min() == 0;
         matmul_partial_in.specialize(matmul_partial_in_fast_path)
             .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -49,9 +78,9 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul_partial_in
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 128, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -66,7 +95,7 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 2: matmul, 32x4 threads, 4 points each
+        // Kernel 3: matmul, 32x4 threads, 4 points each
         Expr matmul_fast_path =
             matmul_buffer.dim(1).extent() <= 1048560 &&
             matmul_buffer.dim(1).extent() >= 4;
@@ -88,25 +117,30 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: matmul.update(0), 256 threads, 4 points each
+        // Kernel 4: matmul.update(0), 64x2 threads, 16 points each
         Expr matmul_fast_path_2 =
-            matmul_buffer.dim(1).extent() <= 262140 &&
+            matmul_buffer.dim(0).extent() % 256 == 0 &&
+            matmul_buffer.dim(1).extent() <= 524280 &&
             matmul_buffer.dim(1).extent() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::RoundUp)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .reorder(yu, xi, xo, yo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(yu, xs, xi, yi, xo, yo)
             .unroll(yu)
+            .unroll(xs)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2048, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
     };
 
@@ -155,7 +189,27 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
     _halide_user_assert(found == fingerprint)
         << __func__ << " is stale: the pipeline's structure has changed. Make the schedule again, "
         << "or mend it by hand and set its fingerprint to " << found << ".\n";
-    schedule(in_order);
+    std::vector<uint8_t> serialized;
+    std::map<std::string, ::Halide::Parameter> parameters;
+    internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
+    std::map<uint64_t, ::Halide::Parameter> unnamed;
+    for (const auto &[name, parameter] : parameters)
+        if (name.size() > 1 && name[0] == 'p' &&
+            name.find_first_not_of("0123456789", 1) == name.npos)
+            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
+    size_t rank = 0;
+    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
+    const auto find = [&, schedule_name = __func__](const std::string &key) {
+        _halide_user_assert(parameters.count(key)) << schedule_name
+            << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
+        return parameters.at(key);
+    };
+    struct Image : OutputImageParam {
+        explicit Image(const ::Halide::Parameter &p)
+            : OutputImageParam(p, ::Halide::Argument::InputBuffer, Func()) {}
+    };
+    const auto find_image = [&](const std::string &key) { return Image(find(key)); };
+    schedule(in_order, find_image);
     pipeline.invalidate_cache();
 }
 

@@ -19,6 +19,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func distance = funcs[3];
         Func column = funcs[4];
         Func patch = funcs[5];
+        Func weight = funcs[6];
         Func total = funcs[7];
         Func denoised = funcs[8];
 
@@ -136,6 +137,10 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf)
             .never_partition_all();
+        weight
+            .compute_at(total, search_x)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf);
         patch
             .compute_at(total, search_x)
             .store_in(MemoryType::Stack)

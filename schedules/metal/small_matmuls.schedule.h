@@ -23,28 +23,44 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var y = matmuls.args()[1];
         Var i = matmuls.args()[2];
         RVar rx = product.rvars(0)[0];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, io{"io$gpu"}, ii{"ii$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, io{"io$gpu"}, iu{"iu$gpu"};
+        Var yi{"yi$gpu"}, ii{"ii$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
 
-        // Kernel 1: matmuls, 23x4 threads, 8 points each
+        // Funcs that the kernels below add
+        Func product_in = product.in();
+
+        // Kernel 1: matmuls, 32 threads, 16 points each, 1,472 shared bytes
         matmuls
             .split(x, xo, xi, 23, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(i, io, ii, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, ii, yo, io, xo)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(i, io, iu, 4, TailStrategy::GuardWithIf)
+            .reorder(yu, iu, xi, yo, io, xo)
             .unroll(yu)
+            .unroll(iu)
             .gpu_blocks(yo, io, xo)
-            .gpu_threads(xi, ii)
+            .gpu_threads(xi)
+            .never_partition_all();
+        product_in
+            .compute_at(matmuls, yo)
+            .split(x, xo, xi, 23, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(i, io, ii, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, ii, thread)
+            .split(thread, round, thread, 32, TailStrategy::GuardWithIf)
+            .reorder(yu, round, thread, xo, yo, io)
+            .unroll(yu)
+            .gpu_threads(thread)
             .never_partition_all();
         product
-            .compute_at(matmuls, xi)
+            .compute_at(product_in, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
+            .unroll(y, 2, TailStrategy::GuardWithIf);
         product.update(0)
-            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
-            .reorder(x, y, i, rxu, rxo)
-            .unroll(rxu)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
+            .reorder(x, y, i, rx)
+            .unroll(rx)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
