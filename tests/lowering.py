@@ -30,6 +30,6 @@ def lowered(outputs, prepare=lambda pipeline: None):
         text = path.read_text()
     # rfactor and gpu_single_thread have taken names from those counters before this.
     text = re.sub(r"(?<=_intm)(_\d+)+", "", text.replace("$", "_"))
-    text = re.sub(r"(?<=logue)_\d+", "", text)  # so has any loop that an earlier test partitioned
+    text = re.sub(r"(logue|new_min|new_max)_\d+", r"\1", text)  # as has any earlier test's loop
     numbers = {}
     return re.sub(r"\b[rtv]\d+", lambda name: f"#{numbers.setdefault(name[0], len(numbers))}", text)

@@ -120,6 +120,7 @@ def estimate(
         + w.l2_wait * (c.l2_waits + w.phase * c.l2_phases)
     )
     cycles += w.own_instruction * c.own_instructions + w.barrier * d.barriers
+    cycles += w.atomic_wait * c.atomic_steps
     cycles += w.spill_wait * spills / warps + w.stall * c.stalls
     far = w.dram_wait * (c.dram_waits + w.phase * c.dram_phases)
     wait = cycles * cycle + far * device.dram_latency_ns * 1e-3

@@ -52,6 +52,7 @@ class Counts(NamedTuple):
     l2_phases: float = 0  # further waits, where it has more to load than registers to load into
     dram_phases: float = 0
     stalls: float = 0  # of its waits, those that its own stores keep in order
+    atomic_steps: float = 0  # in shared memory, each of which waits for its loads
     own_instructions: float = 0
 
     code: float = 0  # expression nodes for Halide to compile

@@ -111,6 +111,8 @@ class _Count:
                 if level != OUTSIDE:  # Halide lifts each unrolled step's address out of the loop
                     pointers += addresses * body.serials[level].batch
         sums["own_instructions"] = nest.rounds * own
+        if nest.tile.atomic and nest.shares:
+            sums["atomic_steps"] = nest.rounds / nest.batch * body.store.points
         together = [self._ordering.add_waits(sums, n, levels[n], fresh[n]) for n in levels]
         pressure = self._pressure(passes, max(together, default=0), pointers, outside)
         return Tally(Counts._make(sums.values()), pressure, footprints)
@@ -232,7 +234,9 @@ class _Count:
                 if len(at.offsets) > 1
             ]
             sums["loads"] += count
-            sums["extra_lines"] += count * (max(access.lines, access.sectors / 4, site.lanes) - site.lanes)
+            sums["extra_lines"] += count * (
+                max(access.lines, access.sectors / 4, site.lanes) - site.lanes
+            )
             sums["requested"] += count * access.sectors * SECTOR
             sums["load_passes"] += count * access.passes
             if site.lanes > 1:

@@ -37,7 +37,8 @@ def is_outdone(program: Program, move: Move, rival: Move) -> bool:
 def _is_crowded(kernel: Kernel, tile: Tile) -> bool:
     old = kernel.root.tile
     if tile.team != old.team:
-        return tile.team > kernel.threads
+        waits = any(nest.tile.atomic for nest in kernel.nests)  # for each value that it counts
+        return tile.team > max(kernel.threads, _MOST_SHARING_THREADS * waits)
     was, now = math.prod(old.threads), math.prod(tile.threads)
     most = _MOST_SHARING_THREADS if kernel.shared else _MOST_THREADS
     return now > was and (now > most or now >= 4 * was >= _MOST_THREADS)

@@ -32,10 +32,9 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var pixel_y_lane_part{"pixel_y_lane_part$gpu"};
         Var pixel_y_lane_lane_part{"pixel_y_lane_lane_part$gpu"}, levelo{"levelo$gpu"};
         Var leveli{"leveli$gpu"}, pixel_y_lane_lane_parto{"pixel_y_lane_lane_parto$gpu"};
-        Var pixel_y_lane_lane_parti{"pixel_y_lane_lane_parti$gpu"}, thread{"thread$gpu"};
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"};
-        Var block{"block$gpu"};
+        Var pixel_y_lane_lane_parti{"pixel_y_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
+        Var yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, x_launch{"x_launch$gpu"};
+        Var y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"}, block{"block$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
         RVar pixel_y_lane_k{"pixel_y_lane_k$gpu"}, pixel_y_lane_lane{"pixel_y_lane_lane$gpu"};
         RVar pixel_xo{"pixel_xo$gpu"}, pixel_xi{"pixel_xi$gpu"}, pixel_y_ko{"pixel_y_ko$gpu"};
@@ -55,9 +54,10 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Func histogram_partial_in = histogram_partial.in();
         Func luma_for_lift = luma.in(lift);
 
-        // Kernel 1: histogram_partial_in, 256 threads, 1,024 shared bytes
+        // Kernel 1: histogram_partial_in, 512 threads, 1,024 shared bytes
         histogram_partial_in
             .compute_root()
+            .reorder_storage(pixel_y_lane_part, level)
             .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
             .reorder(levelo, leveli, pixel_y_lane_part)
             .gpu_blocks(pixel_y_lane_part)
@@ -65,8 +65,9 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         histogram_partial
             .compute_at(histogram_partial_in, pixel_y_lane_part)
+            .reorder_storage(pixel_y_lane_part, level)
             .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo, pixel_y_lane_part)
+            .reorder(leveli, pixel_y_lane_part, levelo)
             .gpu_threads(leveli)
             .never_partition_all();
         histogram_partial.update(0)
@@ -76,23 +77,23 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(pixel_y_k, pixel_y_k)
             .split(pixel_y_k, pixel_y_ko, pixel_y_ki, 5, TailStrategy::GuardWithIf)
             .fuse(pixel_xi, pixel_y_ki, r_thread)
-            .split(r_thread, r_round, r_thread, 256, TailStrategy::GuardWithIf)
+            .split(r_thread, r_round, r_thread, 512, TailStrategy::GuardWithIf)
             .reorder(r_round, r_thread, pixel_xo, pixel_y_ko, pixel_y_lane_part)
             .gpu_threads(r_thread)
             .never_partition_all();
 
-        // Kernel 2: cdf, 128 threads, 512 shared bytes
+        // Kernel 2: cdf, 16 threads, 64 shared bytes
         cdf.compute_root();
         Expr cdf_fast_path =
             image.dim(1).extent() >= 512;
         cdf.specialize(cdf_fast_path)
-            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
+            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
             .gpu_blocks(levelo)
             .gpu_threads(leveli)
             .never_partition_all();
         cdf
-            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
+            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
             .gpu_blocks(levelo)
             .gpu_threads(leveli)
@@ -101,19 +102,15 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         histogram.update(0).unroll(pixel_y_lane_lane);
         histogram_partial2
             .compute_at(cdf, levelo)
-            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
             .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(leveli, pixel_y_lane_lane_parti, thread)
-            .reorder(thread, levelo, pixel_y_lane_lane_parto)
-            .gpu_threads(thread)
+            .reorder(pixel_y_lane_lane_parti, level, pixel_y_lane_lane_parto)
+            .gpu_threads(pixel_y_lane_lane_parti)
             .never_partition_all();
         histogram_partial2.update(0)
-            .split(level, levelo, leveli, 8, TailStrategy::GuardWithIf)
             .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(leveli, pixel_y_lane_lane_parti, thread)
-            .reorder(pixel_y_lane_k, thread, levelo, pixel_y_lane_lane_parto)
+            .reorder(pixel_y_lane_k, pixel_y_lane_lane_parti, level, pixel_y_lane_lane_parto)
             .unroll(pixel_y_lane_k)
-            .gpu_threads(thread)
+            .gpu_threads(pixel_y_lane_lane_parti)
             .never_partition_all();
 
         // Kernel 3: cdf.update(0), 1 threads

@@ -32,11 +32,11 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
         // Funcs that the kernels below add
         Func matrix_im_staged = matrix_im.in(transposed);
 
-        // Kernel 1: transposed, 8x16 threads, 32 points each
+        // Kernel 1: transposed, 8x16 threads, 16 points each
         Expr transposed_fast_path =
             transposed_buffer.dim(0).extent() % 4 == 0 &&
-            transposed_buffer.dim(1).extent() <= 8388480 &&
-            transposed_buffer.dim(1).extent() % 8 == 0 &&
+            transposed_buffer.dim(1).extent() <= 4194240 &&
+            transposed_buffer.dim(1).extent() % 4 == 0 &&
             matrix.dim(0).min() % 4 == 0 &&
             transposed_buffer.dim(0).min() == 0 &&
             transposed_buffer.dim(1).min() == 0 &&
@@ -45,7 +45,7 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
         transposed.specialize(transposed_fast_path)
             .split(x, xo, xu, 4, TailStrategy::RoundUp)
             .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::RoundUp)
+            .split(y, yo, yu, 4, TailStrategy::RoundUp)
             .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(yu)
@@ -65,7 +65,6 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
         matrix_im_staged.specialize(transposed_fast_path)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
-            .unroll(i0, 2, TailStrategy::GuardWithIf)
             .unroll(i1, 4, TailStrategy::GuardWithIf);
     };
 

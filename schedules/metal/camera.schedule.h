@@ -18,7 +18,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
-        Func g_at_b = funcs[7];
         Func db = funcs[8];
         Func blue_excess = funcs[9];
         Func g_at_r = funcs[10];
@@ -70,7 +69,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: photo, 128 threads, 24 points each, 8,976 shared bytes
+        // Kernel 3: photo, 128 threads, 24 points each, 8,032 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 128 == 0 &&
             photo_buffer.dim(1).extent() <= 524280 &&
@@ -117,10 +116,12 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         dr
             .compute_at(photo, xo)
             .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo)
-            .unroll(yu)
-            .gpu_threads(xi)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
             .never_partition_all();
         green
             .compute_at(photo, xo)
@@ -157,14 +158,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         db
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo)
-            .unroll(yu)
-            .gpu_threads(xi)
-            .never_partition_all();
-        g_at_b
             .compute_at(photo, xo)
             .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
