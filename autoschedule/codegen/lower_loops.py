@@ -190,7 +190,7 @@ class Loops:
                 extent //= held.lanes
             if extent > 1:
                 self._give("unroll", name, extent, GUARD)
-        if body.has_edges and self.serial:
+        if body.has_hints and self.serial:
             self._partition()
 
     def _give(self, verb: str, *args: Argument) -> None:
@@ -268,9 +268,10 @@ class Loops:
                 self.batches[n] = outer
                 self.serial |= {} if unrolled.whole else {n: inner if unrolled.guarded else outer}
             # Partitioning takes guards and predicates out of all but the last step. Together with
-            # boundary conditions, they can take Halide minutes to solve.
+            # boundary conditions, they can take Halide minutes to solve, and NVIDIA's driver has
+            # optimised the resulting bounds wrongly.
             guarded = unrolled.guarded or self._predicated
-            if guarded and not (unrolled.whole or self._partitioned or body.has_edges):
+            if guarded and not (unrolled.whole or self._partitioned or body.has_hints):
                 self._partitioned.append(order[-1])
         return order
 

@@ -87,6 +87,7 @@ class Body:
     live: float = 0  # the most that are held at once outside its loops
     code: float = 0
     statement: float = 0
+    has_hints: bool = False  # some Func in it marks a case as likely, as boundary conditions do
     branches: bool = False  # between its unrolled points
 
     @cached_property

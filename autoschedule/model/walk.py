@@ -18,7 +18,7 @@ from autoschedule.model.body import (
     Site,
     Unrolled,
 )
-from autoschedule.model.digest import Access
+from autoschedule.model.digest import PASS_THROUGH, Access
 from autoschedule.model.holding import MOST_HELD, Fused, Holding, most_alive
 from autoschedule.model.operations import Work
 from autoschedule.model.points import Coordinate, Evaluator, Shape, constants, stepping
@@ -187,6 +187,7 @@ class _Walk:
         body, digest = self._body, node.digests[stage]
         body.code += digest.nodes * copies * self._guarded
         body.statement += digest.nodes * paths
+        body.has_hints |= not digest.calls.isdisjoint(PASS_THROUGH)
         if node.is_predicated(stage):
             if copies > DEEPEST_GUARDS:
                 raise IllegalError(f"too many unrolled points of {node.func.label} need a guard")

@@ -218,3 +218,23 @@ def test_dilated_taps_are_counted_whichever_factor_comes_first(tmp_path):
         )
         (site,) = solution.kernels[0].root.body.loads
         assert site.points == code.count("ld.global") == 3
+
+
+@pytest.mark.parametrize(
+    "edges", [None, "repeat_edge", "repeat_image", "mirror_image", "mirror_interior"]
+)
+@pytest.mark.parametrize("place", [Place.THREAD, Place.ROOT])
+def test_a_guarded_loop_is_partitioned_only_without_boundary_conditions(edges, place):
+    image, (x, y), out = image_param("image", 64, 64), hl.vars("x y"), hl.Func("out")
+    source = getattr(hl.BoundaryConditions, edges)(image) if edges else image
+    rows = hl.Param(hl.Int(32), "rows")
+    rows.set_estimate(5)
+    out[x, y] = hl.sum(source[x, y + hl.RDom([(0, rows)]).x])
+    graph = read(as_pipeline(estimated(out, 8, 8)), device=H100)
+    (total,) = (str(n) for n, func in enumerate(graph.funcs) if len(func.stages) > 1)
+    tile = Tile.plain(3)._replace(unroll=(1, 1, 2))
+    plan = Plan(places=((total, place),), tiles=(((total, 1), tile),))
+    script = realize_plan(graph, H100, Options(), plan).script
+    verbs = {d.verb for section in script for d in section.directives if d.stage}
+    assert "unroll" in verbs
+    assert ("partition" in verbs or "never_partition_all" not in verbs) == (edges is None)
