@@ -25,28 +25,29 @@ def shuffles_bytes(
     if store.points < _WORD or not any(map(_may_be_loaded, func.stages[nest.stage[1]].values)):
         return False
     row = _word_along(store, layouts[store.func])
-    return row is not None and any(
-        _word_along(site, layouts[site.func]) not in (None, row or -1)
+    words = {
+        _word_along(site, layouts[site.func])
         for site in nest.body.loads
         if (site.lanes > 1 or site.func in shared) and program.nodes[site.func].has_bytes
-    )
+    } - {None}
+    # Constant coordinates have no loops by which to tell that two rows run alike.
+    return row is not None and any(loops != row or not row for loops in words)
 
 
 def _may_be_loaded(value: Expr) -> bool:
     """It is a byte that may come from memory unchanged."""
     if value.type.bytes != 1:
         return False
-    return value.op == "read" or (
-        value.operation in _KEEPING and any(map(_may_be_loaded, value.args))
-    )
+    if value.operation in _KEEPING:
+        return any(map(_may_be_loaded, value.args))
+    return value.op == "read"
 
 
 def _word_along(site: Site, layout: Layout) -> int | None:
     """If a thread has a word's worth of neighbours there, the loops that it has them along."""
     run, loops = 1, 0
-    for stride, at in sorted(
-        zip(layout.strides, site.coordinates, strict=True), key=lambda p: p[0]
-    ):
+    dims = zip(layout.strides, site.coordinates, strict=True)
+    for stride, at in sorted(dims, key=lambda dim: dim[0]):
         if stride <= run < _WORD and at.width > 1:
             run, loops = run * at.width, loops | at.loops
     return loops if run >= _WORD else None

@@ -234,8 +234,9 @@ class _Count:
                 if len(at.offsets) > 1
             ]
             sums["loads"] += count
-            sums["extra_lines"] += count * (
-                max(access.lines, access.sectors / 4, site.lanes) - site.lanes
+            # A vector takes a pass for each of its values anyway.
+            sums["extra_lines"] += count * max(
+                max(access.lines, access.sectors / 4) - site.lanes, 0
             )
             sums["requested"] += count * access.sectors * SECTOR
             sums["load_passes"] += count * access.passes

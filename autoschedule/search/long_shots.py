@@ -28,10 +28,8 @@ def is_outdone(program: Program, move: Move, rival: Move) -> bool:
     node = program.nodes[inner]
     if place is not Place.BLOCK or node.is_scan or node.is_table:
         return False
-    return rival.places == (
-        (wrapper, Place.BLOCK if outer is Place.THREAD else outer),
-        (inner, Place.THREAD),
-    )
+    result = Place.BLOCK if outer is Place.THREAD else outer
+    return rival.places == ((wrapper, result), (inner, Place.THREAD))
 
 
 def _is_crowded(kernel: Kernel, tile: Tile) -> bool:

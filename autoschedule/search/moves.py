@@ -94,11 +94,7 @@ def moves(choices: Choices, node: Node, *, refining: bool) -> Iterator[Move]:
             yield Move(((node.index, ROOT),))
         inlined = choices.places[node.index] is THREAD
         if refining and inlined and ROOT in node.places and may_reorder(node, program):
-            # A table may pay only in the order in which its readers pick from it.
-            short = [
-                d for d, extent in enumerate(node.extents) if d and _CHANNELS < extent <= _SHORT
-            ]
-            for dim in (*short * (not node.is_trivial), *_read_across(program, node)):
+            for dim in (*_picked_along(node), *_read_across(program, node)):
                 yield Move(((node.index, ROOT),), ((node.index, dim),))
     if refining:
         stored = [f for f in (node, inner) if f and choices.places[f.index] is not THREAD]
@@ -127,6 +123,12 @@ def _into_a_stored_reader(choices: Choices, wrapper: Node, inner: Node) -> Itera
         reader = choices.program.nodes[readers.pop()]
         if reader.is_pure and ROOT in reader.places:
             yield Move(((reader.index, ROOT), (wrapper.index, THREAD), (inner.index, THREAD)))
+
+
+def _picked_along(node: Node) -> list[int]:
+    """A table may pay only in the order in which its readers pick from it."""
+    short = [d for d, extent in enumerate(node.extents) if d and _CHANNELS < extent <= _SHORT]
+    return [] if node.is_trivial else short
 
 
 def _read_across(program: Program, node: Node) -> list[int]:

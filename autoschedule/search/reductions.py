@@ -111,9 +111,8 @@ def _tables(
     steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
     # With atomics a block has a part of its own; without them, each thread has.
     wanted = 4 * device.multiprocessors if atomic else full // 8
-    worth = (
-        steps / (4 * bins) if atomic else max(steps / bins, _balanced(device, points * bins, steps))
-    )
+    unshared = max(steps / bins, _balanced(device, points * bins, steps))
+    worth = steps / (4 * bins) if atomic else unshared
     parts = _power_of_two(min(wanted / points, worth))
     if parts < 2 or steps < _SHORTEST:
         return ()

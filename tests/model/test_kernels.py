@@ -95,6 +95,13 @@ def test_a_long_contraction_with_few_sums_has_enough_parts_for_tiles_of_them():
     assert most.blocks * most.threads >= H100.multiprocessors * 512
 
 
+def test_a_large_table_is_still_filled_by_many_threads_without_atomics():
+    device = dataclasses.replace(H100, atomics=False)
+    kernels = solve(read(PATTERNS["joint_counts"](), device=device), device, Options()).kernels
+    counting = max(kernels, key=lambda kernel: kernel.root.body.trips(kernel.root.body.store.level))
+    assert counting.blocks * counting.threads >= 512
+
+
 def test_a_histogram_is_private_to_a_block():
     nests = [nest for kernel in solved("equalize").kernels for nest in kernel.nests[:-1]]
     assert any(nest.tile.atomic for nest in nests)
