@@ -15,57 +15,82 @@ import networkx as nx
 
 from autoschedule.devices.device import Device
 from autoschedule.ir.expr import Expr, postorder
+from autoschedule.ir.graph import Stage
 from autoschedule.model.digest import loops_of
 from autoschedule.model.program import Node, Program
 
+_LARGEST_UNSIGNED = 1 << 16  # a larger step may wrap round, and so undo another
+
 
 def allows_atomics(
-    program: Program, device: Device, node: Node, stage: int, *, shared: bool
+    program: Program,
+    device: Device,
+    node: Node,
+    stage: int,
+    *,
+    shared: bool,
+    factored: bool = False,
 ) -> bool:
-    increment, options = _increment(node, stage), program.options
+    """`factored` asks it of the partial result that rfactor would make of the stage."""
+    increment, options = _increment(node.func.stages[stage], node.id), program.options
     if increment is None or not device.atomics or options.single_level:
         return False
     if increment.type.is_float and (options.deterministic or options.strict_float):
         return False
     if (shared or increment.type.is_float) and not device.cuda_atomics:
         return False
-    return is_native(program, node, stage) or (shared and _grows(program, node, stage))
+    return is_native(program, node, stage, factored) or (shared and _grows(program, node, stage))
 
 
 @lru_cache(maxsize=1 << 10)
-def is_native(program: Program, node: Node, stage: int) -> bool:
+def is_native(program: Program, node: Node, stage: int, factored: bool = False) -> bool:
     """Halide is sure to see that the load and the store have one address.
 
     It misses that once it has named a part of the address, or clamped a stored Func's value in it.
     """
-    increment, args = _increment(node, stage), node.func.stages[stage].args
-    reads = [part.value[0] for part in _varying(args) if part.op == "read"]
-    if increment is None or _repeats_a_part(args):
+    definition = _as_written(program, node, stage)
+    increment = _increment(definition, node.parent.id if node.parent else node.id)
+    # rfactor wraps every RVar in a promise of its bounds, which makes it a part like any other.
+    wrapped = [n for n, loop in enumerate(definition.loops) if loop.dim is None]
+    parts = _varying(definition.args, wrapped if factored or node.partial else ())
+    if increment is None or _repeats(parts, definition.args):
+        return False
+    added = set(postorder([increment]))
+    if not added.isdisjoint(parts):
         return False
     by_id = {other.id: other for other in program.nodes}
-    added = {part.value[0] for part in postorder([increment]) if part.op == "read"}
+
+    def source(read: Expr) -> Node:
+        return program.view_of(by_id[read.value[0]]) or by_id[read.value[0]]
+
+    weights = [part for part in added if part.op == "read"]
+    # Once it is inlined, a Func may work out the same index, or load the same value.
+    inlined = {n for read in weights if source(read).func.kind != "input" for n in loops_of(read)}
+    indices = [part for part in parts if all(p.op != "read" for p in postorder([part]))]
+    if any(inlined.intersection(loops_of(index)) for index in indices):
+        return False
+    loaded = {read.value[0] for read in weights}
     return all(
-        source.func.kind == "input"
-        and not added & {source.id, *nx.descendants(program.graph.dag, source.id)}
-        for source in (program.view_of(by_id[read]) or by_id[read] for read in reads)
+        key.func.kind == "input"
+        and not loaded & {key.id, *nx.descendants(program.graph.dag, key.id)}
+        for key in (source(part) for part in parts if part.op == "read")
     )
 
 
 @lru_cache(maxsize=1 << 10)
 def likely_swaps(program: Program, node: Node, stage: int, stored: frozenset[int]) -> bool:
     """The address has a part that Halide names, or a value of one of the `stored` Funcs."""
-    definition = node.func.stages[stage]
-    if node.partial and node.parent:  # as it was written: rfactor's own indices do no harm
-        definition = program.graph.funcs[node.parent.id].stages[node.partial.stage]
+    definition = _as_written(program, node, stage)  # rfactor's own indices seldom do harm
     by_id = {other.id: other for other in program.nodes}
     added = [arg for arg in definition.values[0].args if arg.op != "read"]
-    if _repeats_a_part([*definition.args, *added]):
+    if _repeats(_varying(expressions := (*definition.args, *added)), expressions):
         return True
     pending, seen = [definition.args], set[int]()
     while pending:
-        if _repeats_a_part(expressions := pending.pop()):
+        parts = _varying(expressions := pending.pop())
+        if _repeats(parts, expressions):
             return True
-        for source in (by_id[part.value[0]] for part in _varying(expressions) if part.op == "read"):
+        for source in (by_id[part.value[0]] for part in parts if part.op == "read"):
             if source.index not in seen and source.is_pure and source.func.stages:
                 if source.index in stored:
                     return True
@@ -74,31 +99,41 @@ def likely_swaps(program: Program, node: Node, stage: int, stored: frozenset[int
     return False
 
 
-def _varying(expressions: Sequence[Expr]) -> list[Expr]:
-    return [part for part in postorder(expressions) if part.args and loops_of(part)]
+def _as_written(program: Program, node: Node, stage: int) -> Stage:
+    if node.partial and node.parent and stage:
+        return program.graph.funcs[node.parent.id].stages[node.partial.stage]
+    return node.func.stages[stage]
 
 
-def _repeats_a_part(expressions: Sequence[Expr]) -> bool:
-    parts = _varying(expressions)
+def _varying(expressions: Sequence[Expr], wrapped: Sequence[int] = ()) -> list[Expr]:
+    """The parts that Halide names if it meets them twice. A loop is one only if it is `wrapped`."""
+    return [
+        part
+        for part in postorder(expressions)
+        if (part.value in wrapped if part.op == "var" else loops_of(part))
+    ]
+
+
+def _repeats(parts: Sequence[Expr], expressions: Sequence[Expr]) -> bool:
     uses = Counter([*expressions, *(arg for part in parts for arg in part.args)])
     return any(uses[part] > 1 for part in parts)
 
 
-def _increment(node: Node, stage: int) -> Expr | None:
+def _increment(definition: Stage, func: int) -> Expr | None:
     """What the stage adds to one 32-bit value, if that is all it does."""
-    definition = node.func.stages[stage]
-    if stage == 0 or len(definition.values) > 1 or definition.algebra != "commutative":
+    if len(definition.values) > 1 or definition.algebra != "commutative":
         return None
     value = definition.values[0]
-    others = [arg for arg in value.args if arg.op != "read" or arg.value[0] != node.id]
+    others = [arg for arg in value.args if arg.op != "read" or arg.value[0] != func]
     return others[0] if value.op == "add" and value.type.bits == 32 and len(others) == 1 else None
 
 
 @lru_cache(maxsize=1 << 10)
 def _grows(program: Program, node: Node, stage: int) -> bool:
-    increment, known = _increment(node, stage), len(program.graph.funcs)
+    increment, known = _increment(node.func.stages[stage], node.id), len(program.graph.funcs)
     if increment is None:
         return False
     if any(part.op == "read" and part.value[0] >= known for part in postorder([increment])):
         return False
-    return program.analysis.proven.of(increment, node.region.loops[stage]).floor >= 0
+    span = program.analysis.proven.of(increment, node.region.loops[stage])
+    return span.floor >= 0 and (increment.type.code != "uint" or span.ceiling <= _LARGEST_UNSIGNED)

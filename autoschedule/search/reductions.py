@@ -95,7 +95,7 @@ def _scatter_ways(
 ) -> list[Factoring]:
     bins = max(math.prod(node.extents) // points, 1)
     ordered = node.func.stages[stage].algebra != "commutative"
-    atomic = allows_atomics(program, device, node, stage, shared=True)
+    atomic = allows_atomics(program, device, node, stage, shared=True, factored=True)
     # Threads that swap, where they cannot add, fight over a few bins.
     contended = atomic and bins < _FEW_BINS and likely_swaps(program, node, stage, frozenset())
     kinds = (True, False) if contended else (atomic,)

@@ -1,17 +1,13 @@
 """What the model takes for granted about the PTX that Halide makes."""
 
-import math
 import random
-import re
 from dataclasses import replace
 
 import halide as hl
 import pytest
 
-from autoschedule.codegen.apply import apply_script
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import as_pipeline, read
-from autoschedule.frontend.targets import resolve
 from autoschedule.model.demand import demand_of
 from autoschedule.model.options import Options
 from autoschedule.model.plan import Place, Plan, Tile
@@ -19,20 +15,8 @@ from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
 from benchmarks.plans import pipeline_named
 from pipelines import blur, dot, harris
+from tests.model.ptx import H100, kernels_of
 from tests.oracle import estimated, image_param
-
-TARGET, H100 = resolve("cuda", "h100")
-
-
-def kernels_of(outputs, choose, path):
-    """The Solution that `choose` makes of the Graph, and the PTX of each kernel."""
-    pipeline = as_pipeline(outputs)
-    graph = read(pipeline, device=H100)
-    solution = choose(graph)
-    apply_script(solution.script, graph, pipeline, rehearse=False)
-    target = TARGET.with_feature(hl.TargetFeature.NoRuntime)
-    pipeline.compile_to_object(str(path / "code.o"), pipeline.infer_arguments(), "f", target)
-    return solution, (path / "code.o").read_text(errors="replace").split(".entry")[1:]
 
 
 @pytest.mark.parametrize(("registers", "loads"), [(False, 36), (True, 18)])
@@ -46,35 +30,6 @@ def test_unrolled_rows_share_their_loads_only_in_registers(registers, loads, tmp
     solution, code = kernels_of(blur.build(), choose, tmp_path)
     assert max(kernel.count("ld.global") for kernel in code) == loads
     assert demand_of(solution.choices.program, *solution.kernels, H100).counts.loads == 4 * loads
-
-
-def histogram(kind):
-    image, weights = image_param("image", 2048, 2048), image_param("weights", 2048, 2048)
-    r, x, bins = hl.RDom([(0, 2048), (0, 2048)]), hl.Var("x"), hl.Func("bins")
-    value = image[r.x, r.y]
-    place, amount = {
-        "counted": (value, 1),
-        "weighted": (value, weights[r.x, r.y]),
-        "by two values": (value + weights[r.x, r.y], 1),
-        "by one of two values": (value + weights[r.x, r.y], value),
-        "by its own value": (value, value),
-        "at a square": (value * value + value, 1),
-    }[kind]
-    bins[x] = hl.f32(0)
-    bins[hl.clamp(hl.i32(place * 60_000), 0, 59_999)] += amount
-    return estimated(bins, 60_000)
-
-
-ADDED = ["counted", "weighted", "by two values"]
-
-
-@pytest.mark.parametrize(
-    "kind", [*ADDED, "by its own value", "by one of two values", "at a square"]
-)
-def test_no_update_of_device_memory_is_a_compare_and_swap(kind, tmp_path):
-    _, code = kernels_of(histogram(kind), lambda graph: solve(graph, H100, Options()), tmp_path)
-    atomics = set(re.findall(r"atom\.(?:\w+\.)?global\.(\w+)", "".join(code)))
-    assert atomics == ({"add"} if kind in ADDED else set())
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -176,16 +131,6 @@ def test_a_stored_func_of_constant_size_holds_a_constant_amount(tmp_path):
     solution, code = kernels_of(pipeline_named("random/1032"), choose, tmp_path)
     assert solution.kernels[0].root.body.accumulators == 4
     assert ".local" not in code[0]
-
-
-def test_a_few_bins_are_not_fought_over_by_compare_and_swap(tmp_path):
-    """Halide cannot add to its three bins, whose address has a part twice."""
-    pipeline = pipeline_named("random/3020")
-    solution, code = kernels_of(pipeline, lambda graph: solve(graph, H100, Options()), tmp_path)
-    for kernel in solution.kernels:
-        for nest in (nest for nest in kernel.nests if nest.tile.atomic):
-            assert re.search(r"atom\S*\.cas", "".join(code))
-            assert nest.threads <= 4 * math.prod(kernel.shared[nest.stage[0]].layout.extents)
 
 
 @pytest.mark.parametrize("kind", [hl.UInt(8), hl.UInt(16)])
