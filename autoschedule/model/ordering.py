@@ -19,10 +19,18 @@ class Ordering:
         self._nodes, self._nest, self._setting = program.nodes, nest, setting
         self.layouts = {func: layout for func, _, layout in setting.layouts}
         self.shared = {func for func, shared, _ in setting.layouts if shared}
+        loaded = {site.func for site in nest.body.loads} & self.shared
+        self._aliases = nest.stage[0] in loaded and len(loaded) > 1 and not nest.tile.atomic
+
+    def is_aliased(self, site: Site) -> bool:
+        """Shared buffers are one array, so an update of one from another redoes every access."""
+        return self._aliases and site.func in self.shared
 
     def accesses(self, site: Site) -> float:
         """Behind guards, or at unknown distances, each unrolled step of an update is stored."""
         store = self._nest.body.store
+        if self.is_aliased(site):
+            return max(site.points, site.uses)
         if site.func != store.func or store.points == 1 or site.func in self.shared:
             return site.points
         apart = self._setting.guarded or not all(
@@ -89,7 +97,8 @@ class Ordering:
         layout, scans = self.layouts[store.func], len(self._nest.tile.unroll)
         rows = [d for d, at in enumerate(store.coordinates) if len(at.offsets) > 1]
         walked = [d for d, at in enumerate(store.coordinates) if at.loops >> scans]
-        if walked and (self._nest.rounds > 1 or any(layout.strides[d] > 1 for d in rows)):
+        looped = walked if self._nest.rounds > 1 else []
+        if walked and any(layout.strides[d] > 1 for d in (*rows, *looped)):
             return True
         ahead = sum(site.uses for site in own) > store.points
         return (ahead or bool(walked)) and not all(

@@ -18,6 +18,7 @@ from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, p
 
 # In Halide's compare-and-swap loop, for each other thread of the block that wants the same bin.
 _RETRIES = 2.5
+_DIVERGENCE = 1 / 3  # lanes leave that loop apart, and drift further with each unrolled copy
 
 
 class Footprint(NamedTuple):
@@ -112,9 +113,10 @@ class _Count:
                     pointers += addresses * body.serials[level].batch
         sums["own_instructions"] = nest.rounds * own
         if nest.tile.atomic and nest.shares:
-            sums["atomic_steps"] = nest.rounds / nest.batch * body.store.points
-        together = [self._ordering.add_waits(sums, n, levels[n], fresh[n]) for n in levels]
-        pressure = self._pressure(passes, max(together, default=0), pointers, outside)
+            together = 1 if self._swaps() else nest.batch
+            sums["atomic_steps"] = nest.rounds / together * body.store.points
+        issued = [self._ordering.add_waits(sums, n, levels[n], fresh[n]) for n in levels]
+        pressure = self._pressure(passes, max(issued, default=0), pointers, outside)
         return Tally(Counts._make(sums.values()), pressure, footprints)
 
     def _compute(self, passes: float) -> float:
@@ -157,6 +159,10 @@ class _Count:
             trips=passes * max(trips, default=1),
         )
 
+    def _swaps(self) -> bool:
+        func, stage = self._nest.stage
+        return likely_swaps(self._program, self._nodes[func], stage, frozenset(self._layouts))
+
     def _adds_a_constant(self) -> bool:
         func, stage = self._nest.stage
         return any(arg.op == "const" for arg in self._nodes[func].func.stages[stage].values[0].args)
@@ -173,7 +179,8 @@ class _Count:
 
     def _level(self, site: Site) -> int:
         """The compiler keeps an updated value in a register only if there is just one."""
-        if site.func == self._nest.stage[0] and (site.points > 1 or self._nest.tile.atomic):
+        own = site.func == self._nest.stage[0] and (site.points > 1 or self._nest.tile.atomic)
+        if own or self._ordering.is_aliased(site):
             return max(site.level, site.used_at)
         return site.level
 
@@ -204,7 +211,7 @@ class _Count:
         atomic, node = is_store and nest.tile.atomic, self._nodes[site.func]
         if site.func in self._shared:
             sums["shared_accesses"] += count
-            joined = 1 if atomic else joined_lanes(site, layout)
+            joined = 1 if atomic or self._ordering.is_aliased(site) else joined_lanes(site, layout)
             sums["shared_passes"] += (
                 count / joined * pattern(site, nest.lanes, layout, joined).conflicts
             )
@@ -212,14 +219,15 @@ class _Count:
                 # Shared memory adds integers itself, and swaps for the rest.
                 counts = self._adds_a_constant() and not node.func.types[0].is_float
                 swaps = 1 if counts else 4 * access.collisions
-                if likely_swaps(self._program, node, nest.stage[1], frozenset(self._layouts)):
+                if self._swaps():
                     rivals = nest.threads / math.prod(layout.extents)
-                    swaps = max(swaps, _RETRIES * rivals * access.collisions)
+                    swaps = max(4, _RETRIES * rivals) * access.collisions
+                    swaps *= site.points**_DIVERGENCE
                 sums["shared_atomics"] += count * max(access.conflicts, swaps)
         elif is_store:
             sums["stores"] += count
             sums["store_sectors"] += count * access.sectors
-            sums["store_lines"] += count * access.lines
+            sums["store_lines"] += 0 if atomic else count * access.lines
             merging = count * self._merging(site)
             sums["merging_sectors"] += merging * access.sectors
             sums["merging_lines"] += merging * access.lines

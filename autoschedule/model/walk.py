@@ -6,6 +6,7 @@ import contextlib
 import heapq
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
 
 from autoschedule.model import facts as conditions
 from autoschedule.model.body import (
@@ -70,7 +71,7 @@ class _Walk:
         self._repeating = dict(fused.repeating)
         self._host = host
         self._axes = len(program.nodes[host[0]].loop_extents[host[1]])
-        self._body = Body()
+        self._body = Body(has_hints=_has_hints(program, host, fused.members))
         self._holding = Holding(program, fused, host, self._body)
         self._vector_loads = VectorLoads(program, fused, self._body)
         self._sites: dict[int, dict[Hashable, Site]] = {}
@@ -187,7 +188,6 @@ class _Walk:
         body, digest = self._body, node.digests[stage]
         body.code += digest.nodes * copies * self._guarded
         body.statement += digest.nodes * paths
-        body.has_hints |= not digest.calls.isdisjoint(PASS_THROUGH)
         if node.is_predicated(stage):
             if copies > DEEPEST_GUARDS:
                 raise IllegalError(f"too many unrolled points of {node.func.label} need a guard")
@@ -216,7 +216,7 @@ class _Walk:
         body, turns = self._body, 1
         rvars = [(n, body.unrolled.get(((node.index, stage), n))) for n in range(len(loops))]
         looped = any(unrolled and not unrolled.whole for _, unrolled in rvars)
-        looped &= stage not in node.merges_runs
+        looped &= stage not in node.merges_runs and not body.has_hints
         predicated = node.is_predicated(stage)
         if predicated and (facts := conditions.evening(self._program, node, stage)) is not None:
             body.facts.update(facts)
@@ -408,6 +408,13 @@ class _Walk:
             if is_open and any(c.loops >> level & 1 for c in site.coordinates):
                 return True
         return False
+
+
+@lru_cache(maxsize=1 << 10)
+def _has_hints(program: Program, host: StageId, members: frozenset[int]) -> bool:
+    digests = [program.nodes[host[0]].digests[host[1]]]
+    digests += [digest for func in members for digest in program.nodes[func].digests]
+    return any(not digest.calls.isdisjoint(PASS_THROUGH) for digest in digests)
 
 
 def _is_resampled(at: Coordinate) -> bool:

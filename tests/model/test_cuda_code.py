@@ -57,6 +57,27 @@ def test_what_threads_hold_in_a_shared_stage_stays_out_of_device_memory(tmp_path
     assert max(kernel.count("st.global") for kernel in code) == 8
 
 
+def test_a_sum_in_shared_memory_of_shared_values_is_stored_at_every_step(tmp_path):
+    image, r = image_param("image", 1031, 1024), hl.RDom([(0, 8)])
+    (x, y), (squares, total, out) = hl.vars("x y"), hl.funcs("squares total out")
+    squares[x, y] = image[x, y] * image[x, y]
+    total[x, y] = hl.f32(0)
+    total[x, y] += squares[x + r.x, y]
+    out[x, y] = total[x, y] + 1
+
+    def choose(graph):
+        keys = keys_of(graph)
+        root = Tile.plain(2)._replace(threads=(32, 1))
+        places = ((keys["squares"], Place.BLOCK), (keys["total"], Place.BLOCK))
+        plan = Plan(places=places, tiles=(((keys["out"], 0), root),))
+        return realize_plan(graph, H100, Options(), plan)
+
+    solution, code = kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
+    counts = demand_of(solution.choices.program, *solution.kernels, H100).counts
+    assert min(kernel.count("st.shared") for kernel in code) >= 8
+    assert counts.shared_accesses >= 3 * 8
+
+
 def keys_of(graph):
     return {func.label: str(index) for index, func in enumerate(graph.funcs)}
 
