@@ -63,17 +63,20 @@ def is_native(program: Program, node: Node, stage: int, factored: bool = False) 
     def source(read: Expr) -> Node:
         return program.view_of(by_id[read.value[0]]) or by_id[read.value[0]]
 
-    weights = [part for part in added if part.op == "read"]
+    keys, weights = ([part for part in found if part.op == "read"] for found in (parts, added))
     # Once it is inlined, a Func may work out the same index, or load the same value.
-    inlined = {n for read in weights if source(read).func.kind != "input" for n in loops_of(read)}
+    inlined = [read for read in weights if source(read).func.kind != "input"]
+    moving = {loop for read in inlined for loop in loops_of(read)}
     indices = [part for part in parts if all(p.op != "read" for p in postorder([part]))]
-    if any(inlined.intersection(loops_of(index)) for index in indices):
+    if any(moving.intersection(loops_of(index)) for index in indices):
         return False
-    loaded = {read.value[0] for read in weights}
+    loaded = {(source(read), read.args) for read in weights}
+    funcs = {read.value[0] for read in inlined}
     return all(
-        key.func.kind == "input"
-        and not loaded & {key.id, *nx.descendants(program.graph.dag, key.id)}
-        for key in (source(part) for part in parts if part.op == "read")
+        source(key).func.kind == "input"
+        and (source(key), key.args) not in loaded
+        and funcs.isdisjoint(nx.descendants(program.graph.dag, source(key).id))
+        for key in keys
     )
 
 

@@ -77,6 +77,12 @@ class Node:
     def is_predicated(self, stage: int) -> bool:
         return stage in self.uneven or self.func.stages[stage].predicate is not None
 
+    def scatters(self, stage: int) -> bool:
+        """An RVar that threads may not share out picks the point that the stage stores."""
+        loops, stored = self.func.stages[stage].loops, self.digests[stage].store_loops
+        serial = sum(1 << n for n, loop in enumerate(loops) if not loop.parallel)
+        return any(mask & serial for mask in stored)
+
     def may_be_empty(self, stage: int, loop: int) -> bool:
         gaps = self.gaps[stage]
         return bool(gaps) and any(gap.loops >> loop & 1 and gap.of_extent for gap in gaps)
@@ -101,9 +107,12 @@ class Node:
 
     @cached_property
     def is_table(self) -> bool:
-        """Some update stores it where a loaded value says, as a histogram's does."""
-        places = (arg for stage in self.func.stages for arg in stage.args)
-        return any(part.op == "read" for arg in places for part in evaluation_order(arg))
+        """Some update stores it where a loaded value says, or sums into cells that steps share."""
+        stages = self.func.stages
+        places = (arg for stage in stages for arg in stage.args)
+        if any(part.op == "read" for arg in places for part in evaluation_order(arg)):
+            return True
+        return any(s.algebra != "none" and self.scatters(n) for n, s in enumerate(stages))
 
     @cached_property
     def is_trivial(self) -> bool:

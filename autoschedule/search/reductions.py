@@ -47,10 +47,10 @@ def _ways(program: Program, device: Device, node: Node, stage: int) -> list[Fact
     first = sum(loop.dim is not None for loop in definition.loops)
     points, extents = math.prod(node.loop_extents[stage][:first]), node.loop_extents[stage][first:]
     steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
+    if node.scatters(stage):
+        return _scatter_ways(program, device, node, stage, points, extents)
     if any(loop.parallel for loop in definition.loops[first:]):
         return [()]
-    if any(loops >> first for loops in node.digests[stage].store_loops):
-        return _scatter_ways(program, device, node, stage, points, extents)
 
     # A Func that must be stored gets its accumulators from a partial result with no parts.
     stored = node.places == (Place.ROOT,) and points >= WARP and steps >= 4
@@ -93,20 +93,31 @@ def _levels(parts: int, points: int, full: int) -> list[int]:
 def _scatter_ways(
     program: Program, device: Device, node: Node, stage: int, points: int, extents: Sequence[int]
 ) -> list[Factoring]:
-    bins = max(math.prod(node.extents) // points, 1)
-    ordered = node.func.stages[stage].algebra != "commutative"
+    definition, bins = node.func.stages[stage], max(math.prod(node.extents) // points, 1)
+    ordered = definition.algebra != "commutative"
+    # Such an RVar has bins of its own, as a channel does, so nothing is gained by dividing it.
+    apart = [loop.parallel for loop in definition.loops[-len(extents) :]]
+    if ordered and any(apart):
+        return [()]
     atomic = allows_atomics(program, device, node, stage, shared=True, factored=True)
     # Threads that swap, where they cannot add, fight over a few bins.
     contended = atomic and bins < _FEW_BINS and likely_swaps(program, node, stage, frozenset())
     kinds = (True, False) if contended else (atomic,)
-    ways = [_tables(device, points, bins, extents, ordered, atomic=kind) for kind in kinds]
-    if allows_atomics(program, device, node, stage, shared=False):
+    ways = [_tables(device, points, bins, extents, apart, ordered, atomic=kind) for kind in kinds]
+    if any(apart) or allows_atomics(program, device, node, stage, shared=False):
         ways.append(())
     return list(dict.fromkeys(ways))
 
 
 def _tables(
-    device: Device, points: int, bins: int, extents: Sequence[int], ordered: bool, *, atomic: bool
+    device: Device,
+    points: int,
+    bins: int,
+    extents: Sequence[int],
+    apart: Sequence[bool],
+    ordered: bool,
+    *,
+    atomic: bool,
 ) -> Factoring:
     steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
     # With atomics a block has a part of its own; without them, each thread has.
@@ -114,15 +125,17 @@ def _tables(
     unshared = max(steps / bins, _balanced(device, points * bins, steps))
     worth = steps / (4 * bins) if atomic else unshared
     parts = _power_of_two(min(wanted / points, worth))
-    if parts < 2 or steps < _SHORTEST:
+    divided = [extent for extent, own in zip(extents, apart, strict=True) if not own]
+    if parts < 2 or math.prod(divided) < _SHORTEST:
         return ()
-    cuts = _runs(extents, parts) if atomic or ordered else _lanes(extents, parts)
-    if atomic and len(extents) > 1 and extents[-1] >= 2 * parts:
+    cuts = _runs(divided, parts) if atomic or ordered else _lanes(divided, parts)
+    if atomic and len(divided) > 1 and divided[-1] >= 2 * parts:
         # Interleaved rows make a constant number of parts, which are merged with no guard.
-        cuts = (*(Cut() for _ in extents[1:]), Cut("lanes", parts))
-    way: Factoring = (cuts,)
+        cuts = (*(Cut() for _ in divided[1:]), Cut("lanes", parts))
+    each = iter(cuts)
+    way: Factoring = (tuple(Cut() if own else next(each) for own in apart),)
     if parts > _MERGED_AT_ONCE and bins * points < full // 8:
-        way += _tree(_part_extents(extents, cuts), [_power_of_two(parts**0.5)], ordered)
+        way += _tree(_part_extents(divided, cuts), [_power_of_two(parts**0.5)], ordered)
     return way
 
 

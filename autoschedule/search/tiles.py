@@ -77,7 +77,7 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         row = _unrolled(base, wide[0], 4, aligned=True)._replace(packed=device.vector_loads)
         add(_unrolled(row, wide[1], 4), 128, WARP)
         add(_unrolled(row, wide[1], 8), 128, WARP // 2, 2)
-    scatters = [stage for stage in (*blocks, root) if _scatters(choices, stage)]
+    scatters = [stage for stage in (*blocks, root) if program.nodes[stage[0]].scatters(stage[1])]
     if any(stage for _, stage in blocks) and wide and not scatters:  # a block for a row
         row = base.with_entry("whole", wide[0], True)._replace(team=budget)
         if extents[wide[0]] >= 4 * budget:
@@ -210,7 +210,7 @@ def _shared_steps(choices: Choices, nest: Nest, device: Device) -> Iterator[Tile
                 yield tile.with_entry("unroll", share.loop, unroll)._replace(registers=True)
     if nest.body.code > 400:
         yield tile._replace(registers=not tile.registers)
-    if _scatters(choices, nest.stage) and allows_atomics(
+    if node.scatters(nest.stage[1]) and allows_atomics(
         choices.program, device, node, nest.stage[1], shared=True
     ):
         yield Tile.plain(len(tile.unroll))._replace(atomic=not tile.atomic)
@@ -273,11 +273,3 @@ def _deepened(choices: Choices, stage: StageId, steps: int, tile: Tile | None = 
     ):
         return tile
     return tile.with_entry("unroll", loop, min(steps, node.loop_extents[stage[1]][loop]))
-
-
-def _scatters(choices: Choices, stage: StageId) -> bool:
-    node = choices.program.nodes[stage[0]]
-    loops, stored = node.func.stages[stage[1]].loops, node.digests[stage[1]].store_loops
-    return any(
-        mask >> n & 1 for n, loop in enumerate(loops) if not loop.parallel for mask in stored
-    )

@@ -67,7 +67,7 @@ def test_a_sum_in_shared_memory_of_shared_values_is_stored_at_every_step(tmp_pat
 
     def choose(graph):
         keys = keys_of(graph)
-        root = Tile.plain(2)._replace(threads=(32, 1))
+        root = Tile.plain(2)._replace(threads=(32, 2))
         places = ((keys["squares"], Place.BLOCK), (keys["total"], Place.BLOCK))
         plan = Plan(places=places, tiles=(((keys["out"], 0), root),))
         return realize_plan(graph, H100, Options(), plan)
@@ -75,7 +75,7 @@ def test_a_sum_in_shared_memory_of_shared_values_is_stored_at_every_step(tmp_pat
     solution, code = kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
     counts = demand_of(solution.choices.program, *solution.kernels, H100).counts
     assert min(kernel.count("st.shared") for kernel in code) >= 8
-    assert counts.shared_accesses >= 3 * 8
+    assert counts.shared_accesses >= 2 * 2 * 8  # two warps load and store
 
 
 def keys_of(graph):
