@@ -51,8 +51,9 @@ def is_native(program: Program, node: Node, stage: int, factored: bool = False) 
     definition = _as_written(program, node, stage)
     increment = _increment(definition, node.parent.id if node.parent else node.id)
     # rfactor wraps every RVar in a promise of its bounds, which makes it a part like any other.
-    wrapped = [n for n, loop in enumerate(definition.loops) if loop.dim is None]
-    parts = _varying(definition.args, wrapped if factored or node.partial else ())
+    rvars = [n for n, loop in enumerate(definition.loops) if loop.dim is None]
+    wrapped = rvars if factored or node.partial else []
+    parts = [part for part in postorder(definition.args) if _may_be_named(part, wrapped)]
     if increment is None or _repeats(parts, definition.args):
         return False
     added = set(postorder([increment]))
@@ -68,7 +69,7 @@ def is_native(program: Program, node: Node, stage: int, factored: bool = False) 
     inlined = [read for read in weights if source(read).func.kind != "input"]
     moving = {loop for read in inlined for loop in loops_of(read)}
     indices = [part for part in parts if all(p.op != "read" for p in postorder([part]))]
-    if any(moving.intersection(loops_of(index)) for index in indices):
+    if inlined and any(moving.issuperset(loops_of(index)) for index in indices):
         return False
     loaded = {(source(read), read.args) for read in weights}
     funcs = {read.value[0] for read in inlined}
@@ -108,13 +109,16 @@ def _as_written(program: Program, node: Node, stage: int) -> Stage:
     return node.func.stages[stage]
 
 
-def _varying(expressions: Sequence[Expr], wrapped: Sequence[int] = ()) -> list[Expr]:
-    """The parts that Halide names if it meets them twice. A loop is one only if it is `wrapped`."""
-    return [
-        part
-        for part in postorder(expressions)
-        if (part.value in wrapped if part.op == "var" else loops_of(part))
-    ]
+def _may_be_named(part: Expr, wrapped: Sequence[int]) -> bool:
+    """If Halide meets it twice. A size less one, or the like, it works out again."""
+    if part.op in ("var", "read"):
+        return part.op == "read" or part.value in wrapped
+    kinds = {arg.op for arg in part.args}
+    return bool(kinds) and not (part.op in ("add", "sub") and kinds == {"symbol", "const"})
+
+
+def _varying(expressions: Sequence[Expr]) -> list[Expr]:
+    return [part for part in postorder(expressions) if part.args and loops_of(part)]
 
 
 def _repeats(parts: Sequence[Expr], expressions: Sequence[Expr]) -> bool:

@@ -96,6 +96,19 @@ def test_a_weight_of_either_sign_is_never_swapped_in(weight, size, tmp_path):
         assert {operation for _, operation in atomics_in(code)} <= {"add"}
 
 
+@pytest.mark.parametrize("scale", ["a stored Func", "the weight"])
+def test_nor_where_the_bins_have_a_scale_that_is_loaded(scale, tmp_path):
+    image, gains = image_param("image", 2048, 2048), image_param("gains", 1)
+    r, (gain, bins) = hl.RDom([(0, 2048), (0, 2048)]), hl.funcs("gain bins")
+    gain[()] = hl.clamp(gains[0], 1, 60_000)
+    gain.compute_root()
+    factor, amount = (gain[()], -1) if scale == "a stored Func" else (gains[0], gains[0])
+    bins[hl.Var("x")] = hl.f32(0)
+    bins[hl.clamp(hl.i32(image[r.x, r.y] * factor), 0, 59_999)] += amount
+    _, code = kernels_of(estimated(bins, 60_000), scheduled, tmp_path)
+    assert {operation for _, operation in atomics_in(code)} <= {"add"}
+
+
 def test_weights_that_are_never_negative_are_summed_in_shared_memory(tmp_path):
     _, code = kernels_of(votes("that is never negative", 256), scheduled, tmp_path)
     assert {memory for memory, _ in atomics_in(code)} == {"shared"}
