@@ -55,8 +55,8 @@ def test_it_ranks_those_of_pipelines_that_no_fit_has_seen():
     assert len(plans) > 0.9 * len(lines_of(UNSEEN))
     assert not {plan.pipeline for plan in plans} & {line["pipeline"] for line in lines_of(RECORD)}
     found = quality(plans)
-    assert found.rank_correlation > 0.77
-    assert found.first_choice < 1.15
+    assert found.rank_correlation > 0.8
+    assert found.first_choice < 1.1
 
 
 def test_a_newer_record_is_refused(tmp_path):
