@@ -36,8 +36,10 @@ _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 
 
 FITTED = [*SUITE, *(name for name in PATTERNS if name not in HELD_OUT)]
-FITTED += [f"random/{seed}" for seed in (*range(1000, 1048), *range(3000, 3022))]
-UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in range(4000, 4020))]
+FITTED += [
+    f"random/{seed}" for seed in (*range(1000, 1048), *range(3000, 3022), *range(4000, 4044))
+]
+UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in range(6000, 6024))]
 _RANDOM_POINTS = 2**23  # a Func, which is enough to keep a large GPU busy
 
 

@@ -1,7 +1,7 @@
 """Common patterns of work that the suite lacks, which widen the cost model's record."""
 
-from benchmarks.patterns import everyday, images, numeric, tensors, vision
+from benchmarks.patterns import assorted, everyday, images, numeric, tensors, unseen, vision
 
-_MODULES = (images, numeric, vision, tensors, everyday)
+_MODULES = (images, numeric, vision, tensors, everyday, assorted, unseen)
 PATTERNS = {build.__name__: build for module in _MODULES for build in module.ALL}
-HELD_OUT = [build.__name__ for build in everyday.ALL]
+HELD_OUT = [build.__name__ for build in unseen.ALL]

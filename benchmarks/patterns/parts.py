@@ -5,6 +5,7 @@ from __future__ import annotations
 import halide as hl
 
 x, y, z, c, n = hl.vars("x y z c n")
+BYTE = hl.UInt(8)
 
 
 def input_of(name: str, *extents: int, kind: hl.Type | None = None) -> hl.ImageParam:
@@ -21,3 +22,7 @@ def func_of(name: str, at: tuple[hl.Var, ...], value: hl.Expr) -> hl.Func:
     func = hl.Func(name)
     func[at] = value
     return func
+
+
+def over(image: hl.ImageParam, *dims: int) -> hl.RDom:
+    return hl.RDom([(image.dim(d).min(), image.dim(d).extent()) for d in dims])

@@ -8,9 +8,8 @@ import math
 import halide as hl
 
 from benchmarks.patterns.images import LARGE, SIZE
-from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y, z
+from benchmarks.patterns.parts import BYTE, c, func_of, input_of, output_of, x, y, z
 
-_BYTE = hl.UInt(8)
 _edged = hl.BoundaryConditions.repeat_edge
 
 
@@ -56,8 +55,8 @@ def shrink() -> hl.Func:
 
 def template() -> hl.Func:
     """Squared differences from a 16x16 patch of bytes."""
-    image = input_of("image", SIZE[0] + 15, SIZE[1] + 15, kind=_BYTE)
-    patch, r = input_of("patch", 16, 16, kind=_BYTE), hl.RDom([(0, 16), (0, 16)])
+    image = input_of("image", SIZE[0] + 15, SIZE[1] + 15, kind=BYTE)
+    patch, r = input_of("patch", 16, 16, kind=BYTE), hl.RDom([(0, 16), (0, 16)])
     gap = hl.i32(image[x + r.x, y + r.y]) - hl.i32(patch[r.x, r.y])
     return output_of(func_of("mismatch", (x, y), hl.sum(gap * gap)), *SIZE)
 
@@ -79,7 +78,7 @@ def grade() -> hl.Func:
 
 def turn() -> hl.Func:
     """A quarter turn of interleaved bytes."""
-    image = input_of("image", 4, *LARGE, kind=_BYTE)
+    image = input_of("image", 4, *LARGE, kind=BYTE)
     turned = func_of("turned", (c, x, y), image[c, y, image.dim(2).extent() - 1 - x])
     return output_of(turned, 4, *reversed(LARGE))
 
@@ -99,7 +98,7 @@ def wavelet() -> hl.Func:
 
 def local_contrast() -> hl.Func:
     """Each pixel's rank in the histograms of the two nearest 120x120 tiles."""
-    image = _edged(input_of("image", *LARGE, kind=_BYTE))
+    image = _edged(input_of("image", *LARGE, kind=BYTE))
     r, level = hl.RDom([(0, 120), (0, 120)]), hl.RDom([(1, 255)])
     counts = func_of("counts", (z, x, y), hl.i32(0))
     counts[hl.i32(image[120 * x + r.x, 120 * y + r.y]), x, y] += 1
@@ -112,7 +111,7 @@ def local_contrast() -> hl.Func:
 
 def distance() -> hl.Func:
     """The city-block distance to a dark pixel, by four scans."""
-    image = input_of("image", *SIZE, kind=_BYTE)
+    image = input_of("image", *SIZE, kind=BYTE)
     width, height = image.width(), image.height()
     steps = func_of("steps", (x, y), hl.select(image[x, y] < 2, 0, 10_000))
     r, s = hl.RDom([(1, height - 1)]).x, hl.RDom([(1, width - 1)]).x
@@ -138,7 +137,7 @@ def variation() -> hl.Func:
 
 def orientations() -> hl.Func:
     """A histogram of gradients for each 8x8 cell, against those of its neighbours."""
-    image = _edged(input_of("image", *LARGE, kind=_BYTE))
+    image = _edged(input_of("image", *LARGE, kind=BYTE))
     dx = hl.i32(image[x + 1, y]) - hl.i32(image[x - 1, y])
     dy = hl.i32(image[x, y + 1]) - hl.i32(image[x, y - 1])
     octant = hl.i32(dx < 0) * 4 + hl.i32(dy < 0) * 2 + hl.i32(hl.abs(dx) < hl.abs(dy))
@@ -156,7 +155,7 @@ def composite() -> hl.Func:
     """Four layers of bytes, each over the last."""
     value = hl.u16(0)
     for number in range(4):
-        layer = input_of(f"layer_{number}", *SIZE, 4, kind=_BYTE)
+        layer = input_of(f"layer_{number}", *SIZE, 4, kind=BYTE)
         cover = hl.u16(layer[x, y, 3])
         value = (hl.u16(layer[x, y, c]) * cover + value * (255 - cover) + 127) // 255
     return output_of(func_of("flat", (x, y, c), hl.u8(value)), *SIZE, 3)
