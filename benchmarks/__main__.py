@@ -31,12 +31,13 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("half", nargs="?", choices=["build", "run"], help="only that half (default: both)")
     add("--folder", type=Path, default=_ROOT / "build/benchmarks", help="of the built libraries")
-    add("--pipelines", type=_names, metavar="NAME,...", help="(default: all)")
+    add("--pipelines", type=_names, metavar="NAME,...", help="(default: the suite)")
     add("--columns", type=_names, metavar="NAME,...", help=f"of {', '.join(columns.ALL)}")
     add = parser.add_argument_group("build").add_argument
     add("--target", default="cuda", help="(default: cuda)")
     add("--device", default="h100", help="(default: h100)")
     add("--generators", type=Path, metavar="FILE.json", help="compiled generators to add")
+    add("--unseen", action="store_true", help="the patterns that no fit uses, not the suite")
     add("--small", action="store_true", help="the suite at small sizes, to try things out")
     add("--cache", type=Path, default=_ROOT / ".cache/builds", metavar="DIR")
     add("--cached-stock", action="store_true", help="leave out stock builds that are not cached")
@@ -72,13 +73,16 @@ def _both(arguments: argparse.Namespace) -> int:
 def _build(arguments: argparse.Namespace, chosen: list[str]) -> None:
     from autoschedule.runtime.builder import Builder
     from benchmarks.build import build
-    from benchmarks.subjects import from_generators, from_suite
+    from benchmarks.patterns import HELD_OUT, PATTERNS
+    from benchmarks.subjects import from_generators, from_pattern, from_suite
 
     listed = from_generators(arguments.generators) if arguments.generators else []
-    names = _select("--pipelines", arguments.pipelines, [*SUITE, *(s.name for s in listed)])
+    usual = [*(HELD_OUT if arguments.unseen else SUITE), *(subject.name for subject in listed)]
+    names = _select("--pipelines", arguments.pipelines or usual, [*SUITE, *PATTERNS, *usual])
     subjects = [
         s for name in names if name in SUITE for s in from_suite(name, small=arguments.small)
     ]
+    subjects += [s for name in names if name in PATTERNS for s in from_pattern(name)]
     subjects += [subject for subject in listed if subject.name in names]
     with Builder(arguments.cache, workers=arguments.jobs and math.ceil(arguments.jobs)) as builder:
         built = build(

@@ -9,7 +9,16 @@ from concurrent.futures import Future
 from autoschedule.frontend.targets import resolve
 from autoschedule.runtime.builder import Builder
 from autoschedule.runtime.comparison import Entry
-from autoschedule.runtime.jobs import AsWritten, Build, Job, Ours, Reference, Stock, Variant
+from autoschedule.runtime.jobs import (
+    AsWritten,
+    Build,
+    Generator,
+    Job,
+    Ours,
+    Reference,
+    Stock,
+    Variant,
+)
 from autoschedule.runtime.peers import PEERS
 from autoschedule.runtime.targets import portable
 from benchmarks import columns
@@ -49,7 +58,7 @@ def _variants(subject: Subject, device: str | None) -> list[tuple[str, Variant]]
         (columns.SINGLE_LEVEL, Ours(device, single_level=True)),
     ]
     if not subject.odd:
-        variants += [(columns.HAND, AsWritten())] if subject.case else []
+        variants += [(columns.HAND, AsWritten())] if isinstance(subject.source, Generator) else []
         variants += [(name, variant) for name in columns.STOCK for variant in PEERS[name]]
     return variants
 

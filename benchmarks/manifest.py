@@ -19,7 +19,7 @@ from autoschedule.runtime.jobs import Build
 
 @dataclass(frozen=True)
 class Row:
-    """A pipeline at one size. One of the suite has `sizes`; a generator, `case` and `reference`."""
+    """A pipeline at one size. One of the suite has `sizes`; any other, `case` and `reference`."""
 
     name: str
     odd: bool  # such a row is only checked

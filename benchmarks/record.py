@@ -36,6 +36,7 @@ from pipelines import SUITE
 _EFFORT = replace(QUICK, batches=3, batch_seconds=0.002, each_kernel=True)
 _BATCH = 7  # pipelines that are timed while the next ones compile
 _AHEAD = 4  # batches
+_BUILD_SECONDS = 20  # a random Plan can take Halide minutes, and the GPU would wait for it
 
 
 def record(
@@ -120,7 +121,7 @@ def main() -> None:
     settings = parser.parse_args()
     names = UNFITTED if settings.unseen else FITTED
     target = str(resolve("cuda", settings.device)[0])
-    with tempfile.TemporaryDirectory() as cache, Builder(Path(cache)) as builder:
+    with tempfile.TemporaryDirectory() as cache, Builder(Path(cache), cpu_seconds=_BUILD_SECONDS) as builder:
         runtime = builder.runtime(target)
         subjects = subjects_of(names, builder, target)
         with Runner(runtime, trial_seconds=3) as runner, settings.output.open("a") as output:

@@ -1,4 +1,4 @@
-"""What there is to benchmark: the suite's pipelines, and compiled generators."""
+"""What there is to benchmark: the suite's pipelines, the patterns, and compiled generators."""
 
 from __future__ import annotations
 
@@ -34,12 +34,18 @@ def from_suite(name: str, *, small: bool) -> list[Subject]:
     return [Subject(name, False, source, sizes), Subject(name, True, odd_source, module.ODD)]
 
 
+def from_pattern(name: str) -> list[Subject]:
+    source = _dump(name, {})
+    return [Subject(name, odd, source, case=Case(odd=odd)) for odd in (False, True)]
+
+
 def _dump(name: str, sizes: dict[str, int]) -> Dumped:
     worker = Worker({})
     try:
         return Dumped(worker.call(dump_pipeline, name, sizes))
     except TaskError as error:
-        raise ScheduleError(f"pipelines/{name}.py: {error.message}") from None
+        where = f"pipelines/{name}.py" if name in SUITE else f"the pattern {name}"
+        raise ScheduleError(f"{where}: {error.message}") from None
     finally:
         worker.stop()
 

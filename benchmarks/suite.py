@@ -15,8 +15,9 @@ def dump_pipeline(name: str, sizes: Mapping[str, int]) -> bytes:
     """Call it in a fresh process: Halide's generated names, and so the bytes, then never vary."""
     from autoschedule.frontend.copies import dump  # here, since the runner's half has no Halide
     from autoschedule.frontend.read import as_pipeline
+    from benchmarks.patterns import PATTERNS
 
-    return dump(as_pipeline(SUITE[name].build(**sizes)))
+    return dump(as_pipeline(SUITE[name].build(**sizes) if name in SUITE else PATTERNS[name]()))
 
 
 def make_dataset(name: str, sizes: Mapping[str, int], folder: Path) -> Dataset:

@@ -20,6 +20,7 @@ from autoschedule.model.grid import grid_of
 from autoschedule.model.groups import Group, Members, group_of, sources_of
 from autoschedule.model.holding import Fused
 from autoschedule.model.kernel import Fallback, Kernel, Nest, Path
+from autoschedule.model.ordering import scan_strides
 from autoschedule.model.plan import Place, Tile
 from autoschedule.model.points import Coordinate, Evaluator
 from autoschedule.model.program import Node, Program, StageId
@@ -130,7 +131,7 @@ class Assembler:
                 raise IllegalError("its threads would transpose bytes")
 
         facts = {fact for axis in axes for fact in axis.facts} | sizing
-        facts.update(*(nest.body.facts for nest in nests))
+        facts.update(*(nest.body.facts for nest in nests), scan_strides(program, nests[-1]))
         blocks = math.prod(axis.blocks for axis in axes)
         if not conditions.holds(program, tuple(facts)):
             raise IllegalError("its fast path would not be taken")

@@ -2,21 +2,47 @@
 
 from __future__ import annotations
 
+from autoschedule.ir.expr import Symbol
+from autoschedule.ir.script import Fact
 from autoschedule.model.body import OUTSIDE, Site
 from autoschedule.model.counts import Setting, uncached
+from autoschedule.model.facts import Facts
 from autoschedule.model.kernel import Nest
 from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
 from autoschedule.model.repeats import has_constant_stride
-from autoschedule.model.warps import LINE
+from autoschedule.model.warps import LINE, SECTOR
 
 _WORDS_IN_FLIGHT = 42  # that a thread with no accumulators loads before it has to use some
 _UNROLLED_WORDS = 4  # the compiler unrolls a loop by itself, four times, if it loads no more
 
 
+def scan_strides(program: Program, nest: Nest) -> Facts:
+    """The strides along which a scan walks its output are what the estimates make them.
+
+    Only then can the compiler tell the rows apart, and start its loads ahead of its stores.
+    """
+    node, body = program.nodes[nest.stage[0]], nest.body
+    if not (node.is_scan and node.func.is_output) or nest.rounds > 1:
+        return ()
+    walked = [d for d, at in enumerate(body.store.coordinates) if at.loops >> len(nest.tile.unroll)]
+    rows = [d for d, at in enumerate(body.store.coordinates) if len(at.offsets) > 1]
+    unrolled = rows or any(serial.batch > 1 for serial in body.serials.values())
+    if not unrolled or set(rows) - set(walked) or _is_scattered(body.store):
+        return ()
+    strides = program.strides[node.index]
+    unknown = [d for d in walked if not has_constant_stride(node, (), d)]
+    return tuple(Fact(Symbol("stride", node.id, d), "==", strides[d]) for d in unknown)
+
+
+def _is_scattered(store: Site) -> bool:
+    return any(at.shape >= Shape.WARPED for at in store.coordinates)
+
+
 class Ordering:
     def __init__(self, program: Program, nest: Nest, setting: Setting) -> None:
-        self._nodes, self._nest, self._setting = program.nodes, nest, setting
+        self._program, self._nodes = program, program.nodes
+        self._nest, self._setting = nest, setting
         self.layouts = {func: layout for func, _, layout in setting.layouts}
         self.shared = {func for func, shared, _ in setting.layouts if shared}
         loaded = {site.func for site in nest.body.loads} & self.shared
@@ -88,9 +114,9 @@ class Ordering:
     def _is_chained(self, own: list[Site]) -> bool:
         """Whether each of a stage's reads of itself must wait for the store before it."""
         store = self._nest.body.store
-        if any(at.shape >= Shape.WARPED for at in store.coordinates):
+        if _is_scattered(store):
             return True
-        if store.func in self.shared:
+        if store.func in self.shared or scan_strides(self._program, self._nest):
             return False
         # With an unknown stride, the compiler cannot tell a later row from the one just stored.
         # Nor does it follow several rows at once, or a row in a loop over rows.
@@ -100,6 +126,10 @@ class Ordering:
         looped = walked if self._nest.rounds > 1 else []
         if walked and any(layout.strides[d] > 1 for d in (*rows, *looped)):
             return True
+        along_rows = [store.coordinates[d] for d in walked if layout.strides[d] == 1]
+        batch = max((serial.batch for serial in self._nest.body.serials.values()), default=1)
+        if any(at.width * batch * layout.element_bytes > SECTOR for at in along_rows):
+            return True  # as timed: a load then waits for each earlier store to its cache line
         ahead = sum(site.uses for site in own) > store.points
         return (ahead or bool(walked)) and not all(
             self.constant_stride(store.func, d) for d in (*rows, *walked)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
@@ -21,6 +20,7 @@ Tiles: TypeAlias = dict[StageId, Tile]
 
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
 _CELLS = {4, 8}  # heights of the cells that a thread may take a whole column of
+_LARGE_TABLE = 4096  # bytes, which take a block longer to fill than a small tile to compute
 _MOST_UNROLLED = 16
 _MOST_STEPS_UNROLLED = 64
 
@@ -43,6 +43,9 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
     updates = [(f, s) for f in group.funcs for s in range(1, len(program.nodes[f].digests))]
     long = [stage for stage in (*updates, root) if _open_rvar(choices, stage) is not None]
     blocks = [members.host for members in group.nests[:-1]]
+    if len(loops) > 2 and 1 < extents[loops[0]] <= _CHANNELS and not (few or long):
+        # Interleaved channels are stored whole only if neighbouring threads take them.
+        found.append({root: _threaded(_unrolled(base, loops[2], 4), loops, extents, budget, WARP)})
     for loop in loops:
         if 1 < extents[loop] <= _CHANNELS and not few:
             base = _unrolled(base, loop, extents[loop], aligned=True)
@@ -63,10 +66,15 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(base.with_entry("serial", wide[0], 4), budget, budget)
     if blocks and len(wide) > 2 and extents[wide[2]] > WARP and not (few or long):
         add(_unrolled(_unrolled(base, wide[1], 4), wide[2], 4), 128, WARP)  # a halo on every side
+    whole = (program.nodes[func] for func in group.shared)
+    if any(n.is_pure and _LARGE_TABLE < n.bytes <= device.max_shared_bytes for n in whole):
+        for along, across in [wide[:2]] if len(wide) > 1 and not few else ():  # to share a table
+            add(_unrolled(base, across, 4).with_entry("serial", along, 4), budget, WARP)
     divisors = {
         n for f in (root[0], *group.funcs) for d in program.nodes[f].digests for _, n in d.divisors
     }
-    if any(n % 2 == 0 for n in divisors) and not few:
+    parities = any(n % 2 == 0 for n in divisors)
+    if parities and not few:
         tile = base
         for loop in wide[:2]:
             tile = _unrolled(tile, loop, 2, aligned=True)
@@ -75,8 +83,8 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(_unrolled(base, wide[1], cell, aligned=True), 128, 2 * WARP)
     if long and len(wide) > 1 and not few and not blocks:
         row = _unrolled(base, wide[0], 4, aligned=True)._replace(packed=device.vector_loads)
-        add(_unrolled(row, wide[1], 4), 128, WARP)
-        add(_unrolled(row, wide[1], 8), 128, WARP // 2, 2)
+        add(_unrolled(row, wide[1], 4, aligned=parities), 128, WARP)
+        add(_unrolled(row, wide[1], 8, aligned=parities), 128, WARP // 2, 2)
     scatters = [stage for stage in (*blocks, root) if program.nodes[stage[0]].scatters(stage[1])]
     if any(stage for _, stage in blocks) and wide and not scatters:  # a block for a row
         row = base.with_entry("whole", wide[0], True)._replace(team=budget)
@@ -87,11 +95,8 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(base._replace(team=budget), 1, 1)
         add(base._replace(team=budget), 8, 8)
     if any(program.nodes[func].is_scan for func in group.shared):
-        for along, across in itertools.permutations(loops[:2], 2):  # a block for a few lines
-            lines = default_tile(node, root[1], program).with_entry("whole", along, True)
-            lines = lines.with_entry("threads", along, WARP).with_entry("serial", along, 4)
-            inner = {stage: _deepened(choices, stage, 16) for stage in long if stage != root}
-            found.append({**inner, root: lines.with_entry("threads", across, 4)})
+        inner = {stage: _deepened(choices, stage, 16) for stage in long if stage != root}
+        found += [{**inner, root: tile} for tile in _line_tiles(choices, root, loops)]
     for stage in scatters:
         plain = Tile.plain(len(choices.tile(stage).unroll))
         atomic = allows_atomics(
@@ -106,6 +111,17 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             tile = _threaded(plain._replace(atomic=True), every, extents, budget, budget)
             found.append({root: tile})
     return found
+
+
+def _line_tiles(choices: Choices, root: StageId, loops: Sequence[int]) -> Iterator[Tile]:
+    """A block holds a few whole lines of a scan. Columns load best side by side, if they fit."""
+    plain = default_tile(choices.program.nodes[root[0]], root[1], choices.program)
+    for along in loops[:3] if len(loops) > 1 else ():
+        lines = plain.with_entry("whole", along, True).with_entry("serial", along, 4)
+        across = loops[along == loops[0]]
+        for count in (4,) if along == loops[0] else (4, 16):
+            tile = lines.with_entry("threads", along, 128 // count)
+            yield tile.with_entry("threads", across, count)
 
 
 def _table_tiles(choices: Choices, root: StageId, scatter: StageId, budget: int) -> list[Tile]:
