@@ -121,7 +121,10 @@ def main() -> None:
     settings = parser.parse_args()
     names = UNFITTED if settings.unseen else FITTED
     target = str(resolve("cuda", settings.device)[0])
-    with tempfile.TemporaryDirectory() as cache, Builder(Path(cache), cpu_seconds=_BUILD_SECONDS) as builder:
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        Builder(Path(cache), cpu_seconds=_BUILD_SECONDS) as builder,
+    ):
         runtime = builder.runtime(target)
         subjects = subjects_of(names, builder, target)
         with Runner(runtime, trial_seconds=3) as runner, settings.output.open("a") as output:

@@ -11,6 +11,7 @@ from autoschedule.model.cost import Cost, cost_of
 from autoschedule.model.demand import demand_of
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program, StageId
+from autoschedule.model.sweeps import sweep_of
 
 _RAISED_CAP = 128
 _WORTH_RAISING = 0.85  # of the time
@@ -32,7 +33,16 @@ def summary(program: Program, kernel: Kernel) -> str:
         parts.append(f"{points} points each")
     if kernel.shared:
         parts.append(f"{kernel.shared_bytes:,} shared bytes")
+    if steps := _steps(program, kernel):
+        parts.append(f"no races, as each {steps} has its own launch")
     return ", ".join(parts)
+
+
+def _steps(program: Program, kernel: Kernel) -> str:
+    node, stage = program.nodes[kernel.root.stage[0]], kernel.root.stage[1]
+    sweep = sweep_of(node, stage) if kernel.root.tile.swept else None
+    loops = node.func.stages[stage].loops
+    return " and ".join(loops[n].label for n in sweep.steps) if sweep else ""
 
 
 def explanation(
@@ -74,6 +84,8 @@ def _rows(program: Program, kernel: Kernel, cost: Cost, device: Device) -> list[
     shape = f"{block_shape(kernel)} threads, {points} point{'s' * (points > 1)} each"
     rows.append(("block", f"{shape}, {kernel.shared_bytes:,} shared bytes"))
     rows.append(("grid", f"{kernel.blocks:,} blocks, {cost.occupancy:.0%} occupancy"))
+    if steps := _steps(program, kernel):
+        rows.append(("launches", f"one for each {steps}, which share those blocks"))
     if kernel.facts:
         rows.append(("fast when", ", ".join(_fact(program, fact) for fact in kernel.facts)))
     rows.append(("predicted", f"{cost.us:,.1f} us, bound by {cost.bottleneck}"))

@@ -21,6 +21,7 @@ STAGE_VERBS = frozenset(
         "unroll",
         "vectorize",
         "atomic",
+        "allow_race_conditions",
         "rfactor",
         "unscheduled",
     }

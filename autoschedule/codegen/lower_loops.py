@@ -90,6 +90,8 @@ class Loops:
     ) -> Anchors:
         if nest.tile.atomic:
             self._give("atomic")
+        if nest.tile.swept:
+            self._give("allow_race_conditions")
         fused = {loop for group in grid.groups if len(group) > 1 for loop in group}
         for axis in axes:
             in_fused = axis.loop in fused or (shared and axis.threads > 1)

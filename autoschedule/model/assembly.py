@@ -16,7 +16,7 @@ from autoschedule.model.axes import Axis, axis_of
 from autoschedule.model.body import DEEPEST_GUARDS, OUTSIDE, Body, IllegalError
 from autoschedule.model.choices import Choices
 from autoschedule.model.footprints import Footprints, Surveyor
-from autoschedule.model.grid import grid_of
+from autoschedule.model.grid import grid_of, swept_grid
 from autoschedule.model.groups import Group, Members, group_of, sources_of
 from autoschedule.model.holding import Fused
 from autoschedule.model.kernel import Fallback, Kernel, Nest, Path
@@ -27,6 +27,7 @@ from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.repeats import Repeating, repeating_dims
 from autoschedule.model.sharing import dense_layout, shared_buffer, shares_of
 from autoschedule.model.shuffles import shuffles_bytes
+from autoschedule.model.sweeps import sweep_of
 from autoschedule.model.vectors import even_rows
 from autoschedule.model.walk import analyse
 from autoschedule.model.warps import WARP, Layout
@@ -41,27 +42,27 @@ _TOO_MUCH_SHARED = "it needs too much shared memory"
 _SMALL_GRID = 4  # blocks for each multiprocessor, below which a grid is not worth a fast path
 
 
-def parallel_loops(choices: Choices, stage: StageId, atomic: bool) -> tuple[int, ...]:
+def parallel_loops(
+    choices: Choices, stage: StageId, atomic: bool, swept: bool = False
+) -> tuple[int, ...]:
     """The loops that threads may share out, with the one that walks along memory first."""
-    return _parallel_loops(
-        choices.program.nodes[stage[0]], stage[1], choices.order(stage[0]), atomic
-    )
+    node = choices.program.nodes[stage[0]]
+    return _parallel_loops(node, stage[1], choices.order(stage[0]), atomic, swept)
 
 
 @lru_cache(maxsize=1 << 12)
 def _parallel_loops(
-    node: Node, stage: int, order: tuple[int, ...], atomic: bool
+    node: Node, stage: int, order: tuple[int, ...], atomic: bool, swept: bool
 ) -> tuple[int, ...]:
     loops, stored = node.func.stages[stage].loops, node.digests[stage].store_loops
 
     def position(loop: int) -> int:
-        if not loops[loop].parallel:
+        if atomic and not loops[loop].parallel:
             return -1
         return next((n for n, d in enumerate(order) if stored[d] >> loop & 1), len(order))
 
-    return tuple(
-        sorted((n for n, loop in enumerate(loops) if loop.parallel or atomic), key=position)
-    )
+    shared_out = (n for n, loop in enumerate(loops) if loop.parallel or atomic or swept)
+    return tuple(sorted(shared_out, key=position))
 
 
 class Assembler:
@@ -84,8 +85,10 @@ class Assembler:
         repeating = self._repeating(choices, group)
         axes = [
             axis_of(program, node, root[1], loop, tile, bool(group.shared))
-            for loop in parallel_loops(choices, root, tile.atomic)
+            for loop in parallel_loops(choices, root, tile.atomic, tile.swept)
         ]
+        if tile.swept and group.shared:
+            raise IllegalError("a sweep's blocks share no memory")
         threaded = [axis.threads for axis in axes if axis.threads > 1]
         if len(threaded) > 3 or (len(threaded) == 3 and threaded[2] > _DEEPEST_THREADS):
             raise IllegalError("its threads span too many dimensions")
@@ -175,6 +178,8 @@ class Assembler:
             self.program, self.device, node, stage[1], shared=shared
         ):
             raise IllegalError(f"{node.func.label} cannot be updated atomically")
+        if tile.swept and (shared or not _suits_a_sweep(node, stage[1], tile)):
+            raise IllegalError(f"{node.func.label} cannot take a launch for each step")
         return tile
 
     def _paths(
@@ -192,7 +197,12 @@ class Assembler:
             grid_of, self.program, root, axes, self.device.max_grid_yz, may_idle=not shared
         )
         large = blocks > _SMALL_GRID * self.device.multiprocessors
-        fast = grid(may_assume=bool(facts) or large or shared)
+        if nests[-1].tile.swept:
+            swept = partial(swept_grid, self.program, root, axes, self.device.max_grid_yz)
+            fast, general = swept(fast=True), partial(swept, fast=False)
+        else:
+            fast = grid(may_assume=bool(facts) or large or shared)
+            general = partial(grid, fast=False)
         if not facts and not fast.facts:
             return (Path((), fast),)
         stages = [root, *((f, n) for f in group.funcs for n in range(len(nodes[f].digests)))]
@@ -218,7 +228,7 @@ class Assembler:
         # Most changes of tile leave the general path as it was.
         key = (root, shared, *[(axis.loop, axis.threads) for axis in axes])
         if key not in self._general_paths:
-            self._general_paths[key] = Path((), grid(fast=False))
+            self._general_paths[key] = Path((), general())
         return (*paths, self._general_paths[key])
 
     def _block_order(self, axes: Sequence[Axis], body: Body) -> list[Axis]:
@@ -368,6 +378,15 @@ def _rereading_loops(program: Program, body: Body, l2_bytes: int) -> int:
         if program.nodes[site.func].bytes > l2_bytes / 4:
             found |= ~reduce(operator.or_, (at.loops for at in site.coordinates), 0)
     return found
+
+
+def _suits_a_sweep(node: Node, stage: int, tile: Tile) -> bool:
+    """Halide keeps its RVars' pieces in order, so only the first may be split."""
+    sweep = sweep_of(node, stage)
+    if sweep is None or tile.atomic or any(tile.whole) or math.prod(tile.threads) == 1:
+        return False
+    first, *others = *sweep.inner, *sweep.steps
+    return tile.serial[first] == 1 and all(tile.size(loop) == 1 for loop in others)
 
 
 def _reads_shared(choices: Choices, members: Members) -> bool:

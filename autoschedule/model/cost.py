@@ -68,8 +68,9 @@ def estimate(
         # Whole blocks fit, and the count of registers is uncertain: lose half a block.
         most(room / registers.used - 0.5, room // device.max_registers),
     )
-    queue = ceil(d.blocks / device.multiprocessors)  # blocks for the busiest multiprocessor
-    resident = least(most(fit, 1), queue)
+    together = d.blocks / d.launches / device.multiprocessors
+    queue = ceil(together) * d.launches  # blocks for the busiest multiprocessor
+    resident = least(most(fit, 1), ceil(together))
     cycle = 1e-3 / device.clock_ghz
 
     def overflow(wanted: float, size: float) -> float:
@@ -105,7 +106,7 @@ def estimate(
     sectors = w.l2_store * store_sectors + w.l2_spill * spills + w.l2_store_line * store_lines
     sectors += w.l2_atomic * c.global_atomics
     moved = w.l2_load * (d.footprint + refetched + thrashed) + SECTOR * sectors
-    busy = least(d.blocks / device.multiprocessors * 2, 1)  # one multiprocessor has its own limit
+    busy = least(together * 2, 1)  # one multiprocessor has its own limit
     l2 = d.blocks * moved / (device.l2_gb_per_s * 1e3 * busy)
     l2 = most(l2, d.blocks * c.hottest_atomics * w.hot_atomic_ns * 1e-3)
 
@@ -131,7 +132,7 @@ def estimate(
     working = sum([time**w.overlap for time in (issue, l1, l2, dram)]) ** (1 / w.overlap)
     running = (working**w.hiding + latency**w.hiding) ** (1 / w.hiding)
     # The first blocks all load, then all compute. Only later ones, and neighbours, overlap the two.
-    in_step = w.lockstep * resident / queue / (1 + d.steps / w.drift) ** 0.5
+    in_step = w.lockstep * resident / ceil(together) / (1 + d.steps / w.drift) ** 0.5
     apart = least(in_step + w.loneliness / resident, 1)
     running += apart * (issue + l1 + most(l2, dram) + latency - running)
     # However well all else goes, each pass through the banks takes its time.

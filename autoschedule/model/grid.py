@@ -8,7 +8,7 @@ another would need no second launch, but Halide loses track of bounds under a va
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from autoschedule.model.axes import Axis
 from autoschedule.model.digest import loops_of
 from autoschedule.model.facts import Facts
 from autoschedule.model.program import Program, StageId
+from autoschedule.model.sweeps import sweep_of
 
 _GENERAL_BLOCKS = 4096  # a launch of the general path may be widened to this many
 _HEADROOM = 4
@@ -38,10 +39,12 @@ def grid_of(
     fast: bool = True,
     may_assume: bool = False,
     may_idle: bool = True,
+    filled: Collection[int] = (),
 ) -> Grid:
     """`axes` are innermost first. With `may_assume`, Facts may stand in for chunks.
 
     Without `may_idle`, no block may fall outside the region, so each chunk is one block long.
+    The caller has made sure that the `filled` loops are not empty.
     """
     node = program.nodes[stage[0]]
     fixed, definition = node.fixed_loops[stage[1]], node.func.stages[stage[1]]
@@ -50,7 +53,8 @@ def grid_of(
     headroom = 1 if fast or math.prod(blocks.values()) * _HEADROOM > _GENERAL_BLOCKS else _HEADROOM
 
     def needs(position: int, axis: Axis) -> Facts | None:
-        if node.may_be_empty(stage[1], axis.loop) or (position > 1 and len(axes) > 3):
+        may_be_empty = node.may_be_empty(stage[1], axis.loop) and axis.loop not in filled
+        if may_be_empty or (position > 1 and len(axes) > 3):
             return () if axis.loop in fixed else None
         if position == 0 or (fast and axis.alignment == 0):
             return ()
@@ -76,6 +80,31 @@ def grid_of(
         )
     loops, chunks = chunked([loop for loop in blocks if loop not in fixed])
     return Grid((tuple(loops),), chunks)
+
+
+def swept_grid(
+    program: Program, stage: StageId, axes: Sequence[Axis], limit: int, *, fast: bool
+) -> Grid:
+    """Halide keeps such RVars in order, so once one runs in chunks, the rest are the host's."""
+    node, by_loop = program.nodes[stage[0]], {axis.loop: axis for axis in axes}
+    sweep = sweep_of(node, stage[1])
+    assert sweep is not None
+    others = [axis for axis in axes if axis.loop not in (*sweep.inner, *sweep.steps)]
+
+    def over(inner: tuple[int, ...], facts: Facts) -> Grid:
+        ordered = [*map(by_loop.__getitem__, inner), *others]
+        filled = inner if facts else ()
+        grid = grid_of(program, stage, ordered, limit, fast=fast, may_assume=fast, filled=filled)
+        on_host = dict.fromkeys((*sweep.inner[len(inner) :], *sweep.steps), 1)
+        return Grid(grid.groups, grid.chunks | on_host, grid.facts + facts)
+
+    gaps = [gap for gap in node.gaps[stage[1]] if any(gap.loops >> n & 1 for n in sweep.inner)]
+    facts = tuple(gap.unless for gap in gaps if gap.unless)
+    if fast and len(sweep.inner) > 1 and len(facts) == len(gaps):
+        grid = over(sweep.inner, facts)
+        if grid.chunks.keys().isdisjoint(sweep.inner[:-1]) and conditions.holds(program, facts):
+            return grid
+    return over(sweep.inner[:1], ())
 
 
 @lru_cache(maxsize=1 << 12)

@@ -6,7 +6,7 @@ from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import Fact
 from autoschedule.model.body import OUTSIDE, Site
 from autoschedule.model.counts import Setting, uncached
-from autoschedule.model.facts import Facts
+from autoschedule.model.facts import Facts, holds
 from autoschedule.model.kernel import Nest
 from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
@@ -32,7 +32,8 @@ def scan_strides(program: Program, nest: Nest) -> Facts:
         return ()
     strides = program.strides[node.index]
     unknown = [d for d in walked if not has_constant_stride(node, (), d)]
-    return tuple(Fact(Symbol("stride", node.id, d), "==", strides[d]) for d in unknown)
+    facts = tuple(Fact(Symbol("stride", node.id, d), "==", strides[d]) for d in unknown)
+    return facts if holds(program, facts) else ()
 
 
 def _is_scattered(store: Site) -> bool:

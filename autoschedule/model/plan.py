@@ -28,6 +28,7 @@ class Tile(NamedTuple):
     team: int = 0  # threads that fill the block's shared memory; 0 for the stage's own
     registers: bool = False  # reused pure producers go to registers instead of being inlined
     packed: bool = False  # stores are vectors too, and so are short or narrow runs of loads
+    swept: bool = False  # a launch for each step of the outer RVars; the inner ones are parallel
 
     @staticmethod
     def plain(loops: int) -> Tile:

@@ -14,13 +14,13 @@ from autoschedule.model.groups import Group
 from autoschedule.model.kernel import Kernel, Nest
 from autoschedule.model.plan import Tile
 from autoschedule.model.program import Node, StageId
+from autoschedule.model.sweeps import sweep_of
 from autoschedule.model.warps import WARP
 
 Tiles: TypeAlias = dict[StageId, Tile]
 
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
 _CELLS = {4, 8}  # heights of the cells that a thread may take a whole column of
-_LARGE_TABLE = 4096  # bytes, which take a block longer to fill than a small tile to compute
 _MOST_UNROLLED = 16
 _MOST_STEPS_UNROLLED = 64
 
@@ -66,10 +66,6 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(base.with_entry("serial", wide[0], 4), budget, budget)
     if blocks and len(wide) > 2 and extents[wide[2]] > WARP and not (few or long):
         add(_unrolled(_unrolled(base, wide[1], 4), wide[2], 4), 128, WARP)  # a halo on every side
-    whole = (program.nodes[func] for func in group.shared)
-    if any(n.is_pure and _LARGE_TABLE < n.bytes <= device.max_shared_bytes for n in whole):
-        for along, across in [wide[:2]] if len(wide) > 1 and not few else ():  # to share a table
-            add(_unrolled(base, across, 4).with_entry("serial", along, 4), budget, WARP)
     divisors = {
         n for f in (root[0], *group.funcs) for d in program.nodes[f].digests for _, n in d.divisors
     }
@@ -85,6 +81,11 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         row = _unrolled(base, wide[0], 4, aligned=True)._replace(packed=device.vector_loads)
         add(_unrolled(row, wide[1], 4, aligned=parities), 128, WARP)
         add(_unrolled(row, wide[1], 8, aligned=parities), 128, WARP // 2, 2)
+    if (sweep := sweep_of(node, root[1])) and not blocks:
+        whole = (*sweep.inner[1:], *sweep.steps)
+        split = [n for n in parallel_loops(choices, root, False, swept=True) if n not in whole]
+        tile = Tile.plain(len(extents))._replace(swept=True, registers=True)
+        found.append({root: _threaded(tile, split, extents, budget, budget)})
     scatters = [stage for stage in (*blocks, root) if program.nodes[stage[0]].scatters(stage[1])]
     if any(stage for _, stage in blocks) and wide and not scatters:  # a block for a row
         row = base.with_entry("whole", wide[0], True)._replace(team=budget)

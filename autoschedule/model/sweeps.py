@@ -1,0 +1,94 @@
+"""Updates whose outer RVars count steps, each of which reads only what other steps write.
+
+Halide cannot prove the inner RVars of such a sweep independent, since it lets the outer ones vary
+too. With a launch for each step, they are.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from autoschedule.ir.expr import INT32, Expr, postorder
+from autoschedule.model.digest import loops_of
+from autoschedule.model.program import Node
+
+_Terms = dict[Expr | None, int]  # a factor for each term of a sum; None stands for 1
+
+
+class Sweep(NamedTuple):
+    """The RVars that Halide takes for serial, innermost first."""
+
+    inner: tuple[int, ...]  # those that threads may share out
+    steps: tuple[int, ...]
+
+
+@lru_cache(maxsize=1 << 10)
+def sweep_of(node: Node, stage: int) -> Sweep | None:
+    definition = node.func.stages[stage]
+    serial = tuple(n for n, loop in enumerate(definition.loops) if not loop.parallel)
+    if len(serial) < 2 or not node.is_scan or node.narrowed[stage]:
+        return None
+    if any(part.op == "read" for part in postorder(definition.args)):
+        return None
+    reads = (part for part in postorder(definition.roots) if part.op == "read")
+    elsewhere = {read.args for read in reads if read.value[0] == node.id} - {definition.args}
+    for count in reversed(range(1, len(serial))):
+        inner, steps = serial[:count], serial[count:]
+        if all(any(_walks(at, loop, steps) for at in definition.args) for loop in inner) and all(
+            any(_differ(*pair, steps) for pair in zip(definition.args, args, strict=True))
+            for args in elsewhere
+        ):
+            return Sweep(inner, steps)
+    return None
+
+
+def _walks(index: Expr, loop: int, steps: tuple[int, ...]) -> bool:
+    """Within a step, each value of the loop gives another index."""
+    moving = [term for term in _terms(index) if term and not set(loops_of(term)) <= set(steps)]
+    return [(term.op, term.value) for term in moving] == [("var", loop)]
+
+
+def _differ(stored: Expr, read: Expr, steps: tuple[int, ...]) -> bool:
+    """Both indices are fixed within a step, and are never equal."""
+    if not {*loops_of(stored), *loops_of(read)} <= set(steps):
+        return False
+    period = _period(stored)
+    if period and period == _period(read):
+        return _distance(stored.args[0], read.args[0]) % period != 0
+    return _distance(stored, read) != 0
+
+
+def _period(index: Expr) -> int:
+    is_cyclic = index.op == "mod" and index.type == INT32 and index.args[1].op == "const"
+    return index.args[1].value if is_cyclic else 0
+
+
+def _distance(a: Expr, b: Expr) -> int:
+    """0 unless it is a constant."""
+    difference = _combined(_terms(a), _terms(b), -1)
+    return difference[None] if difference.keys() == {None} else 0
+
+
+def _terms(index: Expr) -> _Terms:
+    """Only 32-bit signed arithmetic is opened up, since Halide takes it never to wrap round."""
+    found: dict[Expr, _Terms] = {}
+    for part in postorder([index]):
+        found[part] = {part: 1}
+        if part.type != INT32:
+            continue
+        if part.op == "const":
+            found[part] = {None: part.value}
+        elif part.op in ("add", "sub"):
+            left, right = (found[arg] for arg in part.args)
+            found[part] = _combined(left, right, 1 if part.op == "add" else -1)
+        elif part.op == "mul":
+            for factor, other in (part.args, part.args[::-1]):
+                if factor.op == "const":
+                    found[part] = _combined({}, found[other], factor.value)
+    return found[index]
+
+
+def _combined(left: _Terms, right: _Terms, factor: int) -> _Terms:
+    sums = {term: left.get(term, 0) + factor * right.get(term, 0) for term in left | right}
+    return {term: total for term, total in sums.items() if total}
