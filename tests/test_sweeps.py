@@ -65,6 +65,16 @@ def backwards():
     return estimated(result, 200, 100)
 
 
+def likeliest_path():
+    """Each state takes the best of all the states before it."""
+    seen, moves = image_param("seen", 64, 50, 256), image_param("moves", 64, 64)
+    r = hl.RDom([(0, moves.width()), (0, moves.width()), (1, seen.height() - 1)], "r")
+    best = hl.Func("best")
+    best[x, t, z] = seen[x, t, z]
+    best[r.y, r.z, z] = hl.max(best[r.y, r.z, z], best[r.x, r.z - 1, z] + moves[r.y, r.x])
+    return estimated(best, 64, 50, 256)
+
+
 def swept(build, target):
     checked = Checked(build, target)
     assert "launches:  one for each" in checked.schedule.explain()
@@ -97,6 +107,13 @@ def test_a_sweep_backwards_may_have_no_steps(target):
         checked.check((20, 210), cube=integers(100, 9, 17, 50), steps=steps)
 
 
+def test_a_step_may_hold_a_reduction(target):
+    checked = swept(likeliest_path, target)
+    for batch, steps, states in [(9, 12, 64), (3, 5, 7), (1, 1, 1)]:
+        shape = batch, steps, states
+        checked.check(shape, seen=floats(*shape), moves=floats(states, states))
+
+
 def random_index(rng, axis):
     """A function of three RVars, or of three integers."""
     slope, shift, other = rng.choice((1, 1, 1, -1, 2, 0)), rng.randint(-1, 1), rng.randrange(3)
@@ -122,7 +139,8 @@ def test_no_two_points_of_a_step_meet():
         found += sweep is not None
         points = itertools.product(range(4), repeat=3) if sweep else ()
         for a, b in itertools.permutations(points, 2):
-            if all(a[step] == b[step] for step in sweep.steps):
+            same_thread = all(a[n] == b[n] for n in sweep.inner)
+            if all(a[step] == b[step] for step in sweep.steps) and not same_thread:
                 others = [at(b) for at in store], [at(b) for at in load]
                 assert [at(a) for at in store] not in others, f"seed {seed}"
     assert found > 40

@@ -61,7 +61,9 @@ def _parallel_loops(
             return -1
         return next((n for n, d in enumerate(order) if stored[d] >> loop & 1), len(order))
 
-    shared_out = (n for n, loop in enumerate(loops) if loop.parallel or atomic or swept)
+    sweep = sweep_of(node, stage) if swept else None
+    launched = (*sweep.inner, *sweep.steps) if sweep else ()
+    shared_out = (n for n, loop in enumerate(loops) if loop.parallel or atomic or n in launched)
     return tuple(sorted(shared_out, key=position))
 
 
@@ -386,7 +388,8 @@ def _suits_a_sweep(node: Node, stage: int, tile: Tile) -> bool:
     if sweep is None or tile.atomic or any(tile.whole) or math.prod(tile.threads) == 1:
         return False
     first, *others = *sweep.inner, *sweep.steps
-    return tile.serial[first] == 1 and all(tile.size(loop) == 1 for loop in others)
+    in_order = tile.serial[first] == 1 and (tile.unroll[first] == 1 or not sweep.folded)
+    return in_order and all(tile.size(loop) == 1 for loop in others)
 
 
 def _reads_shared(choices: Choices, members: Members) -> bool:

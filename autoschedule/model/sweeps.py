@@ -19,6 +19,7 @@ _Terms = dict[Expr | None, int]  # a factor for each term of a sum; None stands 
 class Sweep(NamedTuple):
     """The RVars that Halide takes for serial, innermost first."""
 
+    folded: tuple[int, ...]  # those that each thread still walks, as in a sum
     inner: tuple[int, ...]  # those that threads may share out
     steps: tuple[int, ...]
 
@@ -34,12 +35,14 @@ def sweep_of(node: Node, stage: int) -> Sweep | None:
     reads = (part for part in postorder(definition.roots) if part.op == "read")
     elsewhere = {read.args for read in reads if read.value[0] == node.id} - {definition.args}
     for count in reversed(range(1, len(serial))):
-        inner, steps = serial[:count], serial[count:]
-        if all(any(_walks(at, loop, steps) for at in definition.args) for loop in inner) and all(
+        first, steps = count, serial[count:]
+        while first and any(_walks(at, serial[first - 1], steps) for at in definition.args):
+            first -= 1
+        if first < count and all(
             any(_differ(*pair, steps) for pair in zip(definition.args, args, strict=True))
             for args in elsewhere
         ):
-            return Sweep(inner, steps)
+            return Sweep(serial[:first], serial[first:count], steps)
     return None
 
 

@@ -85,7 +85,8 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         whole = (*sweep.inner[1:], *sweep.steps)
         split = [n for n in parallel_loops(choices, root, False, swept=True) if n not in whole]
         tile = Tile.plain(len(extents))._replace(swept=True, registers=True)
-        found.append({root: _threaded(tile, split, extents, budget, budget)})
+        tile = _threaded(tile, split, extents, budget, budget)
+        found.append({root: _deepened(choices, root, 4, tile) if sweep.folded else tile})
     scatters = [stage for stage in (*blocks, root) if program.nodes[stage[0]].scatters(stage[1])]
     if any(stage for _, stage in blocks) and wide and not scatters:  # a block for a row
         row = base.with_entry("whole", wide[0], True)._replace(team=budget)
