@@ -60,10 +60,12 @@ def pattern(site: Site, lanes: Lanes, layout: Layout, width: int) -> Pattern:
 
 def joined_lanes(site: Site, layout: Layout) -> int:
     """LLVM joins a thread's neighbouring shared accesses, where it sees their alignment."""
-    run, alignment = 1, VECTOR
+    run, alignment = 1, max(4 * VECTOR // layout.element_bytes, 1)
     for at, stride in sorted(zip(site.coordinates, layout.strides, strict=True), key=_by_stride):
         if stride == run and at.shape == Shape.AFFINE and at.width == len(at.offsets):
             run *= at.width
+        elif len(at.offsets) > 1 and stride > 1:
+            alignment = math.gcd(alignment, stride)
         if at.shape != Shape.AFFINE or at.token is not None:
             alignment = math.gcd(alignment, stride)
         for _, slope in at.slopes:

@@ -51,10 +51,16 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             base = _unrolled(base, loop, extents[loop], aligned=True)
     wide = [loop for loop in loops if base.unroll[loop] == 1 and extents[loop] > 1]
 
+    channels: Tiles = {}
+    for func in group.shared if math.prod(base.unroll) > 1 else ():
+        if (producer := program.nodes[func]).is_pure:
+            unroll = tuple(n if n <= _CHANNELS else 1 for n in producer.extents)
+            channels[func, 0] = Tile.plain(len(unroll))._replace(unroll=unroll, registers=True)
+
     def add(tile: Tile, threads: int, row: int, steps: int = 4) -> None:
         inner = {stage: _deepened(choices, stage, steps) for stage in long if stage != root}
         tile = _threaded(tile, wide, extents, threads, row)
-        found.append({**inner, root: _deepened(choices, root, steps, tile)})
+        found.append({**channels, **inner, root: _deepened(choices, root, steps, tile)})
 
     if few:
         add(base, budget if blocks else WARP, budget, 16)
@@ -81,6 +87,8 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         row = _unrolled(base, wide[0], 4, aligned=True)._replace(packed=device.vector_loads)
         add(_unrolled(row, wide[1], 4, aligned=parities), 128, WARP)
         add(_unrolled(row, wide[1], 8, aligned=parities), 128, WARP // 2, 2)
+    if long and len(wide) > 1 and not few and _shares_an_operand(choices, group, long):
+        add(_unrolled(base, wide[1], 4), 2 * WARP, 2 * WARP)
     if (sweep := sweep_of(node, root[1])) and not blocks:
         whole = (*sweep.inner[1:], *sweep.steps)
         split = [n for n in parallel_loops(choices, root, False, swept=True) if n not in whole]
@@ -113,6 +121,14 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             tile = _threaded(plain._replace(atomic=True), every, extents, budget, budget)
             found.append({root: tile})
     return found
+
+
+def _shares_an_operand(choices: Choices, group: Group, reductions: Sequence[StageId]) -> bool:
+    """Whether a whole row of a reduction reads the same value of some shared Func."""
+    reads = (
+        read for func, stage in reductions for read in choices.program.nodes[func].reads[stage]
+    )
+    return any(source in group.shared and not access.loops & 1 for source, access in reads)
 
 
 def _line_tiles(choices: Choices, root: StageId, loops: Sequence[int]) -> Iterator[Tile]:
