@@ -179,7 +179,8 @@ class _Count:
 
     def _level(self, site: Site) -> int:
         """The compiler keeps an updated value in a register only if there is just one."""
-        own = site.func == self._nest.stage[0] and (site.points > 1 or self._nest.tile.atomic)
+        apart = site.points > 1 and self._ordering.is_apart()
+        own = site.func == self._nest.stage[0] and (apart or self._nest.tile.atomic)
         if own or self._ordering.is_aliased(site):
             return max(site.level, site.used_at)
         return site.level
