@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import Fact
 from autoschedule.model.body import OUTSIDE, Site
@@ -96,14 +98,18 @@ class Ordering:
             waits += nest.rounds * serial.trips / serial.steps * (serial.steps % batch)
         phases *= nest.rounds * body.trips(level) / batch
         missing = min(fresh / LINE / (waits + phases), 1)
-        if chained and own[0].func not in self.shared:
-            missing = max(missing, 0.5)
+        if level != OUTSIDE:  # threads that walk along rows meet a new sector together, and seldom
+            advance = max(self._advance(site, level) for site in sites) * batch
+            missing = min(missing, advance / SECTOR / (steps + phases * steps / waits))
         stored = [self._nodes[func] for func in {site.func for site in sites} - self.shared]
         cold = sum(node.bytes * uncached(node, self._setting.l2_bytes) for node in stored)
         from_dram = min(4 * cold / max(fresh * self._setting.blocks, 1), 1)
         # Blocks that run in step all wait while one of them fetches what they share.
         in_step = cold / max(sum(node.bytes for node in stored), 1) / self._setting.waves**0.5
         from_dram = max(from_dram, in_step)
+        reloaded = max(0.5 - missing, 0) if chained and own[0].func not in self.shared else 0
+        sums["l2_waits"] += waits * reloaded
+        sums["near_waits"] -= waits * reloaded
         sums["near_waits" if stored else "shared_waits"] += waits * (1 - missing)
         sums["l2_waits"] += waits * missing * (1 - from_dram)
         sums["dram_waits"] += waits * missing * from_dram
@@ -112,6 +118,17 @@ class Ordering:
         sums["l2_phases"] += phases * missing * (1 - from_dram)
         sums["dram_phases"] += phases * missing * from_dram
         return words / turns
+
+    def _advance(self, site: Site, level: int) -> float:
+        """The bytes by which a load from device memory moves at each step of a loop."""
+        layout = self.layouts[site.func]
+        if site.func in self.shared:
+            return 0
+        if any(at.shape == Shape.GATHERED for at in site.coordinates):
+            return math.inf
+        moves = zip(site.coordinates, layout.strides, strict=True)
+        steps = (abs(s) * stride for at, stride in moves for loop, s in at.slopes if loop == level)
+        return sum(steps) * layout.element_bytes
 
     def _is_chained(self, own: list[Site]) -> bool:
         """Whether each of a stage's reads of itself must wait for the store before it."""
@@ -130,7 +147,8 @@ class Ordering:
             return True
         along_rows = [store.coordinates[d] for d in walked if layout.strides[d] == 1]
         batch = max((serial.batch for serial in self._nest.body.serials.values()), default=1)
-        if any(at.width * batch * layout.element_bytes > SECTOR for at in along_rows):
+        is_cold = uncached(self._nodes[store.func], self._setting.l2_bytes) == 1
+        if is_cold and any(at.width * batch * layout.element_bytes > SECTOR for at in along_rows):
             return True  # as timed: a load then waits for each earlier store to its cache line
         ahead = sum(site.uses for site in own) > store.points
         return (ahead or bool(walked)) and not all(

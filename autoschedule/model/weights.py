@@ -22,15 +22,15 @@ class Weights:
     guard: float = 0.393
     division: float = 7.99
     start: float = 13.8
-    round: float = 8.86
+    round: float = 8.85
     # Cycles of the load and store unit
-    load: float = 0.824
+    load: float = 0.825
     extra_line: float = 0.331
     sector: float = 0.0133
     misaligned: float = 0.142
     vector_load: float = 0.273
     store_sector: float = 1.36
-    shared_pass: float = 0.522
+    shared_pass: float = 0.523
     shared_atomic: float = 1.63
     # Traffic to the L2 cache, against loaded bytes
     l2_load: float = 0.083
@@ -57,18 +57,18 @@ class Weights:
     barrier: float = 30.2
     block_start: float = 1520.0
     dispatch_ns: float = 0.525  # between blocks
-    launch: float = 0.561  # times the device's
+    launch: float = 0.559  # times the device's
     last_wave: float = 0.121  # how nearly a part of a wave of blocks takes as long as a whole one
     # Shares of the units' times that do not overlap: in one wave, and in a block by itself
-    lockstep: float = 0.606
+    lockstep: float = 0.605
     drift: float = 324.0  # steps of a loop, after which blocks are no longer in step
     loneliness: float = 0.193
     # Registers that a loop keeps
     base_registers: float = 23.6
     invariant_registers: float = 0.496
     window_registers: float = 0.121
-    staged_registers: float = 0.646
-    pointer_registers: float = 0.357
+    staged_registers: float = 0.645
+    pointer_registers: float = 0.358
     update_registers: float = 0.324
     loop_carried_registers: float = 0.115
     nesting_registers: float = 5.72
@@ -90,7 +90,7 @@ class Weights:
     eager_registers: float = 0.406
     eager_address_registers: float = 0.209
     # Accesses for a value that is spilled
-    spill: float = 7.45
+    spill: float = 7.47
     loop_spill: float = 2.6
     idle_spills: float = 13.5  # the first few are those that no loop needs
     # Exponents of the norms that join the units' times, and then those with the waiting.
