@@ -104,7 +104,7 @@ def script(graph):
     ]
     sums = [
         *on(total, 0, ("compute_root",), *kernel(x)),
-        *on(total, 1, *kernel(x)),
+        *on(total, 1, ("allow_race_conditions",), *kernel(x)),
         *on(whole, 0, ("compute_at", total, xi), ("unscheduled",)),
         *on(partial, 0, ("compute_root",), ("reorder_storage", u, v, x), ("align_storage", u, 8)),
         *on(partial, 0, ("rename", u, u), ("fuse", u, v, both), *kernel(x)),

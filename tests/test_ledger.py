@@ -7,7 +7,7 @@ import pytest
 
 from autoschedule import ScheduleError
 from autoschedule.codegen.apply import apply_script
-from autoschedule.codegen.ledger import settle
+from autoschedule.codegen.ledger import FUNC_VERBS, STAGE_VERBS, directives, settle
 from autoschedule.frontend.read import read
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import Directive, Fact, FuncRef, NewLoop, Section
@@ -79,6 +79,12 @@ def test_a_late_failure_leaves_every_func_untouched():
     with pytest.raises(ScheduleError, match=r"^Halide refused pipeline.unroll\(\)[^\n]*$"):
         apply_script((*good, *script(missing_loop)), graph, pipeline)
     assert hl.serialize_pipeline(pipeline) == before
+
+
+def test_every_directive_means_every_one():
+    graph = read(hl.Pipeline(every_directive.build().out))
+    used = {directive.verb for directive in directives(every_directive.script(graph))}
+    assert used == FUNC_VERBS | STAGE_VERBS
 
 
 @pytest.mark.parametrize("size", [(64, 16), (13, 5)], ids=["specialized", "general"])

@@ -325,6 +325,8 @@ private:
             stage.gpu_single_thread();
         } else if (verb == "atomic") {
             stage.atomic(!n.empty() && n[0]);
+        } else if (verb == "allow_race_conditions") {
+            stage.allow_race_conditions();
         } else if (verb == "partition") {
             stage.partition(v[0], Partition(n[0]));
         } else if (verb == "never_partition_all") {
