@@ -62,13 +62,12 @@ class Ordering:
             return max(site.points, site.uses)
         if site.func != store.func or store.points == 1 or site.func in self.shared:
             return site.points
-        return site.points * (max(store.uses / store.points, 1) if self.is_apart() else 1)
-
-    def is_apart(self) -> bool:
-        """The points that a thread stores are behind guards, or at unknown distances."""
-        store = self._nest.body.store
-        rows = (d for d, at in enumerate(store.coordinates) if len(at.offsets) > 1)
-        return self._setting.guarded or not all(self.constant_stride(store.func, d) for d in rows)
+        apart = self._setting.guarded or not all(
+            self.constant_stride(store.func, d)
+            for d, at in enumerate(store.coordinates)
+            if len(at.offsets) > 1
+        )
+        return site.points * (max(store.uses / store.points, 1) if apart else 1)
 
     def add_waits(
         self, sums: dict[str, float], level: int, sites: list[Site], fresh: float
@@ -133,7 +132,7 @@ class Ordering:
     def _is_chained(self, own: list[Site]) -> bool:
         """Whether each of a stage's reads of itself must wait for the store before it."""
         store = self._nest.body.store
-        if _is_scattered(store):
+        if _is_scattered(store) or (self._nest.tile.swept and self._nest.body.serials):
             return True
         if store.func in self.shared or scan_strides(self._program, self._nest):
             return False

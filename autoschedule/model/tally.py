@@ -178,9 +178,11 @@ class _Count:
         return min(step * site.lanes if along_rows else step / taps, site.points)
 
     def _level(self, site: Site) -> int:
-        """The compiler keeps an updated value in a register only if there is just one."""
-        apart = site.points > 1 and self._ordering.is_apart()
-        own = site.func == self._nest.stage[0] and (apart or self._nest.tile.atomic)
+        """The compiler is sure to keep an updated value in a register only if there is just one.
+
+        It often keeps several, but where it fails to, a matrix product takes 40 times as long.
+        """
+        own = site.func == self._nest.stage[0] and (site.points > 1 or self._nest.tile.atomic)
         if own or self._ordering.is_aliased(site):
             return max(site.level, site.used_at)
         return site.level

@@ -24,7 +24,7 @@ class Weights:
     start: float = 13.4
     round: float = 8.03
     # Cycles of the load and store unit
-    load: float = 0.902
+    load: float = 0.903
     extra_line: float = 0.332
     sector: float = 0.0126
     misaligned: float = 0.143
@@ -60,14 +60,14 @@ class Weights:
     launch: float = 0.455  # times the device's
     last_wave: float = 0.123  # how nearly a part of a wave of blocks takes as long as a whole one
     # Shares of the units' times that do not overlap: in one wave, and in a block by itself
-    lockstep: float = 0.591
+    lockstep: float = 0.59
     drift: float = 307.0  # steps of a loop, after which blocks are no longer in step
     loneliness: float = 0.169
     # Registers that a loop keeps
     base_registers: float = 23.2
     invariant_registers: float = 0.479
     window_registers: float = 0.126
-    staged_registers: float = 0.682
+    staged_registers: float = 0.683
     pointer_registers: float = 0.355
     update_registers: float = 0.294
     loop_carried_registers: float = 0.119
