@@ -18,6 +18,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
     const auto schedule = [](const std::vector<Func> &funcs, auto find_param) {
         Func image_im = funcs[0];
         Func grid = funcs[3];
+        Func blur_z = funcs[4];
         Func blur_x = funcs[5];
         Func blur_y = funcs[6];
         Func sliced = funcs[7];
@@ -126,16 +127,47 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: blur_x, 32x2 threads, 4 points each
-        blur_x.compute_root();
-        Expr blur_x_fast_path =
-            filtered_buffer.dim(1).extent() <= 2097066 &&
+        // Kernel 2: blur_z, 32x4 threads, 4 points each
+        blur_z.compute_root();
+        Expr blur_z_fast_path =
+            filtered_buffer.dim(1).extent() <= 4194186 &&
             filtered_buffer.dim(1).extent() >= 32;
-        blur_x.specialize(blur_x_fast_path)
+        blur_z.specialize(blur_z_fast_path)
             .rename(z, z)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .fuse(z, c, block_z)
+            .reorder(yu, xi, yi, xo, yo, block_z, z_launch)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        blur_z
+            .rename(x, x)
+            .rename(y, y)
+            .rename(z, z)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, z, block)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 3: blur_x, 32x4 threads, 4 points each
+        blur_x.compute_root();
+        blur_x.specialize(blur_z_fast_path)
+            .rename(z, z)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
             .fuse(z, c, block_z)
             .reorder(yu, xi, yi, xo, yo, block_z, z_launch)
@@ -148,9 +180,9 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(y, y)
             .rename(z, z)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
             .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, z, block)
@@ -160,7 +192,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: filtered, 256 threads, 8 points each, 7,776 shared bytes
+        // Kernel 4: filtered, 256 threads, 8 points each, 7,776 shared bytes
         Expr filtered_fast_path =
             filtered_buffer.dim(0).extent() >= 128 &&
             filtered_buffer.dim(1).extent() <= 1048560 &&

@@ -18,6 +18,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
+        Func g_at_b = funcs[7];
         Func db = funcs[8];
         Func blue_excess = funcs[9];
         Func g_at_r = funcs[10];
@@ -25,14 +26,15 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Func dr = funcs[13];
         Func red_excess = funcs[14];
         Func demosaiced = funcs[15];
+        Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
         Var y = denoised.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"};
-        Var round{"round$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
@@ -48,16 +50,13 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         // Kernel 2: denoised, 32x4 threads, 8 points each
         denoised.compute_root().align_storage(x, 32);
         Expr denoised_fast_path =
-            photo_buffer.dim(0).extent() >= 2 &&
-            photo_buffer.dim(1).extent() <= 524272 &&
-            photo_buffer.dim(1).extent() >= 4;
+            photo_buffer.dim(1).extent() <= 1048552 &&
+            photo_buffer.dim(1).extent() >= 8;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -112,13 +111,19 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_blocks(xo, co)
             .gpu_threads(thread)
             .never_partition_all();
+        corrected
+            .compute_at(photo, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(c, 3, TailStrategy::GuardWithIf);
         demosaiced
             .compute_at(photo, thread)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(c, 3, TailStrategy::GuardWithIf);
-        blue_excess
+        green
             .compute_at(photo, thread)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
@@ -147,14 +152,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .align_storage(y, 7)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 7, TailStrategy::GuardWithIf);
-        green
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo)
-            .unroll(yu)
-            .gpu_threads(xi)
-            .never_partition_all();
         g_at_r
             .compute_at(photo, xo)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
@@ -165,7 +162,31 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
+        blue_excess.compute_at(photo, xo);
+        blue_excess.specialize(photo_fast_path)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
+            .split(xi, round, xi, 66, TailStrategy::GuardWithIf)
+            .reorder(yu, round, xi, xo, yo)
+            .unroll(yu)
+            .gpu_threads(xi)
+            .never_partition_all();
+        blue_excess
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 66, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
         db
+            .compute_at(blue_excess, round)
+            .store_in(MemoryType::Stack)
+            .align_storage(x, 2)
+            .align_storage(y, 7)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 7, TailStrategy::GuardWithIf);
+        g_at_b
             .compute_at(photo, xo)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 7, TailStrategy::GuardWithIf)

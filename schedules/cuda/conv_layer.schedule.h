@@ -41,12 +41,12 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Func features_im_staged = features_im.in(conv);
         Func weights_im_staged = weights_im.in(conv);
 
-        // Kernel 1: relu, 16x2 threads, 16 points each
+        // Kernel 1: relu, 16x4 threads, 16 points each
         relu
             .split(c, co, ci, 64, TailStrategy::GuardWithIf)
             .split(ci, ci, cu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(yo, n, block_z)
             .reorder(cu, xu, ci, yi, co, xo, block_z)
             .unroll(xu)

@@ -119,14 +119,14 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(step_xu)
             .gpu_single_thread();
 
-        // Kernel 4: equalized, 128 threads, 12 points each
+        // Kernel 4: equalized, 64 threads, 12 points each
         Expr equalized_fast_path =
             equalized_buffer.dim(1).extent() <= 262140 &&
             equalized_buffer.dim(1).extent() >= 4 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .reorder(yu, cu, xi, xo, yo, co)
@@ -136,10 +136,10 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi)
             .never_partition_all();
         equalized
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 24, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)

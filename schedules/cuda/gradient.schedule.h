@@ -34,7 +34,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"};
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
+        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
         Var xu{"xu$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
@@ -45,7 +45,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, rx_2_lane_lane_k{"rx_2_lane_lane_k$gpu"};
         RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"};
-        RVar tap_yu{"tap_yu$gpu"};
+        RVar tap_yu{"tap_yu$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"}, ry_2_laneu{"ry_2_laneu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -69,16 +69,15 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 32x4 threads, 2 points each
+        // Kernel 1: conv_in, 64 threads, 2 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, xo, y, y_launch)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
         conv.update(0)
@@ -133,7 +132,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(ry)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 32 threads, 2 points each
+        // Kernel 4: taps_d_def_partial_in, 32x2 threads, 2 points each
         taps_d_def_partial_in.compute_root().reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
         Expr taps_d_def_partial_in_fast_path =
             d_kernel_buffer.dim(0).extent() >= 2 &&
@@ -141,20 +140,21 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         taps_d_def_partial_in.specialize(taps_d_def_partial_in_fast_path)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 2, TailStrategy::GuardWithIf)
             .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
-            .reorder(xu, rx_2_lane_parti, xo, y, block_z)
+            .reorder(xu, rx_2_lane_parti, xi, xo, y, block_z)
             .unroll(xu)
             .gpu_blocks(xo, y, block_z)
-            .gpu_threads(rx_2_lane_parti)
+            .gpu_threads(rx_2_lane_parti, xi)
             .never_partition_all();
         taps_d_def_partial_in
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xu, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 5, TailStrategy::GuardWithIf)
             .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
-            .reorder(xu, rx_2_lane_parti, xo, y, block_z, y_launch)
+            .reorder(rx_2_lane_parti, xi, xo, y, block_z, y_launch)
             .gpu_blocks(xo, y, block_z)
-            .gpu_threads(rx_2_lane_parti)
+            .gpu_threads(rx_2_lane_parti, xi)
             .never_partition_all();
         taps_d_def_partial
             .compute_at(taps_d_def_partial_in, rx_2_lane_parti)
@@ -206,7 +206,9 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         taps_d_def_partial2
             .compute_at(taps_d_def_partial2_in, rx_2_lane_lane_parti)
             .store_in(MemoryType::Stack);
-        taps_d_def_partial2.update(0).unroll(ry_2_lane);
+        taps_d_def_partial2.update(0)
+            .split(ry_2_lane, ry_2_laneo, ry_2_laneu, 4, TailStrategy::GuardWithIf)
+            .unroll(ry_2_laneu);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -29,20 +29,21 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_1 = funcs[18];
         Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
+        Func band_2 = funcs[23];
         Func gray_rows_2 = funcs[24];
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
         Func remapped_5 = funcs[34];
-        Func remapped_4_columns = funcs[35];
         Func gray_4 = funcs[39];
         Func remapped_6 = funcs[41];
         Func gray_5 = funcs[46];
         Func remapped_7 = funcs[48];
-        Func band_6 = funcs[51];
         Func gray_6 = funcs[53];
         Func result_7 = funcs[56];
+        Func result_6 = funcs[59];
         Func result_5 = funcs[62];
+        Func result_4 = funcs[65];
         Func result_3 = funcs[68];
         Func result_2 = funcs[71];
         Func result_1 = funcs[74];
@@ -53,7 +54,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var y = luma.args()[1];
         Var k = remapped_1.args()[2];
         Var c = enhanced.args()[2];
-        Var i0 = image_im.args()[0];
+        Var i1 = image_im.args()[1];
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
         Var y_launch{"y_launch$gpu"}, yi{"yi$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
@@ -248,7 +249,38 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: gray_2, 32 threads, 4 points each
+        // Kernel 7: band_2, 32x4 threads, 4 points each
+        band_2.compute_root().align_storage(x, 32);
+        Expr band_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 2097102 &&
+            enhanced_buffer.dim(1).extent() >= 16;
+        band_2.specialize(band_2_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        band_2
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 8: gray_2, 32 threads, 4 points each
         gray_2.compute_root().align_storage(x, 32);
         gray_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
@@ -272,7 +304,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 8: remapped_4, 32x4 threads, 4 points each
+        // Kernel 9: remapped_4, 32x4 threads, 4 points each
         remapped_4.compute_root();
         Expr remapped_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387494 &&
@@ -308,7 +340,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 9: remapped_5, 32x8 threads
+        // Kernel 10: remapped_5, 32x8 threads
         remapped_5
             .compute_root()
             .rename(x, x)
@@ -326,7 +358,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 10: gray_4, 32 threads
+        // Kernel 11: gray_4, 32 threads
         gray_4.compute_root();
         Expr gray_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 523286;
@@ -344,44 +376,102 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 11: result_5, 128 threads, 17,280 shared bytes
-        result_5
+        // Kernel 12: result_3, 256 threads, 4 points each, 17,736 shared bytes
+        result_3
             .compute_root()
             .align_bounds(x, 8, 0)
             .align_bounds(y, 8, 0);
-        Expr result_5_fast_path =
-            enhanced_buffer.dim(1).extent() <= 8388294 &&
+        Expr result_3_fast_path =
+            enhanced_buffer.dim(1).extent() <= 8388438 &&
             shades == 8;
-        result_5.specialize(result_5_fast_path)
+        result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::RoundUp)
-            .split(y, yo, yi, 8, TailStrategy::RoundUp)
+            .split(x, xo, xi, 32, TailStrategy::RoundUp)
+            .split(y, yo, yi, 32, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
+            .reorder(yu, thread, xo, yo)
+            .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_5
+        result_3
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_7.compute_at(result_5, tile);
-        result_7.specialize(result_5_fast_path)
+        result_4.compute_at(result_3, tile);
+        result_4.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_4
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_5.compute_at(result_3, tile);
+        result_5.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_5
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_6.compute_at(result_3, tile);
+        result_6.specialize(result_3_fast_path)
             .rename(x, x)
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_6
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_7.compute_at(result_3, tile);
+        result_7.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -394,16 +484,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_6.compute_at(result_5, tile);
-        gray_6.specialize(result_5_fast_path)
+        gray_6.compute_at(result_3, tile);
+        gray_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
+            .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         gray_6
@@ -414,44 +502,17 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        band_6.compute_at(result_5, tile);
-        band_6.specialize(result_5_fast_path)
+        remapped_7.compute_at(result_3, tile);
+        remapped_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
-            .split(k, ko, ku, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(ku, thread, xo, yo, ko)
-            .unroll(ku)
-            .gpu_threads(thread)
-            .never_partition_all();
-        band_6
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_7.compute_at(result_5, tile);
-        remapped_7.specialize(result_5_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
@@ -471,15 +532,16 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_5.compute_at(result_5, tile);
-        gray_5.specialize(result_5_fast_path)
+        gray_5.compute_at(result_3, tile);
+        gray_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 30, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray_5
@@ -490,18 +552,19 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6.compute_at(result_5, tile);
-        remapped_6.specialize(result_5_fast_path)
+        remapped_6.compute_at(result_3, tile);
+        remapped_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         remapped_6
@@ -520,147 +583,92 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 12: result_3, 128 threads, 1,920 shared bytes
-        result_3.compute_root().align_bounds(x, 8, 0);
-        Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2097078 &&
-            enhanced_buffer.dim(1).extent() >= 64 &&
-            shades == 8;
-        result_3.specialize(result_3_fast_path)
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::RoundUp)
-            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all()
-            .rename(xo, tile);
-        result_3
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
-            .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(thread, xo, yo, y_launch, whole)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all()
-            .rename(whole, tile);
-        remapped_4_columns.compute_at(result_3, tile);
-        remapped_4_columns.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
-            .split(k, ko, ku, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(ku, thread, xo, yo, ko)
-            .unroll(ku)
-            .gpu_threads(thread)
-            .never_partition_all();
-        remapped_4_columns
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
+        // Kernel 13: result_2, 32x8 threads
+        result_2.compute_root().align_storage(x, 32);
+        Expr result_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 1048542;
+        result_2.specialize(result_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_2
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 13: result_1, 256 threads, 4 points each, 1,360 shared bytes
+        // Kernel 14: result_1, 32x2 threads, 2 points each
         result_1
             .compute_root()
             .align_storage(x, 32)
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
+            .align_bounds(x, 2, 0);
         Expr result_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1048554;
+            enhanced_buffer.dim(1).extent() <= 131064;
         result_1.specialize(result_1_fast_path)
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(xu, yu, thread, xo, yo)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(xu, xi, yi, xo, yo)
             .unroll(xu)
-            .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
         result_1
-            .rename(x, x)
-            .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_blocks(xo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_2
-            .compute_at(result_1, xo)
-            .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 641, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 14: enhanced, 128 threads, 6 points each
+        // Kernel 15: enhanced, 128 threads, 6 points each
         Expr enhanced_fast_path =
-            enhanced_buffer.dim(0).extent() % 2 == 0 &&
-            enhanced_buffer.dim(1).extent() <= 65535 &&
+            enhanced_buffer.dim(1).extent() <= 131070 &&
+            enhanced_buffer.dim(1).extent() % 2 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
-            enhanced_buffer.dim(0).min() == 0 &&
+            enhanced_buffer.dim(1).min() == 0 &&
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, cu, xi, xo, y, co)
-            .unroll(xu)
+            .reorder(yu, cu, xi, xo, yo, co)
+            .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(xo, y, co)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(xi)
             .never_partition_all()
             .partition(xi, Partition::Auto);
         enhanced
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, y, block)
+            .fuse(xo, yo, block)
             .fuse(block, co, block)
-            .reorder(cu, xi, block, x_launch, y_launch, c_launch)
+            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
             .gpu_threads(xi)
             .never_partition_all();
         result_0
             .compute_at(enhanced, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 2, TailStrategy::GuardWithIf);
         image_im_for_enhanced
             .compute_at(enhanced, xi)
             .store_in(MemoryType::Stack)
-            .unroll(i0, 2, TailStrategy::GuardWithIf)
+            .unroll(i1, 2, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
     };
 

@@ -19,7 +19,6 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func image_im = funcs[0];
         Func repeat_edge = funcs[2];
         Func grid = funcs[3];
-        Func blur_z = funcs[4];
         Func blur_x = funcs[5];
         Func blur_y = funcs[6];
         Func sliced = funcs[7];
@@ -36,13 +35,15 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
         Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, zo{"zo$gpu"};
-        Var zi{"zi$gpu"}, thread{"thread$gpu"}, round{"round$gpu"}, tile{"tile$gpu"};
-        Var whole{"whole$gpu"}, ci{"ci$gpu"};
+        Var zu{"zu$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zi{"zi$gpu"}, ci{"ci$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
 
         // Funcs that the kernels below add
+        Func grid_in = grid.in();
         Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
@@ -88,10 +89,11 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             filtered_buffer.dim(0).extent() <= 4194186 &&
             filtered_buffer.dim(1).extent() <= 1048506;
         grid.update(0).specialize(grid_fast_path_2)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(rx, ry, xi, yi, c, xo, yo)
-            .unroll(rx)
+            .reorder(rxu, rxo, ry, xi, yi, c, xo, yo)
+            .unroll(rxu)
             .gpu_blocks(c, xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all()
@@ -100,68 +102,63 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         grid.update(0)
             .rename(x, x)
             .rename(y, y)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
             .fuse(c, xo, block)
             .fuse(block, yo, block)
-            .reorder(rx, ry, xi, yi, block, x_launch, y_launch)
-            .unroll(rx)
+            .reorder(rxu, rxo, ry, xi, yi, block, x_launch, y_launch)
+            .unroll(rxu)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
         repeat_edge
-            .compute_at(grid, ry)
+            .compute_at(grid, rxo)
             .store_in(MemoryType::Stack)
-            .unroll(i0, 8, TailStrategy::GuardWithIf);
+            .unroll(i0, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_x, 128 threads, 8 points each, 4,608 shared bytes
+        // Kernel 3: blur_x, 32 threads, 8 points each
         blur_x.compute_root();
         Expr blur_x_fast_path =
-            filtered_buffer.dim(0).extent() >= 256 &&
-            filtered_buffer.dim(1).extent() <= 1048506 &&
-            filtered_buffer.dim(1).extent() >= 32;
+            filtered_buffer.dim(1).extent() <= 262082;
         blur_x.specialize(blur_x_fast_path)
-            .rename(x, x)
             .rename(z, z)
-            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(z, zo, zi, 4, TailStrategy::RoundUp)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 4, TailStrategy::RoundUp)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, zi, thread)
-            .reorder(yu, cu, thread, xo, yo, co, zo)
-            .unroll(yu)
+            .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
+            .fuse(zo, co, block_z)
+            .reorder(zu, cu, xi, xo, y, block_z, z_launch)
+            .unroll(zu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(thread)
+            .gpu_blocks(xo, y, block_z)
+            .gpu_threads(xi)
             .never_partition_all();
         blur_x
             .rename(x, x)
+            .rename(y, y)
             .rename(z, z)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .fuse(xi, zi, thread)
-            .reorder(yu, cu, thread, xo, co, yo, zo)
-            .gpu_blocks(xo, co)
-            .gpu_threads(thread)
+            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 325, TailStrategy::GuardWithIf)
+            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
+            .fuse(xo, y, block)
+            .fuse(block, zo, block)
+            .fuse(block, co, block)
+            .reorder(zu, cu, xi, block, x_launch, y_launch, z_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi)
             .never_partition_all();
-        blur_z
-            .compute_at(blur_x, xo)
-            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, zi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(cu, round, thread, xo, yo, zo, co)
-            .unroll(cu)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
+        grid_in
+            .compute_at(blur_x, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 5, TailStrategy::GuardWithIf)
+            .unroll(z, 8, TailStrategy::GuardWithIf)
+            .unroll(c, 2, TailStrategy::GuardWithIf);
 
         // Kernel 4: filtered, 128 threads, 8 points each, 5,184 shared bytes
         Expr filtered_fast_path =

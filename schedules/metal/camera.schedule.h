@@ -18,19 +18,21 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
-        Func db = funcs[8];
+        Func g_at_b = funcs[7];
         Func blue_excess = funcs[9];
         Func g_at_r = funcs[10];
         Func green = funcs[11];
         Func dr = funcs[13];
+        Func red_excess = funcs[14];
+        Func demosaiced = funcs[15];
+        Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
-        Var y = denoised.args()[1];
+        Var y = photo.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, thread{"thread$gpu"}, xu{"xu$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
@@ -43,49 +45,20 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: denoised, 64x2 threads, 8 points each
-        denoised.compute_root().align_storage(x, 32);
-        Expr denoised_fast_path =
-            photo_buffer.dim(0).extent() >= 2 &&
-            photo_buffer.dim(1).extent() <= 262132 &&
-            photo_buffer.dim(1).extent() >= 4;
-        denoised.specialize(denoised_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
-            .unroll(yu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        denoised
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1284, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 3: photo, 128 threads, 24 points each, 8,032 shared bytes
+        // Kernel 2: photo, 128 threads, 12 points each, 8,088 shared bytes
         Expr photo_fast_path =
-            photo_buffer.dim(0).extent() % 128 == 0 &&
-            photo_buffer.dim(1).extent() <= 524280 &&
-            photo_buffer.dim(1).extent() % 8 == 0 &&
+            photo_buffer.dim(0).extent() % 32 == 0 &&
+            photo_buffer.dim(1).extent() <= 262139 &&
+            photo_buffer.dim(1).extent() % 16 == 0 &&
             photo_buffer.dim(0).min() == 0 &&
             photo_buffer.dim(1).min() == 0;
         photo.specialize(photo_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::RoundUp)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, cu, xs, thread, xo, yo, co)
-            .unroll(xu)
+            .reorder(yu, cu, thread, xo, yo, co)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
@@ -95,28 +68,67 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             photo_buffer.dim(1).extent() <= 262140;
         photo.specialize(photo_fast_path_2)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(cu, xs, thread, xo, yo, co)
+            .reorder(cu, thread, xo, yo, co)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
         photo
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(cu, xs, thread, xo, co, yo)
+            .reorder(cu, thread, xo, co, yo)
             .gpu_blocks(xo, co)
             .gpu_threads(thread)
             .never_partition_all();
+        corrected.compute_at(photo, xo);
+        corrected.specialize(photo_fast_path)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 3, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, cu, round, thread, xo, yo, co)
+            .unroll(xu)
+            .unroll(yu)
+            .unroll(cu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        corrected
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, co)
+            .gpu_threads(thread)
+            .never_partition_all();
+        demosaiced
+            .compute_at(corrected, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf)
+            .unroll(c, 3, TailStrategy::GuardWithIf);
+        red_excess
+            .compute_at(corrected, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
+        blue_excess
+            .compute_at(corrected, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
         dr
             .compute_at(photo, xo)
-            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -125,45 +137,45 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .never_partition_all();
         green
             .compute_at(photo, xo)
-            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, xo, yo)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(xu, round, thread, xo, yo)
             .unroll(xu)
-            .unroll(yu)
-            .gpu_threads(xi)
+            .unroll(round)
+            .gpu_threads(thread)
             .never_partition_all();
         g_at_r
             .compute_at(photo, xo)
-            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        blue_excess
+        g_at_b
             .compute_at(photo, xo)
-            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        denoised
+            .compute_at(photo, xo)
+            .split(x, xo, xi, 40, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 24, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, round, thread, xo, yo)
+            .reorder(xu, round, thread, xo, yo)
             .unroll(xu)
-            .unroll(yu)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        db
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

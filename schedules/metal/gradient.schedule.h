@@ -33,12 +33,12 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar rx = pixels_d_def.rvars(0)[0];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
-        Var xu{"xu$gpu"}, rx_2_lane_parto{"rx_2_lane_parto$gpu"};
-        Var rx_2_lane_parti{"rx_2_lane_parti$gpu"}, ry_2_lane_parto{"ry_2_lane_parto$gpu"};
-        Var ry_2_lane_parti{"ry_2_lane_parti$gpu"}, ry_2_lane_partu{"ry_2_lane_partu$gpu"};
+        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, xu{"xu$gpu"};
+        Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
+        Var ry_2_lane_parto{"ry_2_lane_parto$gpu"}, ry_2_lane_parti{"ry_2_lane_parti$gpu"};
+        Var ry_2_lane_partu{"ry_2_lane_partu$gpu"};
         Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
-        Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"};
+        Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"}, yi{"yi$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
@@ -61,40 +61,35 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 32x2 threads, 8 points each
+        // Kernel 1: conv_in, 64 threads, 8 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(x, xo, xi, 512, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, xo, y, y_launch)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
         conv.update(0)
-            .split(tap_y, tap_yo, tap_yu, 4, TailStrategy::GuardWithIf)
+            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
             .unroll(tap_x)
             .unroll(tap_yu);
 
-        // Kernel 2: conv_d_def, 32x2 threads, 16 points each
+        // Kernel 2: conv_d_def, 128 threads, 4 points each
         conv_d_def
             .compute_root()
             .align_storage(x, 32)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, yi, xo, yo, y_launch)
+            .split(yo, y_launch, yo, 642, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .unroll(yu)
-            .unroll(xs)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .partition(xi, Partition::Auto);
 
         // Kernel 3: d_image, 32 threads, 16 points each
         Expr d_image_fast_path =

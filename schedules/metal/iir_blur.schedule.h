@@ -69,24 +69,18 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         Expr columns_fast_path_2 =
             blurred_buffer.dim(2).extent() <= 65535;
         columns.update(0).specialize(columns_fast_path_2)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
+            .reorder(down_x, xi, xo, c)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
         columns.update(0)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
-            .unroll(down_xu)
+            .reorder(down_x, xi, xo, c, c_launch)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
 
         // Kernel 3: columns.update(1), 64 threads
         columns.update(1).specialize(columns_fast_path_2)
@@ -146,24 +140,18 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
 
         // Kernel 5: rows.update(0), 64 threads
         rows.update(0).specialize(columns_fast_path_2)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
+            .reorder(down_x, xi, xo, c)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
         rows.update(0)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
-            .unroll(down_xu)
+            .reorder(down_x, xi, xo, c, c_launch)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
 
         // Kernel 6: rows.update(1), 128 threads
         rows.update(1).specialize(columns_fast_path_2)

@@ -43,8 +43,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_5 = funcs[46];
         Func remapped_rows_7 = funcs[47];
         Func remapped_7 = funcs[48];
+        Func gray_rows_6 = funcs[52];
         Func gray_6 = funcs[53];
-        Func gray_rows_7 = funcs[54];
         Func result_6 = funcs[59];
         Func result_5 = funcs[62];
         Func result_4 = funcs[65];
@@ -63,8 +63,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, thread{"thread$gpu"};
-        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
+        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
+        Var whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, xu{"xu$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
@@ -163,13 +163,13 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(k, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 64 threads, 4 points each
+        // Kernel 4: remapped_2, 128 threads, 4 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
             enhanced_buffer.dim(1).extent() <= 523270 &&
             enhanced_buffer.dim(1).extent() >= 16;
         remapped_2.specialize(remapped_2_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(yu, xi, xo, yo, k, k_launch)
@@ -181,9 +181,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -260,10 +260,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: gray_2, 64 threads, 4 points each
+        // Kernel 7: gray_2, 128 threads, 4 points each
         gray_2.compute_root().align_storage(x, 32);
         gray_2.specialize(remapped_2_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .reorder(yu, xi, xo, yo)
             .unroll(yu)
@@ -271,7 +271,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
         gray_2
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
             .reorder(yu, xi, xo, yo, y_launch)
@@ -471,24 +471,20 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 14: result_3, 256 threads, 4 points each, 13,440 shared bytes
-        result_3
-            .compute_root()
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
+        // Kernel 14: result_3, 224 threads, 4 points each, 11,600 shared bytes
+        result_3.compute_root().align_bounds(y, 8, 0);
         Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2097078 &&
+            enhanced_buffer.dim(0).extent() >= 224 &&
+            enhanced_buffer.dim(1).extent() <= 8388438 &&
             shades == 8;
         result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 128, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 28, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 32, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, thread, xo, yo)
-            .unroll(xu)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
@@ -497,10 +493,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_3
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 324, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
@@ -510,11 +506,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_4.compute_at(result_3, tile);
         result_4.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 17, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -530,9 +526,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_5.compute_at(result_3, tile);
         result_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -548,9 +544,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_6.compute_at(result_3, tile);
         result_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -563,32 +559,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_rows_7.compute_at(result_3, tile);
-        gray_rows_7.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        gray_rows_7
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
         gray_6.compute_at(result_3, tile);
         gray_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 13, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -601,17 +579,37 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        gray_rows_6.compute_at(result_3, tile);
+        gray_rows_6.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_rows_6
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
         remapped_7.compute_at(result_3, tile);
         remapped_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 13, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
@@ -634,11 +632,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_5.compute_at(result_3, tile);
         gray_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 58, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)

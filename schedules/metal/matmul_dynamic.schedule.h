@@ -117,29 +117,30 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 4: matmul.update(0), 128 threads, 16 points each
+        // Kernel 4: matmul.update(0), 64x2 threads, 16 points each
         Expr matmul_fast_path_2 =
-            matmul_buffer.dim(0).extent() % 512 == 0 &&
-            matmul_buffer.dim(1).extent() <= 262140 &&
+            matmul_buffer.dim(0).extent() % 256 == 0 &&
+            matmul_buffer.dim(1).extent() <= 524280 &&
             matmul_buffer.dim(1).extent() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
-            .split(x, xo, xi, 512, TailStrategy::RoundUp)
-            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::RoundUp)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .reorder(yu, xs, xi, xo, yo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(yu, xs, xi, yi, xo, yo)
             .unroll(yu)
             .unroll(xs)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2048, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
     };
 

@@ -31,9 +31,9 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"};
-        Var dyu{"dyu$gpu"}, x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"};
-        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"}, dyu{"dyu$gpu"};
+        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"};
+        Var xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -41,24 +41,22 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32 threads, 64 points each
+        // Kernel 1: column_in, 32 threads, 16 points each
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(0).extent() >= 128 &&
             denoised_buffer.dim(1).extent() >= 4;
         column_in.specialize(column_in_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(dy, dyo, dyu, 4, TailStrategy::ShiftInwards)
-            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
             .fuse(dx, dyo, block)
             .fuse(block, xo, block)
             .fuse(block, yo, block)
-            .reorder(yu, dyu, xs, xi, block, x_launch, y_launch)
+            .reorder(yu, dyu, xi, block, x_launch, y_launch)
             .unroll(yu)
             .unroll(dyu)
             .gpu_blocks(block)
@@ -69,7 +67,6 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
@@ -77,12 +74,12 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .fuse(dx, dyo, block)
             .fuse(block, xo, block)
             .fuse(block, yo, block)
-            .reorder(yu, dyu, xs, xi, block, x_launch, y_launch)
+            .reorder(yu, dyu, xi, block, x_launch, y_launch)
             .gpu_blocks(block)
             .gpu_threads(xi)
             .never_partition_all();
         column
-            .compute_at(column_in, xs)
+            .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
             .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
@@ -92,7 +89,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
         distance
-            .compute_at(column_in, xs)
+            .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);

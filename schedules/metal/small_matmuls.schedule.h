@@ -23,44 +23,35 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var y = matmuls.args()[1];
         Var i = matmuls.args()[2];
         RVar rx = product.rvars(0)[0];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, io{"io$gpu"}, iu{"iu$gpu"};
-        Var yi{"yi$gpu"}, ii{"ii$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
+        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var io{"io$gpu"}, ii{"ii$gpu"}, iu{"iu$gpu"};
 
-        // Funcs that the kernels below add
-        Func product_in = product.in();
-
-        // Kernel 1: matmuls, 32 threads, 16 points each, 1,472 shared bytes
+        // Kernel 1: matmuls, 6x2x2 threads, 32 points each
         matmuls
-            .split(x, xo, xi, 23, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 4, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 6, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(i, io, iu, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, iu, xi, yo, io, xo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(i, io, ii, 4, TailStrategy::GuardWithIf)
+            .split(ii, ii, iu, 2, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, iu, xi, yi, ii, yo, io, xo)
+            .unroll(xu)
             .unroll(yu)
             .unroll(iu)
             .gpu_blocks(yo, io, xo)
-            .gpu_threads(xi)
-            .never_partition_all();
-        product_in
-            .compute_at(matmuls, yo)
-            .split(x, xo, xi, 23, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
-            .split(i, io, ii, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ii, thread)
-            .split(thread, round, thread, 32, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo, io)
-            .unroll(yu)
-            .gpu_threads(thread)
+            .gpu_threads(xi, yi, ii)
             .never_partition_all();
         product
-            .compute_at(product_in, round)
+            .compute_at(matmuls, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(i, 2, TailStrategy::GuardWithIf);
         product.update(0)
             .reorder(x, y, i, rx)
-            .unroll(rx)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(i, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -25,7 +25,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Var y = peak.args()[0];
         Var x = softmax.args()[0];
         Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
-        Var rx_lane_parti{"rx_lane_parti$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var rx_lane_parti{"rx_lane_parti$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, y_launch{"y_launch$gpu"};
         RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"};
 
@@ -44,33 +44,17 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Func total_in_for_softmax = total_in.in(softmax);
         Func exponential_for_softmax = exponential.in(softmax);
 
-        // Kernel 1: peak_partial_in, 32x4 threads, 4 points each
-        peak_partial_in.compute_root().reorder_storage(rx_lane_part, y);
-        Expr peak_partial_in_fast_path =
-            softmax_buffer.dim(1).extent() >= 4;
-        peak_partial_in.specialize(peak_partial_in_fast_path)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, rx_lane_parti, yi, yo, rx_lane_parto)
-            .unroll(yu)
-            .gpu_blocks(yo, rx_lane_parto)
-            .gpu_threads(rx_lane_parti, yi)
-            .never_partition_all();
+        // Kernel 1: peak_partial_in, 32x8 threads
         peak_partial_in
+            .compute_root()
+            .reorder_storage(rx_lane_part, y)
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .reorder(rx_lane_parti, yi, yo, rx_lane_parto)
             .gpu_blocks(yo, rx_lane_parto)
             .gpu_threads(rx_lane_parti, yi)
             .never_partition_all();
-        peak_partial
-            .compute_at(peak_partial_in, rx_lane_parti)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        peak_partial.update(0)
-            .reorder(y, rx_lane_part, rx_k)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+        peak_partial.compute_at(peak_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
 
         // Kernel 2: peak_in, 256 threads
         peak_in.compute_root();
@@ -91,12 +75,14 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         peak.compute_at(peak_in, yi).store_in(MemoryType::Stack);
         peak.update(0).unroll(rx_lane);
 
-        // Kernel 3: total_partial_in, 32x2 threads, 4 points each
+        // Kernel 3: total_partial_in, 32x4 threads, 4 points each
         total_partial_in.compute_root().reorder_storage(rx_lane_part, y);
-        total_partial_in.specialize(peak_partial_in_fast_path)
+        Expr total_partial_in_fast_path =
+            softmax_buffer.dim(1).extent() >= 4;
+        total_partial_in.specialize(total_partial_in_fast_path)
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(yu, rx_lane_parti, yi, yo, rx_lane_parto)
             .unroll(yu)
             .gpu_blocks(yo, rx_lane_parto)
@@ -104,7 +90,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .never_partition_all();
         total_partial_in
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(rx_lane_parti, yi, yo, rx_lane_parto)
             .gpu_blocks(yo, rx_lane_parto)
             .gpu_threads(rx_lane_parti, yi)
