@@ -18,7 +18,8 @@ from autoschedule.model.groups import Group, group_of
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program, StageId
 from autoschedule.search.long_shots import is_long_shot
-from autoschedule.search.tiles import Tiles, neighbours, seeds
+from autoschedule.search.seeds import seeds
+from autoschedule.search.tiles import Tiles, neighbours
 
 _MOST_MEMBERS = 160  # keeps the search linear in the size of the pipeline
 _MOST_SHARED = 8

@@ -23,7 +23,8 @@ from autoschedule.search.greedy import Greedy
 from autoschedule.search.moves import Move, moves
 from autoschedule.search.reductions import candidates
 from autoschedule.search.sampling import retile
-from autoschedule.search.tiles import Tiles, neighbours, seeds
+from autoschedule.search.seeds import seeds
+from autoschedule.search.tiles import Tiles, neighbours
 from autoschedule.search.tiling import ILLEGAL, Tiler
 from autoschedule.tuning.candidate import Candidate, Change, Part, changed_plan, differences, origin
 from autoschedule.tuning.parts import part_of

@@ -52,6 +52,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Func histogram_partial2 = histogram.update(0)
             .rfactor(pixel_y_lane_lane, pixel_y_lane_lane_part);
         Func histogram_partial_in = histogram_partial.in();
+        Func histogram_partial2_in = histogram_partial2.in();
         Func luma_for_lift = luma.in(lift);
 
         // Kernel 1: histogram_partial_in, 512 threads, 1,024 shared bytes
@@ -100,18 +101,16 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         histogram.compute_at(cdf, leveli).store_in(MemoryType::Stack);
         histogram.update(0).unroll(pixel_y_lane_lane);
-        histogram_partial2
+        histogram_partial2_in
             .compute_at(cdf, levelo)
             .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
             .reorder(pixel_y_lane_lane_parti, level, pixel_y_lane_lane_parto)
             .gpu_threads(pixel_y_lane_lane_parti)
             .never_partition_all();
-        histogram_partial2.update(0)
-            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(pixel_y_lane_k, pixel_y_lane_lane_parti, level, pixel_y_lane_lane_parto)
-            .unroll(pixel_y_lane_k)
-            .gpu_threads(pixel_y_lane_lane_parti)
-            .never_partition_all();
+        histogram_partial2
+            .compute_at(histogram_partial2_in, pixel_y_lane_lane_parti)
+            .store_in(MemoryType::Stack);
+        histogram_partial2.update(0).unroll(pixel_y_lane_k);
 
         // Kernel 3: cdf.update(0), 1 threads
         cdf.update(0)

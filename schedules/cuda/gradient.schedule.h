@@ -68,6 +68,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func conv_in = conv.in();
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
+        Func taps_d_def_partial3_in = taps_d_def_partial3.in();
 
         // Kernel 1: conv_in, 64 threads, 2 points each
         conv_in
@@ -183,19 +184,17 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         taps_d_def.compute_at(d_kernel, xi).store_in(MemoryType::Stack);
         taps_d_def.update(0).unroll(rx_2_lane_lane_lane);
-        taps_d_def_partial3
+        taps_d_def_partial3_in
             .compute_at(d_kernel, xo)
             .reorder_storage(rx_2_lane_lane_lane_part, x, y)
             .split(rx_2_lane_lane_lane_part, rx_2_lane_lane_lane_parto, rx_2_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
             .reorder(rx_2_lane_lane_lane_parti, rx_2_lane_lane_lane_parto, x, y)
             .gpu_threads(rx_2_lane_lane_lane_parti)
             .never_partition_all();
-        taps_d_def_partial3.update(0)
-            .split(rx_2_lane_lane_lane_part, rx_2_lane_lane_lane_parto, rx_2_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(rx_2_lane_lane_k, rx_2_lane_lane_lane_parti, rx_2_lane_lane_lane_parto, x, y)
-            .unroll(rx_2_lane_lane_k)
-            .gpu_threads(rx_2_lane_lane_lane_parti)
-            .never_partition_all();
+        taps_d_def_partial3
+            .compute_at(taps_d_def_partial3_in, rx_2_lane_lane_lane_parti)
+            .store_in(MemoryType::Stack);
+        taps_d_def_partial3.update(0).unroll(rx_2_lane_lane_k);
         taps_d_def_partial2_in
             .compute_at(d_kernel, xo)
             .reorder_storage(rx_2_lane_lane_part, x, y)

@@ -49,6 +49,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Func peak_in = peak.in();
         Func total_partial_in = total_partial.in();
         Func total_partial2_in = total_partial2.in();
+        Func total_in = total.in();
 
         // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
@@ -69,18 +70,14 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
-        total
+        total_in
             .compute_at(softmax, y)
             .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
             .reorder(yi, yo)
             .gpu_threads(yi)
             .never_partition_all();
-        total.update(0)
-            .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane, yi, yo)
-            .unroll(rx_lane_lane)
-            .gpu_threads(yi)
-            .never_partition_all();
+        total.compute_at(total_in, yi).store_in(MemoryType::Stack);
+        total.update(0).unroll(rx_lane_lane);
         total_partial2_in
             .compute_at(softmax, y)
             .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)

@@ -22,10 +22,11 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
         Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
         Var rx_lane_lane_lane_part{"rx_lane_lane_lane_part$gpu"};
         Var rx_lane_parto{"rx_lane_parto$gpu"}, rx_lane_parti{"rx_lane_parti$gpu"};
-        Var rx_lane_partu{"rx_lane_partu$gpu"}, rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
-        Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"};
+        Var rx_lane_partu{"rx_lane_partu$gpu"};
         Var rx_lane_lane_lane_parto{"rx_lane_lane_lane_parto$gpu"};
-        Var rx_lane_lane_lane_parti{"rx_lane_lane_lane_parti$gpu"};
+        Var rx_lane_lane_lane_parti{"rx_lane_lane_lane_parti$gpu"}, block{"block$gpu"};
+        Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
+        Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"};
         RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"}, rx_lane_k{"rx_lane_k$gpu"};
         RVar rx_lane_lane{"rx_lane_lane$gpu"}, rx_lane_lane_k{"rx_lane_lane_k$gpu"};
         RVar rx_lane_lane_lane{"rx_lane_lane_lane$gpu"}, rx_lane_ko{"rx_lane_ko$gpu"};
@@ -63,51 +64,44 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
             .reorder(rx_lane_part, rx_k)
             .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 2: dot_partial2_in, 32 threads
-        dot_partial2_in.compute_root();
-        Expr dot_partial2_in_fast_path =
-            a.dim(0).extent() >= 16384;
-        dot_partial2_in.specialize(dot_partial2_in_fast_path)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_parti, rx_lane_lane_parto)
-            .gpu_blocks(rx_lane_lane_parto)
-            .gpu_threads(rx_lane_lane_parti)
-            .never_partition_all();
-        dot_partial2_in
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_parti, rx_lane_lane_parto)
-            .gpu_blocks(rx_lane_lane_parto)
-            .gpu_threads(rx_lane_lane_parti)
-            .never_partition_all();
-        dot_partial2.compute_at(dot_partial2_in, rx_lane_lane_parti).store_in(MemoryType::Stack);
-        dot_partial2.update(0)
-            .split(rx_lane_k, rx_lane_ko, rx_lane_ku, 16, TailStrategy::GuardWithIf)
-            .unroll(rx_lane_ku);
-
-        // Kernel 3: dot_partial3_in, 16 threads
+        // Kernel 2: dot_partial3_in, 256 threads, 1,024 shared bytes
         dot_partial3_in.compute_root();
-        dot_partial3_in.specialize(dot_partial2_in_fast_path)
+        Expr dot_partial3_in_fast_path =
+            a.dim(0).extent() >= 16384;
+        dot_partial3_in.specialize(dot_partial3_in_fast_path)
             .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_lane_parti, rx_lane_lane_lane_parto)
-            .gpu_blocks(rx_lane_lane_lane_parto)
+            .split(rx_lane_lane_lane_parto, rx_lane_lane_lane_parto, block, 1, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, block)
+            .gpu_blocks(block)
             .gpu_threads(rx_lane_lane_lane_parti)
             .never_partition_all();
         dot_partial3_in
             .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_lane_parti, rx_lane_lane_lane_parto)
-            .gpu_blocks(rx_lane_lane_lane_parto)
+            .split(rx_lane_lane_lane_parto, rx_lane_lane_lane_parto, block, 1, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, block)
+            .gpu_blocks(block)
             .gpu_threads(rx_lane_lane_lane_parti)
             .never_partition_all();
         dot_partial3
-            .compute_at(dot_partial3_in, rx_lane_lane_lane_parti)
+            .compute_at(dot_partial3_in, rx_lane_lane_lane_parto)
             .store_in(MemoryType::Stack);
         dot_partial3.update(0).unroll(rx_lane_lane_k);
+        dot_partial2_in
+            .compute_at(dot_partial3_in, block)
+            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 256, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_lane_parti, rx_lane_lane_parto)
+            .gpu_threads(rx_lane_lane_parti)
+            .never_partition_all();
+        dot_partial2.compute_at(dot_partial2_in, rx_lane_lane_parti).store_in(MemoryType::Stack);
+        dot_partial2.update(0)
+            .split(rx_lane_k, rx_lane_ko, rx_lane_ku, 8, TailStrategy::GuardWithIf)
+            .unroll(rx_lane_ku);
 
-        // Kernel 4: dot, 1 threads
+        // Kernel 3: dot, 1 threads
         dot.gpu_single_thread();
 
-        // Kernel 5: dot.update(0), 1 threads
-        dot.update(0).specialize(dot_partial2_in_fast_path)
+        // Kernel 4: dot.update(0), 1 threads
+        dot.update(0).specialize(dot_partial3_in_fast_path)
             .unroll(rx_lane_lane_lane)
             .gpu_single_thread();
         dot.update(0).unroll(rx_lane_lane_lane).gpu_single_thread();

@@ -36,8 +36,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"};
         Var pixel_x_lane_partu{"pixel_x_lane_partu$gpu"}, block{"block$gpu"};
         Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
-        Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"};
-        Var pixel_x_lane_lane_partu{"pixel_x_lane_lane_partu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"};
+        Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"};
         Var xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
         Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"};
         RVar pixel_x_k{"pixel_x_k$gpu"}, pixel_x_lane{"pixel_x_lane$gpu"};
@@ -86,60 +85,43 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(pixel_x_k, Partition::Auto);
 
-        // Kernel 3: histogram_partial2_in, 4x8 threads, 4 points each
-        histogram_partial2_in.compute_root();
-        Expr histogram_partial2_in_fast_path =
+        // Kernel 3: cdf, 32 threads, 128 shared bytes
+        cdf.compute_root();
+        Expr cdf_fast_path =
             image.dim(0).extent() >= 128 &&
             image.dim(1).extent() >= 16;
-        histogram_partial2_in.specialize(histogram_partial2_in_fast_path)
-            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
-            .split(pixel_x_lane_lane_part, pixel_x_lane_lane_parto, pixel_x_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(pixel_x_lane_lane_parti, pixel_x_lane_lane_parti, pixel_x_lane_lane_partu, 4, TailStrategy::GuardWithIf)
-            .reorder(pixel_x_lane_lane_partu, leveli, pixel_x_lane_lane_parti, levelo, pixel_x_lane_lane_parto)
-            .unroll(pixel_x_lane_lane_partu)
-            .gpu_blocks(levelo, pixel_x_lane_lane_parto)
-            .gpu_threads(leveli, pixel_x_lane_lane_parti)
-            .never_partition_all();
-        histogram_partial2_in
-            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
-            .split(pixel_x_lane_lane_part, pixel_x_lane_lane_parto, pixel_x_lane_lane_parti, 8, TailStrategy::GuardWithIf)
-            .reorder(leveli, pixel_x_lane_lane_parti, levelo, pixel_x_lane_lane_parto)
-            .gpu_blocks(levelo, pixel_x_lane_lane_parto)
-            .gpu_threads(leveli, pixel_x_lane_lane_parti)
-            .never_partition_all();
-        histogram_partial2
-            .compute_at(histogram_partial2_in, leveli)
-            .store_in(MemoryType::Stack)
-            .unroll(pixel_x_lane_lane_part, 4, TailStrategy::GuardWithIf);
-        histogram_partial2.update(0)
-            .reorder(level, pixel_x_lane_lane_part, pixel_x_lane_k, pixel_y_lane)
-            .unroll(pixel_x_lane_k)
-            .unroll(pixel_x_lane_lane_part, 4, TailStrategy::GuardWithIf);
-
-        // Kernel 4: cdf, 32 threads
-        cdf.compute_root();
-        cdf.specialize(histogram_partial2_in_fast_path)
-            .split(level, levelo, leveli, 32, TailStrategy::GuardWithIf)
+        cdf.specialize(cdf_fast_path)
+            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
             .gpu_blocks(levelo)
             .gpu_threads(leveli)
             .never_partition_all();
         cdf
-            .split(level, levelo, leveli, 32, TailStrategy::GuardWithIf)
+            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
             .gpu_blocks(levelo)
             .gpu_threads(leveli)
             .never_partition_all();
         histogram.compute_at(cdf, leveli).store_in(MemoryType::Stack);
         histogram.update(0).unroll(pixel_x_lane_lane);
+        histogram_partial2_in
+            .compute_at(cdf, levelo)
+            .split(pixel_x_lane_lane_part, pixel_x_lane_lane_parto, pixel_x_lane_lane_parti, 32, TailStrategy::GuardWithIf)
+            .reorder(pixel_x_lane_lane_parti, level, pixel_x_lane_lane_parto)
+            .gpu_threads(pixel_x_lane_lane_parti)
+            .never_partition_all();
+        histogram_partial2
+            .compute_at(histogram_partial2_in, pixel_x_lane_lane_parti)
+            .store_in(MemoryType::Stack);
+        histogram_partial2.update(0).unroll(pixel_x_lane_k);
 
-        // Kernel 5: cdf.update(0), 1 threads
+        // Kernel 4: cdf.update(0), 1 threads
         cdf.update(0)
             .split(step_x, step_xo, step_xu, 16, TailStrategy::GuardWithIf)
             .unroll(step_xu)
             .gpu_single_thread();
 
-        // Kernel 6: equalized, 128 threads, 24 points each
+        // Kernel 5: equalized, 128 threads, 24 points each
         Expr equalized_fast_path =
             equalized_buffer.dim(0).extent() >= 2 &&
             equalized_buffer.dim(1).extent() <= 262140 &&

@@ -59,7 +59,6 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .rfactor(rx_2_lane_lane, rx_2_lane_lane_part);
         Func conv_in = conv.in();
         Func taps_d_def_partial_in = taps_d_def_partial.in();
-        Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
         // Kernel 1: conv_in, 64 threads, 8 points each
         conv_in
@@ -146,33 +145,44 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
             .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 5: taps_d_def_partial2_in, 16x2 threads
-        taps_d_def_partial2_in.compute_root().reorder_storage(rx_2_lane_lane_part, x, y);
-        Expr taps_d_def_partial2_in_fast_path =
-            wanted.dim(0).extent() >= 128 &&
-            wanted.dim(1).extent() >= 4 &&
-            d_kernel_buffer.dim(1).extent() <= 65535;
-        taps_d_def_partial2_in.specialize(taps_d_def_partial2_in_fast_path)
+        // Kernel 5: taps_d_def_partial2, 16x2 threads
+        taps_d_def_partial2
+            .compute_root()
+            .reorder_storage(rx_2_lane_lane_part, x, y)
             .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
-            .reorder(rx_2_lane_lane_parti, xi, xo, y, rx_2_lane_lane_parto)
-            .gpu_blocks(xo, y, rx_2_lane_lane_parto)
-            .gpu_threads(rx_2_lane_lane_parti, xi)
-            .never_partition_all();
-        taps_d_def_partial2_in
-            .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 20, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 5, TailStrategy::GuardWithIf)
             .reorder(rx_2_lane_lane_parti, xi, xo, y, rx_2_lane_lane_parto, y_launch)
             .gpu_blocks(xo, y, rx_2_lane_lane_parto)
             .gpu_threads(rx_2_lane_lane_parti, xi)
             .never_partition_all();
-        taps_d_def_partial2
-            .compute_at(taps_d_def_partial2_in, rx_2_lane_lane_parti)
-            .store_in(MemoryType::Stack);
-        taps_d_def_partial2.update(0).unroll(rx_2_lane_k).unroll(ry_2_lane);
 
-        // Kernel 6: d_kernel, 5x5 threads
+        // Kernel 6: taps_d_def_partial2.update(0), 16x2 threads
+        Expr taps_d_def_partial2_fast_path =
+            wanted.dim(0).extent() >= 128 &&
+            wanted.dim(1).extent() >= 4 &&
+            d_kernel_buffer.dim(1).extent() <= 65535;
+        taps_d_def_partial2.update(0).specialize(taps_d_def_partial2_fast_path)
+            .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parti, xi, xo, y, rx_2_lane_lane_parto)
+            .unroll(rx_2_lane_k)
+            .unroll(ry_2_lane)
+            .gpu_blocks(xo, y, rx_2_lane_lane_parto)
+            .gpu_threads(rx_2_lane_lane_parti, xi)
+            .never_partition_all();
+        taps_d_def_partial2.update(0)
+            .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 20, TailStrategy::GuardWithIf)
+            .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parti, xi, xo, y, rx_2_lane_lane_parto, y_launch)
+            .unroll(rx_2_lane_k)
+            .unroll(ry_2_lane)
+            .gpu_blocks(xo, y, rx_2_lane_lane_parto)
+            .gpu_threads(rx_2_lane_lane_parti, xi)
+            .never_partition_all();
+
+        // Kernel 7: d_kernel, 5x5 threads
         Expr d_kernel_fast_path =
             wanted.dim(0).extent() >= 128 &&
             wanted.dim(1).extent() >= 4 &&

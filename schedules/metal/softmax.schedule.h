@@ -17,141 +17,124 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func peak = funcs[1];
-        Func exponential = funcs[2];
         Func total = funcs[3];
         Func softmax = funcs[4];
 
         RVar rx = peak.rvars(0)[0];
-        Var y = peak.args()[0];
         Var x = softmax.args()[0];
-        Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
-        Var rx_lane_parti{"rx_lane_parti$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, y_launch{"y_launch$gpu"};
-        RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"};
+        Var y = softmax.args()[1];
+        Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
+        Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
+        Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
+        Var rx_lane_parti{"rx_lane_parti$gpu"}, rx_lane_lane_partu{"rx_lane_lane_partu$gpu"};
+        Var round{"round$gpu"};
+        RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"}, rx_lane_k{"rx_lane_k$gpu"};
+        RVar rx_lane_lane{"rx_lane_lane$gpu"};
 
         OutputImageParam logits = find_image("logits");
         OutputImageParam softmax_buffer = softmax.output_buffers()[0];
 
         // Funcs that the kernels below add
-        peak.update(0).split(rx, rx_k, rx_lane, 32, TailStrategy::GuardWithIf);
+        peak.update(0).split(rx, rx_k, rx_lane, 256, TailStrategy::GuardWithIf);
         Func peak_partial = peak.update(0).rfactor(rx_lane, rx_lane_part);
-        total.update(0).split(rx, rx_k, rx_lane, 32, TailStrategy::GuardWithIf);
+        peak.update(0).split(rx_lane, rx_lane_k, rx_lane_lane, 16, TailStrategy::GuardWithIf);
+        Func peak_partial2 = peak.update(0).rfactor(rx_lane_lane, rx_lane_lane_part);
+        total.update(0).split(rx, rx_k, rx_lane, 256, TailStrategy::GuardWithIf);
         Func total_partial = total.update(0).rfactor(rx_lane, rx_lane_part);
+        total.update(0).split(rx_lane, rx_lane_k, rx_lane_lane, 16, TailStrategy::GuardWithIf);
+        Func total_partial2 = total.update(0).rfactor(rx_lane_lane, rx_lane_lane_part);
         Func peak_partial_in = peak_partial.in();
+        Func peak_partial2_in = peak_partial2.in();
         Func peak_in = peak.in();
         Func total_partial_in = total_partial.in();
+        Func total_partial2_in = total_partial2.in();
         Func total_in = total.in();
-        Func total_in_for_softmax = total_in.in(softmax);
-        Func exponential_for_softmax = exponential.in(softmax);
 
-        // Kernel 1: peak_partial_in, 32x8 threads
-        peak_partial_in
-            .compute_root()
-            .reorder_storage(rx_lane_part, y)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_parti, yi, yo, rx_lane_parto)
-            .gpu_blocks(yo, rx_lane_parto)
-            .gpu_threads(rx_lane_parti, yi)
-            .never_partition_all();
-        peak_partial.compute_at(peak_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
-
-        // Kernel 2: peak_in, 256 threads
-        peak_in.compute_root();
-        Expr peak_in_fast_path =
-            logits.dim(0).extent() >= 32;
-        peak_in.specialize(peak_in_fast_path)
-            .split(y, yo, yi, 256, TailStrategy::GuardWithIf)
-            .reorder(yi, yo)
-            .gpu_blocks(yo)
-            .gpu_threads(yi)
-            .never_partition_all();
-        peak_in
-            .split(y, yo, yi, 256, TailStrategy::GuardWithIf)
-            .reorder(yi, yo)
-            .gpu_blocks(yo)
-            .gpu_threads(yi)
-            .never_partition_all();
-        peak.compute_at(peak_in, yi).store_in(MemoryType::Stack);
-        peak.update(0).unroll(rx_lane);
-
-        // Kernel 3: total_partial_in, 32x4 threads, 4 points each
-        total_partial_in.compute_root().reorder_storage(rx_lane_part, y);
-        Expr total_partial_in_fast_path =
-            softmax_buffer.dim(1).extent() >= 4;
-        total_partial_in.specialize(total_partial_in_fast_path)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, rx_lane_parti, yi, yo, rx_lane_parto)
-            .unroll(yu)
-            .gpu_blocks(yo, rx_lane_parto)
-            .gpu_threads(rx_lane_parti, yi)
-            .never_partition_all();
-        total_partial_in
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_parti, yi, yo, rx_lane_parto)
-            .gpu_blocks(yo, rx_lane_parto)
-            .gpu_threads(rx_lane_parti, yi)
-            .never_partition_all();
-        total_partial
-            .compute_at(total_partial_in, rx_lane_parti)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        total_partial.update(0)
-            .reorder(y, rx_lane_part, rx_k)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-
-        // Kernel 4: total_in, 256 threads
-        total_in.compute_root();
-        total_in.specialize(peak_in_fast_path)
-            .split(y, yo, yi, 256, TailStrategy::GuardWithIf)
-            .reorder(yi, yo)
-            .gpu_blocks(yo)
-            .gpu_threads(yi)
-            .never_partition_all();
-        total_in
-            .split(y, yo, yi, 256, TailStrategy::GuardWithIf)
-            .reorder(yi, yo)
-            .gpu_blocks(yo)
-            .gpu_threads(yi)
-            .never_partition_all();
-        total.compute_at(total_in, yi).store_in(MemoryType::Stack);
-        total.update(0).unroll(rx_lane);
-
-        // Kernel 5: softmax, 64 threads, 8 points each
+        // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
-            softmax_buffer.dim(0).extent() >= 256 &&
-            softmax_buffer.dim(1).extent() <= 131070 &&
-            softmax_buffer.dim(1).extent() >= 2;
+            logits.dim(0).extent() >= 256 &&
+            softmax_buffer.dim(0).extent() >= 2048;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
-            .reorder(yu, xs, xi, xo, yo)
-            .unroll(yu)
+            .split(x, xo, xi, 2048, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
+            .reorder(xs, xo, xi, y)
             .unroll(xs)
-            .gpu_blocks(xo, yo)
+            .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
         softmax
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 8192, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
+            .reorder(xs, xo, xi, y)
+            .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
-        total_in_for_softmax
-            .compute_at(softmax, xs)
+        total_in
+            .compute_at(softmax, y)
+            .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
+            .reorder(yi, yo)
+            .gpu_threads(yi)
+            .never_partition_all();
+        total.compute_at(total_in, yi).store_in(MemoryType::Stack);
+        total.update(0).unroll(rx_lane_lane);
+        total_partial2_in
+            .compute_at(softmax, y)
+            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_lane_parti, y, rx_lane_lane_parto)
+            .gpu_threads(rx_lane_lane_parti)
+            .never_partition_all();
+        total_partial2
+            .compute_at(total_partial2_in, rx_lane_lane_parti)
+            .store_in(MemoryType::Stack);
+        total_partial2.update(0).unroll(rx_lane_k);
+        total_partial_in
+            .compute_at(softmax, y)
+            .reorder_storage(rx_lane_part, y)
+            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_parti, rx_lane_parto, y)
+            .gpu_threads(rx_lane_parti)
+            .never_partition_all();
+        total_partial.compute_at(total_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
+        peak_in
+            .compute_at(softmax, y)
+            .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
+            .reorder(yi, yo)
+            .gpu_threads(yi)
+            .never_partition_all();
+        peak.compute_at(peak_in, yi).store_in(MemoryType::Stack);
+        peak.update(0).unroll(rx_lane_lane);
+        peak_partial2_in.compute_at(softmax, y);
+        peak_partial2_in.specialize(softmax_fast_path)
+            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .split(rx_lane_lane_parti, rx_lane_lane_parti, rx_lane_lane_partu, 4, TailStrategy::GuardWithIf)
+            .split(rx_lane_lane_parti, round, rx_lane_lane_parti, 4, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_lane_partu, round, rx_lane_lane_parti, y, rx_lane_lane_parto)
+            .unroll(rx_lane_lane_partu)
+            .gpu_threads(rx_lane_lane_parti)
+            .never_partition_all();
+        peak_partial2_in
+            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .split(rx_lane_lane_parti, round, rx_lane_lane_parti, 4, TailStrategy::GuardWithIf)
+            .reorder(round, rx_lane_lane_parti, y, rx_lane_lane_parto)
+            .gpu_threads(rx_lane_lane_parti)
+            .never_partition_all();
+        peak_partial2
+            .compute_at(peak_partial2_in, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
-        exponential_for_softmax
-            .compute_at(softmax, xs)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(rx_lane_lane_part, 4, TailStrategy::GuardWithIf);
+        peak_partial2.update(0)
+            .reorder(y, rx_lane_lane_part, rx_lane_k)
+            .unroll(rx_lane_k)
+            .unroll(rx_lane_lane_part, 4, TailStrategy::GuardWithIf);
+        peak_partial_in
+            .compute_at(softmax, y)
+            .reorder_storage(rx_lane_part, y)
+            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_parti, rx_lane_parto, y)
+            .gpu_threads(rx_lane_parti)
+            .never_partition_all();
+        peak_partial.compute_at(peak_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

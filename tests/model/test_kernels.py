@@ -102,6 +102,26 @@ def test_a_large_table_is_still_filled_by_many_threads_without_atomics():
     assert counting.blocks * counting.threads >= 512
 
 
+def pattern_kernels(name):
+    return solve(read(PATTERNS[name](), device=H100), H100, Options()).kernels
+
+
+def test_short_columns_are_scanned_side_by_side_in_one_kernel():
+    (kernel,) = pattern_kernels("tridiagonal")
+    assert kernel.shared
+    assert kernel.axes[0].size >= 8
+
+
+def test_a_short_row_is_reduced_by_a_whole_warp():
+    (kernel,) = pattern_kernels("layer_norm")
+    assert max(max(buffer.layout.extents) for buffer in kernel.shared.values()) >= 32
+
+
+def test_a_contraction_by_parity_has_aligned_tiles():
+    (kernel,) = pattern_kernels("grow_layer")
+    assert all(axis.alignment % 2 == 0 for axis in kernel.axes[:2])
+
+
 def test_a_histogram_is_private_to_a_block():
     nests = [nest for kernel in solved("equalize").kernels for nest in kernel.nests[:-1]]
     assert any(nest.tile.atomic for nest in nests)
