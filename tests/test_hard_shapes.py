@@ -441,3 +441,23 @@ def test_a_product_of_rows_with_rows_copies_one_operand_across(target):
     checked = Checked(build, target)
     for height, width, length in [(64, 128, 256), (7, 13, 5)]:
         checked.check((height, width), a=floats(width, length), b=floats(height, length))
+
+
+@pytest.mark.parametrize("bounded", [False, True])
+def test_stages_that_read_their_own_channel_and_a_fixed_one(target, bounded):
+    def build():
+        f = hl.BoundaryConditions.repeat_edge(image_param("image", 1024, 1024, 3))
+        g, h, out = hl.Func("g"), hl.Func("h"), hl.Func("out")
+        g[x, y, c] = (
+            f[x - 1, y, c] * f[x + 1, y, 2] / (f[x, y, 2] + 1) + f[x + 1, y, c] + f[x, y, c]
+        )
+        h[x, y, c] = (
+            f[x, y, c] * g[x - 1, y + 1, 0] / (f[x, y, c] + 1) + g[x + 1, y, c] + g[x, y, c]
+        )
+        ratio = g[x, y - 1, 0] * g[x + 1, y, c] / (g[x + 1, y - 1, c] + 1)
+        out[x, y, c] = ratio + h[x, y, 1] + h[x, y, c]
+        return estimated(out.bound(c, 0, 3) if bounded else out, 1024, 1024, 3)
+
+    checked = Checked(build, target)
+    for shape in [(3, 40, 70), (3 if bounded else 5, 9, 33), (3 if bounded else 1, 3, 2)]:
+        checked.check(shape, image=floats(*shape))

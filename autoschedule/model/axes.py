@@ -54,11 +54,13 @@ class Axis:
 
     @cached_property
     def coordinate(self) -> Coordinate:
+        """Points that are unrolled whole are still a loop on a general path. Were they taken for
+        constants, a thread might hold them with a fixed index, in an array of varying size."""
         if self.first is None:
             return stepping(self.loop, self.unroll)
         alignment = self.alignment if self.size == self.unroll else self.unroll
         found = stepping(self.loop, self.unroll, math.gcd(self.alignment, alignment), self.first)
-        if self.alignment == 0 and self.size == self.unroll and not self.facts:
+        if self.alignment == 0 and self.size == 1 and not self.facts:
             return constants(found.offsets)
         return found
 

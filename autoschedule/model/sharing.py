@@ -45,7 +45,9 @@ def shares_of(
         shares.append(Share(loop, extent, unroll, span.min.is_plain and steady[-1] and not sizing))
         alignment = math.gcd(span.min.alignment, unroll)
         if not span.min.alignment and unroll == extent:
-            loops[loop] = constants([span.min.low + step for step in range(extent)])
+            known = stepping(loop, extent, 0, span.min.low)  # see Axis.coordinate
+            is_point = node.region.loops[stage][loop].constant is not None
+            loops[loop] = constants(known.offsets) if is_point else known
         else:
             loops[loop] = stepping(loop, unroll, alignment, span.min.low if alignment > 1 else 0)
     return tuple(shares), loops, steady
