@@ -31,6 +31,9 @@ _STAGES: dict[Callable[[Draft, Node], Node | None], int] = {
     update_stages.scatter: 4,
     update_stages.patch: 3,
 }
+# Recorded times name their pipelines by seed, so new kinds of stage come only at later seeds.
+_LATER_SEEDS = 10_000
+_LATER_STAGES = _STAGES | {pure_stages.against_a_slice: 16, update_stages.sweep: 6}
 _RANKS = {0: 1, 1: 10, 2: 45, 3: 28, 4: 8, 5: 4, 6: 4}
 # Points a Func. Only at the larger ones do shared memory, unrolling and rfactor pay.
 _BUDGETS = {2**7: 1, 2**13: 2, 2**18: 3, 2**20: 4}
@@ -78,12 +81,12 @@ class Case:
 
 def generate(seed: int, points: int | None = None) -> Case:
     """The same pipeline for the same seed, from fresh and unscheduled Funcs."""
-    rng = random.Random(seed)
+    rng, stages = random.Random(seed), _STAGES if seed < _LATER_SEEDS else _LATER_STAGES
     draft = Draft(rng, points or _draw(rng, _BUDGETS))
     last = new_input(draft, random_sizes(draft, _draw(rng, _RANKS)))
     for _ in range(rng.randint(1, 7)):
         source = last if draft.chance(0.9) else rng.choice(draft.nodes)
-        while (node := _draw(rng, _STAGES)(draft, source)) is None:
+        while (node := _draw(rng, stages)(draft, source)) is None:
             pass
         last = node if source is last else pure_stages.combine(draft, last, node)
     others = [rng.choice(draft.nodes[:-1]) for _ in range(_draw(rng, {0: 8, 1: 2, 2: 1}))]

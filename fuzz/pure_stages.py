@@ -134,6 +134,21 @@ def take_slices(draft: Draft, source: Node) -> Node | None:
     return draft.add(Node(func, axes, 2 * draft.room(source, type_, 2)))
 
 
+def against_a_slice(draft: Draft, source: Node) -> Node | None:
+    """Reads both its own place and a fixed one along the shortest axis, as channels are mixed."""
+    if source.rank < 2:
+        return None
+    func, at, type_ = draft.func("against"), tuple(draft.vars(source.rank)), draft.pick_type(4)
+    short, *others = sorted(range(source.rank), key=lambda dim: source.axes[dim].sizes[0])
+    values = []
+    for channel in (at[short], at[short], hl.i32(0), hl.i32(draft.rng.randrange(3))):
+        there = [*at[:short], channel, *at[short + 1 :]]
+        there[draft.rng.choice(others)] += draft.rng.choice((0, 0, 1, -1))
+        values.append(draft.read(source, there, type_, 4))
+    func[at] = sum(values[1:], values[0])
+    return draft.add(Node(func, source.axes, 4 * draft.room(source, type_, 4)))
+
+
 def gather(draft: Draft, source: Node) -> Node:
     """A lookup in a table, or a warp of `source` by its own values."""
     at, type_ = tuple(draft.vars(source.rank)), draft.pick_type()

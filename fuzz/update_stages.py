@@ -88,6 +88,25 @@ def scan(draft: Draft, source: Node) -> Node | None:
     return draft.add(Node(func, source.axes, peak, anchored=True))
 
 
+def sweep(draft: Draft, source: Node) -> Node | None:
+    """Each slice along one axis follows from the one before, and now and then from itself."""
+    if source.rank < 2:
+        return None
+    func, at, type_ = draft.func("sweep"), tuple(draft.vars(source.rank)), hl.Int(32)
+    *inner, step = draft.rng.sample(range(source.rank), draft.rng.randint(2, min(source.rank, 3)))
+    bounds = [(0, source.axes[dim].extent) for dim in inner]
+    r, here = draft.domain(*bounds, (1, source.axes[step].extent - 1)), list(at)
+    for n, dim in enumerate((*inner, step)):
+        here[dim] = r[n]
+    before = list(here)
+    before[step] -= int(draft.chance(0.9))
+    dim = draft.rng.choice(inner)
+    before[dim] = hl.clamp(here[dim] + draft.rng.choice((-1, 1)), 0, source.axes[dim].extent - 1)
+    func[at] = draft.read(source, at, type_, 8)
+    func[tuple(here)] = (3 * func[tuple(before)] + func[tuple(here)]) % 251
+    return draft.add(Node(func, source.axes, max(source.peak, 250), anchored=True))
+
+
 def scatter(draft: Draft, source: Node) -> Node | None:
     """A histogram of some axes, or a scatter in which the last write wins."""
     if not source.rank or volume(source.axes) > MAX_TERMS:

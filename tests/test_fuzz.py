@@ -22,7 +22,7 @@ def campaign(settings, seeds, random_plans):
     assert summary["runs"] >= summary["schedules"] == len(seeds) * (random_plans + 1)
 
 
-@pytest.mark.parametrize(("device", "first"), [("h100", 0), ("jetson-nano", 6)])
+@pytest.mark.parametrize(("device", "first"), [("h100", 0), ("jetson-nano", 6), ("h100", 10_000)])
 def test_random_pipelines_and_plans(device, first, opencl):
     campaign(Settings(opencl, device), range(first, first + 6), random_plans=1)
 
