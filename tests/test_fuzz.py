@@ -40,6 +40,7 @@ def test_random_pipelines_on_cuda():
     ("back_end", "seed", "plan"),
     [
         ("cuda", 16, 0),
+        ("cuda", 10072, 0),
         ("opencl", 27, 0),
         ("opencl", 29, 1),
         ("opencl", 290, 0),

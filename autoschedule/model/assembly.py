@@ -106,9 +106,12 @@ class Assembler:
             team = tile.team or -(-nests[0].threads // WARP) * WARP
             sizing = found.facts
             ragged = any(axis.guarded for axis in axes)
-            inner = group.nests[:-1]
+            cut_short = _feeding_uneven_runs(program, group)
             nests[:0] = [
-                self._shared_nest(choices, m, repeating, found, team, ragged) for m in inner
+                self._shared_nest(
+                    choices, m, repeating, found, team, ragged or m.host[0] in cut_short
+                )
+                for m in group.nests[:-1]
             ]
             widest = max(program.nodes[func].element_bytes for func in group.shared)
             for func in group.shared:
@@ -379,6 +382,18 @@ def _rereading_loops(program: Program, body: Body, l2_bytes: int) -> int:
     for site in body.loads:
         if program.nodes[site.func].bytes > l2_bytes / 4:
             found |= ~reduce(operator.or_, (at.loops for at in site.coordinates), 0)
+    return found
+
+
+@lru_cache(maxsize=1 << 10)
+def _feeding_uneven_runs(program: Program, group: Group) -> set[int]:
+    """The members of which the last run of an uneven rfactor needs less than the others do."""
+    found: set[int] = set()
+    for func in sorted({group.nests[-1].host[0], *group.funcs}, reverse=True):
+        node = program.nodes[func]
+        runs = node.partial and node.uneven and any(c.kind == "runs" for c in node.partial.cuts)
+        if runs or func in found:
+            found.update(source for reads in node.reads for source, _ in reads)
     return found
 
 
