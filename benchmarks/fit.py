@@ -1,6 +1,6 @@
 """Fits the cost model's weights to a record of timed Plans. Needs the `tune` extra.
 
-python -m benchmarks.fit [record.jsonl]
+python -m benchmarks.fit [record.jsonl] [--unseen other.jsonl]
 
 It prints the weights, and how well they do on pipelines that are left out of the fit.
 """
@@ -21,7 +21,7 @@ import numpy as np
 from autoschedule.model.cost import estimate
 from autoschedule.model.registers import Registers, nest_registers
 from autoschedule.model.weights import WEIGHTS, Numbers, Weights
-from benchmarks.replay import DEVICE, FEWEST, RECORD, UNSEEN, Timed, load, quality
+from benchmarks.replay import DEVICE, FEWEST, RECORD, Timed, load, quality
 
 _FOLDS = 4
 _PULL = 0.2  # towards the starting weights, which keeps those that the record says little of
@@ -149,8 +149,11 @@ if __name__ == "__main__":
     parser.add_argument(
         "record", type=Path, nargs="?", default=RECORD, help="(default: the H100's)"
     )
-    record = load(parser.parse_args().record)
+    parser.add_argument("--unseen", type=Path, help="another record, which is only ranked")
+    arguments = parser.parse_args()
+    record = load(arguments.record)
     print("As they are:", quality(record))
-    print("On the H100's unseen pipelines:", quality(load(UNSEEN)))
+    if arguments.unseen:
+        print("On the unseen pipelines:", quality(load(arguments.unseen)))
     print(fit(record))
     print("Left out of the fit:", quality(record, left_out(record).__getitem__))
