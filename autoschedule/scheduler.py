@@ -79,7 +79,7 @@ def realize(choices: Choices, device: Device, assembler: Assembler | None = None
     assembler = assembler or Assembler(program, device)
     for root in choices.roots():
         try:
-            kernels.append(assembler.kernel(choices, root))
+            kernels.append(assembler.finished(choices, root))
         except IllegalError as error:
             name = program.nodes[root[0]].func.name
             raise ScheduleError(

@@ -461,3 +461,33 @@ def test_stages_that_read_their_own_channel_and_a_fixed_one(target, bounded):
     checked = Checked(build, target)
     for shape in [(3, 40, 70), (3 if bounded else 5, 9, 33), (3 if bounded else 1, 3, 2)]:
         checked.check(shape, image=floats(*shape))
+
+
+def test_weighted_channels_are_summed_with_their_weights_in_one_thread(target):
+    def build():
+        image = hl.BoundaryConditions.repeat_edge(image_param("image", 2048, 2048, 3))
+        total, out = hl.funcs("total out")
+        r = hl.RDom([(-2, 5), (-2, 5)])
+        weight = hl.exp(-hl.abs(image[x, y, 0] - image[x + r.x, y + r.y, 0]))
+        total[x, y, c] += weight * hl.select(c == 3, 1, image[x + r.x, y + r.y, c])
+        out[x, y, c] = total[x, y, c] / total[x, y, 3]
+        return estimated(out.bound(c, 0, 3), 2048, 2048, 3)
+
+    checked = Checked(build, target)
+    assert re.findall(r"([\d,]+) shared bytes", checked.schedule.explain()) == ["0"]
+    for shape in [(3, 40, 70), (3, 1, 1)]:
+        checked.check(shape, image=floats(*shape))
+
+
+def test_bounded_channels_that_share_registers_with_fixed_ones_on_every_path(target):
+    def build():
+        f = hl.BoundaryConditions.repeat_edge(image_param("image", 1024, 1024, 3))
+        g, h, out = hl.funcs("g h out")
+        g[x, y, c] = f[x, y + 1, c] * f[x + 1, y, hl.min(c, 1)] / (f[x, y, 2] + 1) + f[x, y, 2]
+        h[x, y, c] = g[x + 1, y, c] * g[x, y + 1, c] / (g[x, y, c] + 1) + f[x, y, 2 - c]
+        out[x, y, c] = h[x, y, c] / (h[x, y, 0] + 1) + f[x, y, c]
+        return estimated(out.bound(c, 0, 3), 1024, 1024, 3)
+
+    checked = Checked(build, target)
+    for shape in [(3, 40, 70), (3, 1, 1)]:
+        checked.check(shape, image=floats(*shape))

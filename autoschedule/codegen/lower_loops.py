@@ -60,6 +60,7 @@ class Loops:
             kernel.axes,
             path.grid,
             fast=fast,
+            fixed=kernel.fixed,
             shared=bool(kernel.shared),
             partitioned=kernel.partitioned and fast,
             surrounded=bool(kernel.fallbacks) and not fast,
@@ -84,6 +85,7 @@ class Loops:
         grid: Grid,
         *,
         fast: bool = False,
+        fixed: Sequence[int] = (),
         shared: bool = False,
         partitioned: bool = False,
         surrounded: bool = False,  # by a loop of one step on the host, in the blocks' place
@@ -108,10 +110,13 @@ class Loops:
             self._give("gpu_single_thread")
             return Anchors()
         threaded = [axis for axis in axes if axis.threads > 1] or [axes[0]]
-        pieces = {axis.loop: self._split(axis, axis in threaded, fast) for axis in axes}
+        pieces = {a.loop: self._split(a, a in threaded, fast or a.loop in fixed) for a in axes}
         points, threads, steps = ([p[k] for p in pieces.values() if k in p] for k in "uis")
         vector = points[:1] if fast and nest.body.store.lanes > 1 else []
-        self._unrolled += (points[len(vector) :] + steps * (nest.batch > 1)) * fast
+        if fast:
+            self._unrolled += points[len(vector) :] + steps * (nest.batch > 1)
+        else:
+            self._unrolled += [pieces[loop]["u"] for loop in fixed]
         steps += [pieces[axis.loop]["o"] for axis in axes if axis.whole]
         if shared:
             threads = [self._fused(threads, "thread")]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial, reduce
 
@@ -159,6 +160,25 @@ class Assembler:
             partitioned=edged and not shared and blocks > device.multiprocessors,
             fallbacks={n.stage: self._fallback(choices, n) for n in nests[:-1] if sizing},
         )
+
+    def finished(self, choices: Choices, root: StageId) -> Kernel:
+        """The kernel, with what only its directives need.
+
+        A thread may hold its own channels in one box with a fixed one, such as alpha. Were the
+        channels a loop on a general path, the size of that box would vary.
+        """
+        group = group_of(self.program, choices.places, root)
+        kernel = self.kernel(choices, root, group)
+        nest, repeating = kernel.root, self._repeating(choices, group)
+        fixed = tuple(axis.loop for axis in kernel.axes if axis.is_fixed and axis.unroll > 1)
+        if not (fixed and nest.body.held):
+            return kernel
+        loops = {a.loop: a.as_loop if a.loop in fixed else a.coordinate for a in kernel.axes}
+        with suppress(IllegalError):
+            looped = self._body(choices, group.nests[-1], repeating, nest.tile, loops, holds=True)
+            if looped.held == nest.body.held:
+                return kernel
+        return kernel._replace(fixed=fixed)
 
     def _repeating(self, choices: Choices, group: Group) -> Repeating:
         key = (group.nests[-1].host, group.funcs, group.shared, *choices.innermost.items())

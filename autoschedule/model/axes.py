@@ -53,16 +53,20 @@ class Axis:
         return 1 if self.whole else self.tiles
 
     @cached_property
-    def coordinate(self) -> Coordinate:
-        """Points that are unrolled whole are still a loop on a general path. Were they taken for
-        constants, a thread might hold them with a fixed index, in an array of varying size."""
+    def is_fixed(self) -> bool:
+        """One thread takes all of its points, and they are the same in every run."""
+        return self.alignment == 0 and self.size == self.unroll and not self.facts
+
+    @cached_property
+    def as_loop(self) -> Coordinate:
         if self.first is None:
             return stepping(self.loop, self.unroll)
         alignment = self.alignment if self.size == self.unroll else self.unroll
-        found = stepping(self.loop, self.unroll, math.gcd(self.alignment, alignment), self.first)
-        if self.alignment == 0 and self.size == 1 and not self.facts:
-            return constants(found.offsets)
-        return found
+        return stepping(self.loop, self.unroll, math.gcd(self.alignment, alignment), self.first)
+
+    @cached_property
+    def coordinate(self) -> Coordinate:
+        return constants(self.as_loop.offsets) if self.is_fixed else self.as_loop
 
     @cached_property
     def block(self) -> Hashable:

@@ -53,7 +53,7 @@ class Nest:
 
 
 class Path(NamedTuple):
-    """One branch of the root stage. All but the first compute one guarded point a thread."""
+    """One branch of the root stage. All but the first unroll only the kernel's `fixed` loops."""
 
     facts: Facts
     grid: Grid
@@ -85,6 +85,7 @@ class Kernel(NamedTuple):
     threads: int
     partitioned: bool  # threads in the interior skip the boundary conditions
     fallbacks: dict[StageId, Fallback]  # where only the fast path bounds the shared memory
+    fixed: tuple[int, ...] = ()  # the root stage's loops that are unrolled on every path
 
     @property
     def root(self) -> Nest:

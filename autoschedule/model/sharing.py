@@ -45,7 +45,8 @@ def shares_of(
         shares.append(Share(loop, extent, unroll, span.min.is_plain and steady[-1] and not sizing))
         alignment = math.gcd(span.min.alignment, unroll)
         if not span.min.alignment and unroll == extent:
-            known = stepping(loop, extent, 0, span.min.low)  # see Axis.coordinate
+            # They may be a loop on a general path, where a box with a fixed index would vary.
+            known = stepping(loop, extent, 0, span.min.low)
             is_point = node.region.loops[stage][loop].constant is not None
             loops[loop] = constants(known.offsets) if is_point else known
         else:

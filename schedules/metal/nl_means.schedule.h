@@ -32,9 +32,8 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"}, dyu{"dyu$gpu"};
-        Var y_launch{"y_launch$gpu"}, block_z{"block_z$gpu"}, x_launch{"x_launch$gpu"};
-        Var block{"block$gpu"}, xs{"xs$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
+        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"};
+        Var xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -42,24 +41,28 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32 threads, 28 points each
+        // Kernel 1: column_in, 32 threads, 16 points each
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(0).extent() <= 1048554 &&
             denoised_buffer.dim(1).extent() >= 4;
         column_in.specialize(column_in_fast_path)
+            .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(dy, dyo, dyu, 7, TailStrategy::GuardWithIf)
+            .split(dy, dyo, dyu, 4, TailStrategy::ShiftInwards)
+            .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .fuse(yo, dyo, block_z)
-            .reorder(yu, dyu, xi, dx, xo, block_z, y_launch)
+            .fuse(dx, dyo, block)
+            .fuse(block, xo, block)
+            .fuse(block, yo, block)
+            .reorder(yu, dyu, xi, block, x_launch, y_launch)
             .unroll(yu)
             .unroll(dyu)
-            .gpu_blocks(dx, xo, block_z)
+            .gpu_blocks(block)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(xi, Partition::Auto);
         column_in
             .rename(x, x)
             .rename(y, y)
@@ -68,9 +71,9 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .fuse(dx, xo, block)
+            .fuse(dx, dyo, block)
+            .fuse(block, xo, block)
             .fuse(block, yo, block)
-            .fuse(block, dyo, block)
             .reorder(yu, dyu, xi, block, x_launch, y_launch)
             .gpu_blocks(block)
             .gpu_threads(xi)
@@ -79,77 +82,71 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
             .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .unroll(dy, 4, TailStrategy::GuardWithIf);
         column.update(0)
             .reorder(x, y, dx, dy, tap_x)
             .unroll(tap_x)
             .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .unroll(dy, 4, TailStrategy::GuardWithIf);
         distance
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .unroll(dy, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 2: denoised, 64 threads, 6 points each, 2,048 shared bytes
+        // Kernel 2: denoised, 64 threads, 24 points each
         Expr denoised_fast_path =
-            denoised_buffer.dim(0).extent() >= 64 &&
-            denoised_buffer.dim(1).extent() <= 131070 &&
-            denoised_buffer.dim(1).extent() >= 2;
+            denoised_buffer.dim(0).extent() >= 512 &&
+            denoised_buffer.dim(1).extent() <= 65535;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 512, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(cu, xs, thread, xo, yo, co)
+            .reorder(xu, cu, xs, xi, xo, y, co)
+            .unroll(xu)
             .unroll(cu)
-            .unroll(xs)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto);
         denoised
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(cu, xs, thread, xo, co, yo)
-            .gpu_blocks(xo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
-        total_in.compute_at(denoised, xo);
-        total_in.specialize(denoised_fast_path)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
-            .reorder(cu, round, thread, xo, yo, co)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(cu, xs, xi, xo, y, co, y_launch)
             .unroll(cu)
-            .gpu_threads(thread)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
             .never_partition_all();
         total_in
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ci, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
-        total
-            .compute_at(total_in, round)
+            .compute_at(denoised, xs)
             .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(c, 4, TailStrategy::GuardWithIf);
+        total
+            .compute_at(denoised, xs)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf);
         total.update(0)
             .reorder(x, y, c, search_x, search_y)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf)
             .never_partition_all();
-        weight.compute_at(total, search_x).store_in(MemoryType::Stack);
-        patch.compute_at(total, search_x).store_in(MemoryType::Stack);
-        patch.update(0).unroll(tap_x);
+        weight
+            .compute_at(total, search_x)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf);
+        patch
+            .compute_at(total, search_x)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf);
+        patch.update(0)
+            .reorder(x, y, dx, dy, tap_x)
+            .unroll(tap_x)
+            .unroll(x, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
