@@ -31,7 +31,6 @@ class Surveyor:
         self._lengths = sizers.lengths(program.graph)
         self._regions: dict[Hashable, dict[int, Region]] = {}
         self._found: dict[Hashable, Footprints | None] = {}
-        self._needed: dict[Hashable, tuple[Symbol, ...]] = {}
 
     def footprints(self, group: Group, axes: Sequence[Axis]) -> Footprints | None:
         """None if they cannot fit."""
@@ -51,26 +50,26 @@ class Surveyor:
         return Footprints(self._of(group, axes, exact, fast=True), widest, sizers.facts_of(near))
 
     def _deciding(self, group: Group, axes: Sequence[Axis]) -> tuple[Symbol, ...]:
-        """The fewest Symbols that bound the footprints as well as all of them do."""
+        """The fewest Symbols that bound the footprints as well as all of them do.
+
+        Each tile has its own, or whether it is legal would depend on the tiles tried before it.
+        """
         nodes = [self._program.nodes[func] for func in group.shared]
         known = self._sizers + self._lengths * any(n.is_scan or n.is_table for n in nodes)
         if not known or any(n.hollow or Place.ROOT not in n.places for n in nodes):
             return ()
-        key = (group.nests[-1].host, group.funcs, group.shared, *(axis.whole for axis in axes))
-        if key not in self._needed:
 
-            def size(symbols: Sequence[Symbol]) -> float:
-                limits = sizers.ranges(self._program.graph, symbols, exact=False)
-                return self._bytes(group, self._of(group, axes, limits, fast=True))
+        def size(symbols: Sequence[Symbol]) -> float:
+            limits = sizers.ranges(self._program.graph, symbols, exact=False)
+            return self._bytes(group, self._of(group, axes, limits, fast=True))
 
-            kept, least = known, size(known)
-            if not least < size(()):
-                kept = []
-            for symbol in kept:
-                others = [other for other in kept if other != symbol]
-                kept = others if size(others) <= least else kept
-            self._needed[key] = tuple(kept)
-        return self._needed[key]
+        kept, least = known, size(known)
+        if least > self._room or least >= size(()):
+            return ()
+        for symbol in known:
+            others = [other for other in kept if other != symbol]
+            kept = others if size(others) <= least else kept
+        return tuple(kept)
 
     def _bytes(self, group: Group, regions: Mapping[int, Region]) -> float:
         return sum(
