@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import autoschedule
 from autoschedule.codegen.apply import apply_script
 from autoschedule.frontend.read import read
 from fuzz import trial
@@ -52,6 +53,14 @@ def test_pipelines_near_faults_of_halides_compile(back_end, seed, plan, tmp_path
     target, device = trial.resolved(settings)
     graph = read(pipeline, device=device)
     apply_script(trial.solution_for(graph, device, settings, seed, plan).script, graph, pipeline)
+    pipeline.compile_to_object(str(tmp_path / "code.o"), pipeline.infer_arguments(), "f", target)
+    assert b"_kernel_" in (tmp_path / "code.o").read_bytes()
+
+
+@pytest.mark.parametrize("seed", [12095, 12443], ids=["update past its output", "pinned extent"])
+def test_large_pipelines_get_schedules_that_compile(seed, tmp_path):
+    pipeline = generate(seed, 2**22).pipeline()
+    target = autoschedule.schedule(pipeline, target="cuda", device="h100").target
     pipeline.compile_to_object(str(tmp_path / "code.o"), pipeline.infer_arguments(), "f", target)
     assert b"_kernel_" in (tmp_path / "code.o").read_bytes()
 

@@ -47,7 +47,7 @@ class Loops:
         self._func, self._stage, self._when = wrapper or names.funcs[stage[0]], stage, when
         self._definition = program.nodes[stage[0]].func.stages[stage[1]]
         self._regions = program.nodes[stage[0]].region.loops[stage[1]]
-        self._is_sink = not program.nodes[stage[0]].consumers
+        self._node = program.nodes[stage[0]]
         self._predicated = program.nodes[stage[0]].is_predicated(stage[1])
         self._loops = names.loops(stage)
         self._unrolled: list[LoopRef] = []
@@ -97,7 +97,7 @@ class Loops:
         fused = {loop for group in grid.groups if len(group) > 1 for loop in group}
         for axis in axes:
             in_fused = axis.loop in fused or (shared and axis.threads > 1)
-            plain = self._is_sink and not is_rvar(self._loops[axis.loop])
+            plain = self._starts_at_a_buffer(axis.loop)
             if in_fused and not plain and self._regions[axis.loop].min.alignment:
                 self._give("rename", self._loops[axis.loop], self._loops[axis.loop])
         rvars = self._rvars(nest.body)
@@ -199,6 +199,12 @@ class Loops:
                 self._give("unroll", name, extent, GUARD)
         if body.has_hints and self.serial:
             self._partition()
+
+    def _starts_at_a_buffer(self, loop: int) -> bool:
+        """The loop is an output's, and no later update reaches beyond what was asked for."""
+        dim, later = self._definition.loops[loop].dim, self._node.func.stages[self._stage[1] + 1 :]
+        stays_pure = all(any(each.dim == dim for each in stage.loops) for stage in later)
+        return not self._node.consumers and not is_rvar(self._loops[loop]) and stays_pure
 
     def _give(self, verb: str, *args: Argument) -> None:
         self.directives.append(Directive(self._func, self._stage[1], verb, args, self._when))
