@@ -57,9 +57,16 @@ def test_pipelines_near_faults_of_halides_compile(back_end, seed, plan, tmp_path
     assert b"_kernel_" in (tmp_path / "code.o").read_bytes()
 
 
-@pytest.mark.parametrize("seed", [12095, 12443], ids=["update past its output", "pinned extent"])
-def test_large_pipelines_get_schedules_that_compile(seed, tmp_path):
-    pipeline = generate(seed, 2**22).pipeline()
+@pytest.mark.parametrize(
+    ("seed", "points"),
+    [
+        (12095, 2**22),  # an update reaches past its output
+        (12443, 2**22),  # tiles differ in the extents that they pin
+        (13260, None),  # a block takes all that two outputs need of a scan
+    ],
+)
+def test_awkward_regions_get_schedules_that_compile(seed, points, tmp_path):
+    pipeline = generate(seed, points).pipeline()
     target = autoschedule.schedule(pipeline, target="cuda", device="h100").target
     pipeline.compile_to_object(str(tmp_path / "code.o"), pipeline.infer_arguments(), "f", target)
     assert b"_kernel_" in (tmp_path / "code.o").read_bytes()

@@ -21,6 +21,7 @@ class Footprints:
     usual: dict[int, Region]  # on the fast path, at the estimates
     widest: dict[int, Region]  # on any path that has shared memory
     facts: set[Fact]  # if there are any, other runs keep the Funcs in device memory
+    hidden: bool  # they pin a union of regions, which Halide works out before it tests them
 
 
 class Surveyor:
@@ -47,7 +48,13 @@ class Surveyor:
             widest = self._of(group, axes, near, fast=True)
         if self._bytes(group, widest) > self._room:
             return None
-        return Footprints(self._of(group, axes, exact, fast=True), widest, sizers.facts_of(near))
+        loops = (self._root_loops(group.nests[-1].host, limits) for limits in ((), near))
+        hidden = any(
+            pinned.extent.exact and not span.extent.exact
+            for span, pinned in zip(*loops, strict=True)
+        )
+        usual = self._of(group, axes, exact, fast=True)
+        return Footprints(usual, widest, sizers.facts_of(near), hidden)
 
     def _deciding(self, group: Group, axes: Sequence[Axis]) -> tuple[Symbol, ...]:
         """The fewest Symbols that bound the footprints as well as all of them do.

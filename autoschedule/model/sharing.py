@@ -35,7 +35,8 @@ def shares_of(
     for loop in order:
         span = usual[loop]
         fewest, most = span.widths
-        steady.append(fewest == most and not (sizing and widest[loop] != span))
+        unseen = footprints.hidden and not span.min.terms
+        steady.append(fewest == most and not unseen and not (sizing and widest[loop] != span))
         if math.isinf(most) and node.func.stages[stage].loops[loop].dim is not None:
             raise IllegalError(f"a block may need any amount of {node.func.label}")
         extent = node.loop_extents[stage][loop] if math.isinf(most) else max(int(most), 1)
