@@ -63,6 +63,7 @@ def test_pipelines_near_faults_of_halides_compile(back_end, seed, plan, tmp_path
         (12095, 2**22),  # an update reaches past its output
         (12443, 2**22),  # tiles differ in the extents that they pin
         (13260, None),  # a block takes all that two outputs need of a scan
+        (13956, None),  # a histogram's uneven runs each hold a window
     ],
 )
 def test_awkward_regions_get_schedules_that_compile(seed, points, tmp_path):

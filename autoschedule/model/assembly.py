@@ -308,6 +308,11 @@ class Assembler:
         if not shares:  # a barrier would follow every unrolled statement
             tile = Tile.plain(len(tile.unroll))
         body = self._body(choices, members, repeating, tile, loops, even and bool(shares))
+        if body.held and node.is_predicated(stage):
+            # Halide 21 then declares a fused loop's variable twice, as it sizes what is held.
+            fused = [sure for share, sure in zip(shares, steady, strict=True) if share.pieces > 1]
+            if len(fused) > 1 and not all(fused):
+                raise IllegalError("its threads would hold a Func under a guard and a predicate")
         pieces = math.prod([share.pieces for share in shares])
         threads, rounds = min(pieces, team), -(-pieces // team)
         if (key := (body, tile, threads, shares)) not in self._nests:
