@@ -46,6 +46,7 @@ def test_random_pipelines_on_cuda():
         ("opencl", 29, 1),
         ("opencl", 290, 0),
         ("opencl", 1516, 0),
+        ("opencl", 20239, 1),
     ],
 )
 def test_pipelines_near_faults_of_halides_compile(back_end, seed, plan, tmp_path):

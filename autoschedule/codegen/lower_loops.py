@@ -47,7 +47,7 @@ class Loops:
         self._func, self._stage, self._when = wrapper or names.funcs[stage[0]], stage, when
         self._definition = program.nodes[stage[0]].func.stages[stage[1]]
         self._regions = program.nodes[stage[0]].region.loops[stage[1]]
-        self._node = program.nodes[stage[0]]
+        self._program, self._node = program, program.nodes[stage[0]]
         self._predicated = program.nodes[stage[0]].is_predicated(stage[1])
         self._loops = names.loops(stage)
         self._unrolled: list[LoopRef] = []
@@ -97,8 +97,7 @@ class Loops:
         fused = {loop for group in grid.groups if len(group) > 1 for loop in group}
         for axis in axes:
             in_fused = axis.loop in fused or (shared and axis.threads > 1)
-            plain = self._starts_at_a_buffer(axis.loop)
-            if in_fused and not plain and self._regions[axis.loop].min.alignment:
+            if in_fused and self._has_involved_start(axis.loop):
                 self._give("rename", self._loops[axis.loop], self._loops[axis.loop])
         rvars = self._rvars(nest.body)
         placed = {axis.loop for axis in axes} | {
@@ -199,6 +198,14 @@ class Loops:
                 self._give("unroll", name, extent, GUARD)
         if body.has_hints and self.serial:
             self._partition()
+
+    def _has_involved_start(self, loop: int) -> bool:
+        if self._starts_at_a_buffer(loop):
+            return False
+        # Below a narrowed RVar, Halide may not see that a start is constant.
+        later = self._program.nodes[self._node.index + 1 :]
+        narrowed = any(any(node.narrowed) for node in later if not node.partial)
+        return narrowed or bool(self._regions[loop].min.alignment)
 
     def _starts_at_a_buffer(self, loop: int) -> bool:
         """The loop is an output's, and no later update reaches beyond what was asked for."""
