@@ -37,6 +37,11 @@ def test_random_pipelines_on_cuda():
     campaign(Settings("cuda", "local"), range(10), random_plans=1)
 
 
+def assert_compiles_to_kernels(pipeline, target, tmp_path):
+    pipeline.compile_to_object(str(tmp_path / "code.o"), pipeline.infer_arguments(), "f", target)
+    assert b"_kernel_" in (tmp_path / "code.o").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("back_end", "seed", "plan"),
     [
@@ -54,8 +59,7 @@ def test_pipelines_near_faults_of_halides_compile(back_end, seed, plan, tmp_path
     target, device = trial.resolved(settings)
     graph = read(pipeline, device=device)
     apply_script(trial.solution_for(graph, device, settings, seed, plan).script, graph, pipeline)
-    pipeline.compile_to_object(str(tmp_path / "code.o"), pipeline.infer_arguments(), "f", target)
-    assert b"_kernel_" in (tmp_path / "code.o").read_bytes()
+    assert_compiles_to_kernels(pipeline, target, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -70,8 +74,7 @@ def test_pipelines_near_faults_of_halides_compile(back_end, seed, plan, tmp_path
 def test_awkward_regions_get_schedules_that_compile(seed, points, tmp_path):
     pipeline = generate(seed, points).pipeline()
     target = autoschedule.schedule(pipeline, target="cuda", device="h100").target
-    pipeline.compile_to_object(str(tmp_path / "code.o"), pipeline.infer_arguments(), "f", target)
-    assert b"_kernel_" in (tmp_path / "code.o").read_bytes()
+    assert_compiles_to_kernels(pipeline, target, tmp_path)
 
 
 def test_a_wrong_result_is_caught(opencl, monkeypatch, tmp_path):

@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from autoschedule.codegen.lower_names import GUARD, Names, is_rvar, piece
+from autoschedule.ir.graph import stays_pure
 from autoschedule.ir.script import Argument, Directive, Fact, FuncRef, LoopRef, NewLoop, Option
 from autoschedule.model.axes import Axis
 from autoschedule.model.body import Body, Held
@@ -45,10 +46,10 @@ class Loops:
         self.serial: dict[int, LoopRef] = {}  # the innermost loop that is left of each RVar
         self.batches: dict[int, LoopRef] = {}  # the loop round each RVar's unrolled steps
         self._func, self._stage, self._when = wrapper or names.funcs[stage[0]], stage, when
-        self._definition = program.nodes[stage[0]].func.stages[stage[1]]
-        self._regions = program.nodes[stage[0]].region.loops[stage[1]]
         self._program, self._node = program, program.nodes[stage[0]]
-        self._predicated = program.nodes[stage[0]].is_predicated(stage[1])
+        self._definition = self._node.func.stages[stage[1]]
+        self._regions = self._node.region.loops[stage[1]]
+        self._predicated = self._node.is_predicated(stage[1])
         self._loops = names.loops(stage)
         self._unrolled: list[LoopRef] = []
         self._partitioned: list[LoopRef] = []
@@ -210,8 +211,9 @@ class Loops:
     def _starts_at_a_buffer(self, loop: int) -> bool:
         """The loop is an output's, and no later update reaches beyond what was asked for."""
         dim, later = self._definition.loops[loop].dim, self._node.func.stages[self._stage[1] + 1 :]
-        stays_pure = all(any(each.dim == dim for each in stage.loops) for stage in later)
-        return not self._node.consumers and not is_rvar(self._loops[loop]) and stays_pure
+        return (
+            not self._node.consumers and not is_rvar(self._loops[loop]) and stays_pure(dim, later)
+        )
 
     def _give(self, verb: str, *args: Argument) -> None:
         self.directives.append(Directive(self._func, self._stage[1], verb, args, self._when))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -38,6 +38,11 @@ class Stage:
     @property
     def roots(self) -> tuple[Expr, ...]:
         return (*self.args, *self.values, *([self.predicate] if self.predicate else []))
+
+
+def stays_pure(dim: int | None, stages: Iterable[Stage]) -> bool:
+    """Each of the stages has a loop over the dimension."""
+    return all(any(loop.dim == dim for loop in stage.loops) for stage in stages)
 
 
 @dataclass(frozen=True)

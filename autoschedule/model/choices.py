@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from autoschedule.ir.graph import stays_pure
 from autoschedule.model.digest import evaluation_order, loops_of
 from autoschedule.model.plan import Place, Plan, Tile
 from autoschedule.model.program import Node, Program, StageId
@@ -95,7 +96,7 @@ def default_innermost(node: Node) -> int:
     if len(node.places) == 1 or not node.extents:
         return 0
     stages, extents = node.func.stages, node.extents
-    pure = [d for d in range(len(extents)) if all(any(x.dim == d for x in s.loops) for s in stages)]
+    pure = [d for d in range(len(extents)) if stays_pure(d, stages)]
     scattered = (n.op == "read" for s in stages for n in evaluation_order(s.args[0]))
     if extents[0] >= 4 * _WIDE and any(scattered) and not _has_lanes(node):
         return 0  # a block fills a histogram's bins together

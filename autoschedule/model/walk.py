@@ -8,6 +8,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
 
+from autoschedule.ir.graph import stays_pure
 from autoschedule.model import facts as conditions
 from autoschedule.model.body import (
     DEEPEST_GUARDS,
@@ -343,7 +344,7 @@ class _Walk:
     def _hold(self, node: Node, site: Site, readers: tuple[int, ...] = ()) -> None:
         box, stages = [], () if readers else node.func.stages
         for d, coordinate in enumerate(site.coordinates):
-            if all(any(loop.dim == d for loop in stage.loops) for stage in stages):
+            if stays_pure(d, stages):
                 box.append(coordinate.filled())
                 continue
             stored = node.region.stored[d]
