@@ -64,12 +64,19 @@ class Site:
     elements: int = 1
     pointwise: tuple[float, float] = (0, 0)  # copies and paths that Halide merges by itself
     points: float = 1
+    reached: float = 0  # distinct points, of which a stencil may leave out its box's corners
+    density: float = 1  # the share of `points` that is left then
     level: int = OUTSIDE
     lanes: int = 1  # of a vector load or store
     readers: set[int] = field(default_factory=set)
     predicated: bool = False  # some read of it is under a predicate
     drifts: bool = False  # its points are at constant distances on the fast path alone
+    between_stores: bool = False  # the nest's unrolled points read it as they go
     turns: float = 1  # guards keep apart this many groups of its reads
+
+    @property
+    def is_edged(self) -> bool:
+        return any(at.shape == Shape.EDGED and at.loops for at in self.coordinates)
 
 
 @dataclass(eq=False)
@@ -98,7 +105,7 @@ class Body:
     @cached_property
     def has_edges(self) -> bool:
         """Whether it loads through a boundary condition."""
-        return any(at.shape == Shape.EDGED and at.loops for s in self.loads for at in s.coordinates)
+        return any(site.is_edged for site in self.loads)
 
     def trips(self, level: int) -> int:
         return 1 if level == OUTSIDE else self.serials[level].trips

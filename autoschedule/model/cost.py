@@ -7,7 +7,7 @@ from typing import NamedTuple
 from autoschedule.devices.device import Device
 from autoschedule.model.demand import Demand
 from autoschedule.model.registers import Registers, registers_of
-from autoschedule.model.warps import SECTOR, WARP
+from autoschedule.model.warps import LINE, SECTOR, WARP
 from autoschedule.model.weights import FLOATS, WEIGHTS, Numbers, Weights
 
 _PASS_CYCLES = 1.1  # what kernels that do little else reach
@@ -80,7 +80,7 @@ def estimate(
     memory = c.loads + c.stores + c.shared_accesses
     indexing = w.address * c.addresses + w.guard * c.guards + w.division * d.divisions
     indexing += w.start * c.starts + w.iteration * c.iterations + w.round * c.rounds
-    indexing += w.entry * c.entries
+    indexing += w.entry * c.entries + w.remainder * c.remainders + w.edge_load * c.edge_loads
     slots = most(
         w.arithmetic * c.arithmetic + indexing + memory + spills,
         w.integer * (c.integer + indexing / 2),
@@ -96,7 +96,7 @@ def estimate(
     store_lines = c.store_lines - merged * c.merging_lines
     passes = w.load * c.loads + w.extra_line * c.extra_lines + w.misaligned * c.misaligned
     passes += w.vector_load * c.vector_loads + w.store_sector * store_sectors
-    passes += w.sector * c.requested / SECTOR
+    passes += w.sector * c.requested / SECTOR + w.request * d.requests
     passes += w.shared_pass * c.shared_passes + w.shared_atomic * c.shared_atomics
     l1 = queue * (passes + spills) * cycle
 
@@ -112,6 +112,10 @@ def estimate(
 
     in_flight = resident * device.multiprocessors * d.footprint
     again = d.blocks * d.revisited * overflow(in_flight, w.l2_share * device.l2_bytes)
+    # Every resident thread has its own place for what it spills, and the L2 cache may not hold all.
+    stacks = 4 * registers.spilled * resident * d.threads * device.multiprocessors
+    evicted = overflow(stacks, w.stack_share * device.l2_bytes)
+    again += w.dram_spill * d.blocks * spills * LINE * evicted
     dram = _STREAMING * (d.dram + again + w.dram_run * d.runs) / (device.dram_gb_per_s * 1e3)
 
     cycles = (

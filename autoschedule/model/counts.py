@@ -22,6 +22,8 @@ class Counts(NamedTuple):
     guards: float = 0
     starts: float = 0  # of a warp on a nest
     rounds: float = 0  # of a warp over pieces of shared memory, times their dimensions
+    remainders: float = 0  # of those dimensions, the ones that take a division
+    edge_loads: float = 0  # through boundary conditions, in a partitioned kernel
     loads: float = 0
     stores: float = 0
     shared_accesses: float = 0

@@ -31,6 +31,7 @@ class Demand:
     sized: int = 0  # shared buffers whose size the host works out, one block at a time
     footprint: float = 0  # bytes that one block loads
     revisited: float = 0  # of those, what a later nest loads again
+    requests: float = 0  # runs of neighbouring bytes that one block has to get from the L2 cache
     dram: float = 0  # bytes that the whole grid moves to and from device memory
     refetched: float = 0  # of those, what other tiles might spare
     runs: float = 0  # of neighbouring bytes, in which it loads
@@ -73,6 +74,9 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
     for found in tallies:
         for func, touched in found.footprints.items():
             footprints[func].append(touched)
+    # So many other blocks' loads may still be in a multiprocessor's L1 cache.
+    kept = device.l1_bytes / 2 / (1 + sum([max(each).bytes for each in footprints.values()]))
+    others = max(min(kept, kernel.blocks / device.multiprocessors) - 1, 0)
     for func, touches in footprints.items():
         size, run = max(touches)
         demand.footprint += size
@@ -81,8 +85,9 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
         demand.dram += fetched
         demand.runs += fetched / run
         node = program.nodes[func]
-        once = min(node.bytes, size * kernel.blocks) * uncached(node, device.l2_bytes)
-        demand.refetched += fetched - once
+        distinct = min(node.bytes, size * kernel.blocks)
+        demand.refetched += fetched - distinct * uncached(node, device.l2_bytes)
+        demand.requests += size / run / (1 + others * size / max(distinct, size))
     written, _ = footprint(kernel.root, kernel.root.body.store, kernel.layouts[root.index])
     demand.dram += min(root.bytes, written * kernel.blocks) * uncached(root, device.l2_bytes)
     return demand
@@ -92,9 +97,11 @@ def _filled(axes: Sequence[Axis]) -> float:
     """The share of warps with work to do. Those that fall wholly outside leave at once."""
     share, inside = 1.0, 1
     for axis in axes:
-        if axis is not axes[0]:
+        if axis is not axes[0] or axis.guarded:
             lanes = min(-(-WARP // inside), axis.threads)
             step = max(axis.grain, lanes * axis.unroll)
+            if axis.guarded:  # each unrolled point, and each serial step, is skipped by itself
+                step = lanes * axis.unroll if lanes > 1 else 1
             share *= min(-(-axis.extent // step) * step / (axis.tiles * axis.size), 1)
         inside *= axis.threads
     return share

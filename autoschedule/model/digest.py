@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Access(NamedTuple):
     elements: int  # of a tuple
     loops: int  # a bit for each loop that the coordinates depend on
     pointwise: bool  # a single read at the reader's own Vars
+    fullness: float  # 0 if its points make a star, and 1 if they fill their box
 
 
 class Term(NamedTuple):
@@ -86,26 +88,37 @@ def evaluation_order(expr: Expr) -> list[Expr]:
 
 def digest(stage: Stage, func: int) -> Digest:
     nodes = list(postorder(stage.roots))
-    loops: dict[Expr, int] = {}
-    for node in nodes:
-        mask = 1 << node.value if node.op == "var" else 0
-        for arg in node.args:
-            mask |= loops[arg]
-        loops[node] = mask
+    loops = _dependence(nodes)
+    # What a stage reads of itself is new at every step, even where the coordinates stay the same.
+    steps = sum(1 << n for n, loop in enumerate(stage.loops) if loop.dim is None)
+    varying = _dependence(nodes, func, steps) if steps else loops
     accesses = _accesses([node for node in nodes if node.op == "read"], loops)
     return Digest(
         reads=tuple(access for access in accesses if access.func != func),
         self_reads=tuple(access for access in accesses if access.func == func),
         store=tuple(_index(core, {offset}) for core, offset in map(_peel, stage.args)),
         store_loops=tuple(loops[arg] for arg in stage.args),
-        terms=_terms(nodes, loops),
+        terms=_terms(nodes, varying),
         nodes=sum(1 for node in nodes if node.args),
         calls=frozenset(node.value for node in nodes if node.op == "call"),
         divisors=tuple(
             sorted({(loops[node], node.args[1].value) for node in nodes if _is_parity(node)})
         ),
-        branching=reduce(operator.or_, (loops[node] for node in nodes if branches(node)), 0),
+        branching=reduce(operator.or_, (varying[node] for node in nodes if branches(node)), 0),
     )
+
+
+def _dependence(nodes: list[Expr], func: int = -1, steps: int = 0) -> dict[Expr, int]:
+    """A bit for each loop that a node depends on. Reads of `func` depend on `steps` too."""
+    loops: dict[Expr, int] = {}
+    for node in nodes:
+        mask = 1 << node.value if node.op == "var" else 0
+        if node.op == "read" and node.value[0] == func:
+            mask = steps
+        for arg in node.args:
+            mask |= loops[arg]
+        loops[node] = mask
+    return loops
 
 
 def _is_parity(node: Expr) -> bool:
@@ -145,7 +158,12 @@ def _accesses(reads: list[Expr], loops: dict[Expr, int]) -> list[Access]:
         first = group[0][0]
         pointwise = len(points) == 1 and all(arg.op == "var" for arg in first.args)
         elements = len({read.value[1] for read, _ in group})
-        accesses.append(Access(func, indices, len(points), elements, loops[first], pointwise))
+        sides = [len(index.offsets) for index in indices]
+        star, box = 1 + sum(sides) - len(sides), math.prod(sides)
+        fullness = max(len(points) - star, 0) / (box - star) if box > star else 1
+        accesses.append(
+            Access(func, indices, len(points), elements, loops[first], pointwise, fullness)
+        )
     return accesses
 
 

@@ -55,10 +55,21 @@ class Ordering:
         """Shared buffers are one array, so an update of one from another redoes every access."""
         return self._aliases and site.func in self.shared
 
+    def is_reloaded(self, site: Site) -> bool:
+        """Nor does a value that is loaded from one outlive a store to another."""
+        store = self._nest.body.store
+        return (
+            site.between_stores
+            and site.level == store.level
+            and store.points > 1
+            and site.func != store.func
+            and {site.func, store.func} <= self.shared
+        )
+
     def accesses(self, site: Site) -> float:
         """Behind guards, or at unknown distances, each unrolled step of an update is stored."""
         store = self._nest.body.store
-        if self.is_aliased(site):
+        if self.is_aliased(site) or self.is_reloaded(site):
             return max(site.points, site.uses)
         if site.func != store.func or store.points == 1 or site.func in self.shared:
             return site.points

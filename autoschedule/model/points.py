@@ -13,7 +13,14 @@ from typing import NamedTuple
 
 from autoschedule.ir.expr import Expr
 from autoschedule.model.bounds import Bounds
-from autoschedule.model.digest import PASS_THROUGH, PROMISES, Index, evaluation_order, loops_of
+from autoschedule.model.digest import (
+    PASS_THROUGH,
+    PROMISES,
+    Access,
+    Index,
+    evaluation_order,
+    loops_of,
+)
 
 _MOST_OFFSETS = 512
 _ZERO = frozenset({0.0})
@@ -65,6 +72,17 @@ def stepping(loop: int, unroll: int, alignment: int = 1, first: float = 0) -> Co
     return Coordinate(((loop, unroll),), _run(first, unroll), alignment, 1 << loop, steps=unroll)
 
 
+def reach(access: Access, coordinates: Sequence[Coordinate]) -> float:
+    """The points that an access touches: between those of a star, and all those of its box."""
+    sides = [len(at.offsets) for at in coordinates]
+    if access.fullness == 1:
+        return math.prod(sides)
+    arms = [len(index.offsets) - 1 for index in access.indices]
+    cores = [max(side - arm, 1) for side, arm in zip(sides, arms, strict=True)]
+    star = math.prod(cores) * (1 + sum([a / c for a, c in zip(arms, cores, strict=True)]))
+    return star + access.fullness * (math.prod(sides) - star)
+
+
 @lru_cache(maxsize=1 << 12)
 def are_whole_steps(offsets: frozenset[float]) -> bool:
     return len({offset % 1 for offset in offsets}) == 1
@@ -73,6 +91,12 @@ def are_whole_steps(offsets: frozenset[float]) -> bool:
 @lru_cache(maxsize=1 << 12)
 def _run(first: float, count: int) -> frozenset[float]:
     return frozenset(first + step for step in range(count))
+
+
+@lru_cache(maxsize=1 << 10)
+def _unrelated(count: int) -> frozenset[float]:
+    """Each evaluation may load another value, which is kept apart by a fraction."""
+    return frozenset(step / _MOST_OFFSETS for step in range(min(count, _MOST_OFFSETS)))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -188,9 +212,12 @@ class Evaluator:
         token = b.token if a.token is None else a.token
         if a.token is not None and b.token is not None:
             token = self._token(a.token, b.token)
+        offsets = _sums(a.offsets, b.offsets)
+        if a.shape == b.shape == Shape.GATHERED:
+            offsets = _unrelated(len(a.offsets) * len(b.offsets))
         return Coordinate(
             tuple(sorted(term for term in slopes.items() if term[1])),
-            _sums(a.offsets, b.offsets),
+            offsets,
             math.gcd(a.alignment, b.alignment),
             a.loops | b.loops,
             max(a.shape, b.shape),
@@ -210,10 +237,8 @@ class Evaluator:
             loops |= arg.loops
             shape = max(shape, arg.shape)
         offsets = lead.offsets
-        if shape == Shape.GATHERED and node.op == "read":
-            # Each evaluation may load another value, which is kept apart by a fraction.
-            count = min(math.prod(len(arg.offsets) for arg in args), _MOST_OFFSETS)
-            offsets = frozenset(step / _MOST_OFFSETS for step in range(count))
+        if shape == Shape.GATHERED and node.op in ("read", "mul"):
+            offsets = _unrelated(math.prod(len(arg.offsets) for arg in args))
         elif not loops and len(offsets) == 1 and shape < Shape.GATHERED:
             offsets, shape = _ZERO, Shape.AFFINE
         known = all(arg.alignment == 0 for arg in args) and node.op != "read"

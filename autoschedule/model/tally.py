@@ -18,7 +18,7 @@ from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, p
 
 # In Halide's compare-and-swap loop, for each other thread of the block that wants the same bin.
 _RETRIES = 2.5
-_DIVERGENCE = 1 / 3  # lanes leave that loop apart, and drift further with each unrolled copy
+_DIVERGENCE = 0.4  # lanes leave that loop apart, and drift further with each unrolled copy
 
 
 class Footprint(NamedTuple):
@@ -44,20 +44,24 @@ def tally(program: Program, nest: Nest, setting: Setting) -> Tally:
 @lru_cache(maxsize=1 << 12)
 def footprint(nest: Nest, site: Site, layout: Layout) -> Footprint:
     visits = site.points * nest.body.trips(site.level) * nest.pieces
+    steps = nest.steps | {loop: serial.steps for loop, serial in nest.body.serials.items()}
     strided: list[tuple[float, float]] = []  # (bytes apart, how many)
     for at, stride, extent in zip(site.coordinates, layout.strides, layout.extents, strict=True):
         step, reach = stride * layout.element_bytes, float(at.width)
-        if at.shape == Shape.GATHERED:
-            reach = reach + 8 if at.slopes else extent
+        if at.shape == Shape.GATHERED and at.slopes:
+            reach += 8
+        elif at.shape == Shape.GATHERED:
+            picks = len(at.offsets) * math.prod([n for k, n in steps.items() if at.loops >> k & 1])
+            strided.append((step * extent / min(picks, extent), min(picks, extent)))
+            reach = 1
         elif reach > 2 * len(at.offsets):
             strided.append((step * reach / len(at.offsets), len(at.offsets)))
             reach = 1
         for slope, loop in sorted([(abs(slope), loop) for loop, slope in at.slopes]):
-            steps = nest.steps[loop] if loop in nest.steps else nest.body.serials[loop].steps
             if slope <= reach:
-                reach += slope * (steps - 1)
+                reach += slope * (steps[loop] - 1)
             else:
-                strided.append((step * slope, min(steps, extent / slope + 1)))
+                strided.append((step * slope, min(steps[loop], extent / slope + 1)))
         strided.append((step, min(int(reach), extent)))
     run, runs = float(layout.element_bytes), 1.0
     for apart, count in sorted(strided):
@@ -96,6 +100,7 @@ class _Count:
             level, is_shared = self._level(site), func in self._shared
             trips, addresses = body.trips(level), self._addresses(site)
             count = self._ordering.accesses(site) * site.elements / site.lanes * trips
+            count *= site.density if site.lanes == 1 else 1
             sums["addresses"] += passes * addresses * trips
             own += count + addresses * trips
             outside += addresses * (level == OUTSIDE and not is_shared)
@@ -133,7 +138,12 @@ class _Count:
             sums[name] = passes * count
         sums["entries"], sums["guards"] = passes * entries, passes * guards
         sums["iterations"] = passes * (iterations + (nest.rounds > nest.batch))
-        sums["rounds"] = passes * len(nest.lanes) if nest.shares else 0
+        if nest.shares:
+            sums["rounds"] = passes * len(nest.lanes)
+            sums["remainders"] = passes * sum([n.bit_count() > 1 for _, n in nest.lanes[:-1]])
+        if self._setting.partitioned:
+            edged = [site.points * body.trips(site.level) for site in body.loads if site.is_edged]
+            sums["edge_loads"] = passes * sum(edged)
         return body.work.all + 3 * iterations
 
     def _pressure(
@@ -178,14 +188,21 @@ class _Count:
         return min(step * site.lanes if along_rows else step / taps, site.points)
 
     def _level(self, site: Site) -> int:
-        """The compiler is sure to keep an updated value in a register only if there is just one.
+        """The compiler is sure to keep updated values in registers only if they are neighbours.
 
-        It often keeps several, but where it fails to, a matrix product takes 40 times as long.
+        It often keeps more, but where it fails to, a matrix product takes 40 times as long.
         """
-        own = site.func == self._nest.stage[0] and (site.points > 1 or self._nest.tile.atomic)
-        if own or self._ordering.is_aliased(site):
+        if site.func == self._nest.stage[0]:
+            kept = 1 if self._setting.guarded else self._row(site)
+            if self._nest.tile.atomic or site.points > kept:
+                return max(site.level, site.used_at)
+        if self._ordering.is_aliased(site):
             return max(site.level, site.used_at)
         return site.level
+
+    def _row(self, site: Site) -> int:
+        pairs = zip(site.coordinates, self._layouts[site.func].strides, strict=True)
+        return max([at.width for at, stride in pairs if stride == 1], default=1)
 
     def _addresses(self, site: Site) -> float:
         """The accesses that are not at a constant distance from another."""
@@ -202,19 +219,18 @@ class _Count:
     def _merging(self, store: Site) -> float:
         """The share of stores that follow one to the same sector, which the L1 cache may join."""
         nest, layout = self._nest, self._layouts[store.func]
-        if nest.body.branches or self._setting.guarded or nest.tile.atomic:
+        if nest.body.branches or nest.tile.atomic:
             return 0
-        pairs = zip(store.coordinates, layout.strides, strict=True)
-        row = max([at.width for at, stride in pairs if stride == 1], default=1)
-        return 1 - store.lanes / max(min(row, SECTOR / layout.element_bytes), store.lanes)
+        row = min(self._row(store), SECTOR / layout.element_bytes)
+        return 1 - store.lanes / max(row, store.lanes)
 
     def _traffic(self, site: Site, count: float, level: int) -> None:
         nest, sums, layout = self._nest, self._sums, self._layouts[site.func]
         access, is_store = pattern(site, nest.lanes, layout, site.lanes), site is nest.body.store
         atomic, node = is_store and nest.tile.atomic, self._nodes[site.func]
         if site.func in self._shared:
-            sums["shared_accesses"] += count
             joined = 1 if atomic or self._ordering.is_aliased(site) else joined_lanes(site, layout)
+            sums["shared_accesses"] += count / joined
             sums["shared_passes"] += (
                 count / joined * pattern(site, nest.lanes, layout, joined).conflicts
             )
@@ -225,7 +241,7 @@ class _Count:
                 if self._swaps():
                     rivals = nest.threads / math.prod(layout.extents)
                     swaps = max(4, _RETRIES * rivals) * access.collisions
-                    swaps *= site.points**_DIVERGENCE
+                    swaps *= (site.points * nest.batch) ** _DIVERGENCE
                 sums["shared_atomics"] += count * max(access.conflicts, swaps)
         elif is_store:
             sums["stores"] += count

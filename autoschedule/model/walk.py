@@ -23,7 +23,7 @@ from autoschedule.model.body import (
 from autoschedule.model.digest import PASS_THROUGH, Access
 from autoschedule.model.holding import MOST_HELD, Fused, Holding, most_alive
 from autoschedule.model.operations import Work
-from autoschedule.model.points import Coordinate, Evaluator, Shape, constants, stepping
+from autoschedule.model.points import Coordinate, Evaluator, Shape, constants, reach, stepping
 from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.regions import estimated_first
 from autoschedule.model.vectors import VectorLoads, VectorStore
@@ -242,7 +242,8 @@ class _Walk:
         level: int,
     ) -> Site:
         coordinates = [self._at(index, loops) for index in access.indices]
-        distinct = math.prod([loop.evaluations for loop in _chosen(loops, access.loops)])
+        chosen = _chosen(loops, access.loops)
+        distinct = math.prod([loop.evaluations for loop in chosen])
         uses = min(points, distinct) * access.points
         if func not in self._sites:
             self._sites[func] = {}
@@ -266,6 +267,8 @@ class _Walk:
                 for a, b in pairs
             ]
         site.uses += uses
+        share = min(points / math.prod([len(loop.offsets) for loop in chosen]), 1)
+        site.reached += min(share * reach(access, coordinates), uses)
         site.used_at = max(site.used_at, level)
         site.elements = max(site.elements, access.elements)
         if access.pointwise:
@@ -281,12 +284,11 @@ class _Walk:
         repeating = self._repeating.get(node.index, 0)
         for site in sites:
             site.coordinates = [
-                c
-                if c.repeats == (repeats := bool(repeating >> d & 1 and c.loops))
-                else c._replace(repeats=repeats)
-                for d, c in enumerate(site.coordinates)
+                _repeated(c, repeating >> d & 1) for d, c in enumerate(site.coordinates)
             ]
             self._close(site)
+            if site.points <= math.prod([len(c.offsets) for c in site.coordinates]):
+                site.density = min(site.reached / site.points, 1)
             site.copies += site.pointwise[0]
             site.paths += site.pointwise[1]
         site, member = sites[0], node.index in self._fused.members
@@ -314,13 +316,14 @@ class _Walk:
                 if member:
                     self._inline(node, site)
                 else:
+                    site.between_stores = self._ends[node.index] == self._host[0]
                     body.loads.append(site)
 
     def _inline(self, node: Node, site: Site) -> None:
         if self._vector_store:
             self._vector_store.inline(node, site)
         if node.is_pure:
-            size = site.points, site.copies, site.paths
+            size = site.points * site.density, site.copies, site.paths
             self._visit(node, 0, site.coordinates, *size, site.level, site.turns, site.predicated)
         else:
             self._compute(node, site, site.coordinates)
@@ -363,6 +366,7 @@ class _Walk:
         uneven = tuple(d for d, c in enumerate(box) if _is_resampled(c))
         self._body.held.append(Held(node.index, site.level, extents, 1, readers, uneven))
         site.coordinates, site.points, site.turns = box, math.prod(extents), 1
+        site.density = min(site.reached / site.points, 1)
         words = site.points * sum(max(kind.bytes / 4, 1) for kind in node.func.types)
         if site.level == OUTSIDE:
             self._lives.append((node.index, self._ends[node.index], words))
@@ -416,6 +420,12 @@ def _has_hints(program: Program, host: StageId, members: frozenset[int]) -> bool
     digests = [program.nodes[host[0]].digests[host[1]]]
     digests += [digest for func in members for digest in program.nodes[func].digests]
     return any(not digest.calls.isdisjoint(PASS_THROUGH) for digest in digests)
+
+
+def _repeated(at: Coordinate, unknown_stride: int) -> Coordinate:
+    """A clamp comes before the product with the stride, so equal rows are still seen to be so."""
+    repeats = bool(unknown_stride and at.loops and at.shape == Shape.AFFINE)
+    return at if at.repeats == repeats else at._replace(repeats=repeats)
 
 
 def _is_resampled(at: Coordinate) -> bool:

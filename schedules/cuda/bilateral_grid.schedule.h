@@ -33,14 +33,16 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var i1 = image_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, zo{"zo$gpu"}, zu{"zu$gpu"};
         Var thread{"thread$gpu"}, tile{"tile$gpu"}, y_launch{"y_launch$gpu"}, whole{"whole$gpu"};
-        Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, yu{"yu$gpu"};
-        Var block_z{"block_z$gpu"}, zi{"zi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
 
         // Funcs that the kernels below add
         Func grid_in = grid.in();
+        Func grid_in_for_blur_z = grid_in.in(blur_z);
         Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
@@ -92,13 +94,14 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(thread)
             .never_partition_all();
         grid.update(0).specialize(grid_in_fast_path)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .rename(x, x)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(rx, ry, thread, xo, yo, c)
-            .unroll(rx)
+            .reorder(rxu, rxo, ry, thread, xo, yo, c)
+            .unroll(rxu)
             .gpu_threads(thread)
             .never_partition_all();
         grid
@@ -118,60 +121,31 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         grid.update(0)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .reorder(rx, ry, xi, yi, xo, yo, c, y_launch)
-            .unroll(rx)
+            .reorder(rxu, rxo, ry, xi, yi, xo, yo, c, y_launch)
+            .unroll(rxu)
             .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: blur_z, 32x4 threads, 4 points each
-        blur_z.compute_root();
-        Expr blur_z_fast_path =
-            filtered_buffer.dim(1).extent() <= 4194186 &&
-            filtered_buffer.dim(1).extent() >= 32;
-        blur_z.specialize(blur_z_fast_path)
-            .rename(z, z)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
-            .fuse(z, c, block_z)
-            .reorder(yu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, block_z)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        blur_z
-            .rename(x, x)
-            .rename(y, y)
-            .rename(z, z)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, z, block)
-            .fuse(block, c, block)
-            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 3: blur_x, 32x4 threads, 4 points each
+        // Kernel 2: blur_x, 32x2 threads, 8 points each
         blur_x.compute_root();
-        blur_x.specialize(blur_z_fast_path)
+        Expr blur_x_fast_path =
+            filtered_buffer.dim(1).extent() <= 524226;
+        blur_x.specialize(blur_x_fast_path)
             .rename(z, z)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
-            .fuse(z, c, block_z)
-            .reorder(yu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(yu)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 4, TailStrategy::RoundUp)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
+            .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
+            .fuse(zo, co, block_z)
+            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
+            .unroll(zu)
+            .unroll(cu)
             .gpu_blocks(xo, yo, block_z)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -180,19 +154,27 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(y, y)
             .rename(z, z)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
+            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, z, block)
-            .fuse(block, c, block)
-            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
+            .fuse(block, zo, block)
+            .fuse(block, co, block)
+            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        grid_in_for_blur_z
+            .compute_at(blur_x, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 5, TailStrategy::GuardWithIf)
+            .unroll(z, 8, TailStrategy::GuardWithIf)
+            .unroll(c, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: filtered, 256 threads, 8 points each, 7,776 shared bytes
+        // Kernel 3: filtered, 256 threads, 8 points each, 7,776 shared bytes
         Expr filtered_fast_path =
             filtered_buffer.dim(0).extent() >= 128 &&
             filtered_buffer.dim(1).extent() <= 1048560 &&

@@ -19,7 +19,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Func curve = funcs[0];
         Func denoised = funcs[3];
         Func g_at_b = funcs[7];
-        Func db = funcs[8];
         Func blue_excess = funcs[9];
         Func g_at_r = funcs[10];
         Func green = funcs[11];
@@ -32,9 +31,9 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Var x = curve.args()[0];
         Var y = denoised.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"};
+        Var round{"round$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
@@ -50,13 +49,16 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         // Kernel 2: denoised, 32x4 threads, 8 points each
         denoised.compute_root().align_storage(x, 32);
         Expr denoised_fast_path =
-            photo_buffer.dim(1).extent() <= 1048552 &&
-            photo_buffer.dim(1).extent() >= 8;
+            photo_buffer.dim(0).extent() >= 2 &&
+            photo_buffer.dim(1).extent() <= 524272 &&
+            photo_buffer.dim(1).extent() >= 4;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -70,10 +72,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: photo, 128 threads, 12 points each, 3,632 shared bytes
+        // Kernel 3: photo, 128 threads, 12 points each, 4,128 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 64 == 0 &&
-            photo_buffer.dim(1).extent() <= 262139 &&
+            photo_buffer.dim(1).extent() <= 524280 &&
             photo_buffer.dim(1).extent() % 8 == 0 &&
             photo_buffer.dim(0).min() == 0 &&
             photo_buffer.dim(1).min() == 0;
@@ -128,30 +130,28 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
-        red_excess.compute_at(photo, xo);
-        red_excess.specialize(photo_fast_path)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
-            .split(xi, round, xi, 66, TailStrategy::GuardWithIf)
-            .reorder(yu, round, xi, xo, yo)
-            .unroll(yu)
-            .gpu_threads(xi)
-            .never_partition_all();
         red_excess
+            .compute_at(photo, xo)
             .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 66, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(xu, round, thread, xo, yo)
+            .unroll(xu)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         dr
-            .compute_at(red_excess, round)
-            .store_in(MemoryType::Stack)
-            .align_storage(x, 2)
-            .align_storage(y, 7)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 7, TailStrategy::GuardWithIf);
+            .compute_at(photo, xo)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
         g_at_r
             .compute_at(photo, xo)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
@@ -162,30 +162,20 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        blue_excess.compute_at(photo, xo);
-        blue_excess.specialize(photo_fast_path)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
-            .split(xi, round, xi, 66, TailStrategy::GuardWithIf)
-            .reorder(yu, round, xi, xo, yo)
-            .unroll(yu)
-            .gpu_threads(xi)
-            .never_partition_all();
         blue_excess
+            .compute_at(photo, xo)
             .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 66, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, round, thread, xo, yo)
+            .unroll(xu)
+            .unroll(yu)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        db
-            .compute_at(blue_excess, round)
-            .store_in(MemoryType::Stack)
-            .align_storage(x, 2)
-            .align_storage(y, 7)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 7, TailStrategy::GuardWithIf);
         g_at_b
             .compute_at(photo, xo)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)

@@ -36,7 +36,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
-        Var xu{"xu$gpu"}, block_z{"block_z$gpu"};
+        Var xu{"xu$gpu"}, x_launch{"x_launch$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_lane_parti{"rx_2_lane_lane_lane_parti$gpu"};
         Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
@@ -86,11 +86,11 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(tap_x)
             .unroll(tap_yu);
 
-        // Kernel 2: conv_d_def, 64x2 threads, 4 points each
+        // Kernel 2: conv_d_def, 32x2 threads, 4 points each
         conv_d_def
             .compute_root()
             .align_storage(x, 32)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
@@ -133,28 +133,27 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(ry)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 32x2 threads, 2 points each
+        // Kernel 4: taps_d_def_partial_in, 32x3 threads, 2 points each
         taps_d_def_partial_in.compute_root().reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
         Expr taps_d_def_partial_in_fast_path =
-            d_kernel_buffer.dim(0).extent() >= 2 &&
-            d_kernel_buffer.dim(1).extent() <= 65535;
+            d_kernel_buffer.dim(0).extent() >= 2;
         taps_d_def_partial_in.specialize(taps_d_def_partial_in_fast_path)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 2, TailStrategy::GuardWithIf)
-            .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
-            .reorder(xu, rx_2_lane_parti, xi, xo, y, block_z)
+            .split(xo, xo, xi, 3, TailStrategy::GuardWithIf)
+            .reorder(xu, rx_2_lane_parti, xi, y, rx_2_lane_parto, ry_2_lane_part, xo)
             .unroll(xu)
-            .gpu_blocks(xo, y, block_z)
+            .gpu_blocks(y, rx_2_lane_parto, ry_2_lane_part)
             .gpu_threads(rx_2_lane_parti, xi)
             .never_partition_all();
         taps_d_def_partial_in
+            .rename(x, x)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 5, TailStrategy::GuardWithIf)
-            .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
-            .reorder(rx_2_lane_parti, xi, xo, y, block_z, y_launch)
-            .gpu_blocks(xo, y, block_z)
+            .split(x, xo, xi, 3, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .fuse(ry_2_lane_part, xo, block_z)
+            .reorder(rx_2_lane_parti, xi, y, rx_2_lane_parto, block_z, x_launch)
+            .gpu_blocks(y, rx_2_lane_parto, block_z)
             .gpu_threads(rx_2_lane_parti, xi)
             .never_partition_all();
         taps_d_def_partial

@@ -29,23 +29,22 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_1 = funcs[18];
         Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
-        Func band_2 = funcs[23];
         Func gray_rows_2 = funcs[24];
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
         Func remapped_5 = funcs[34];
+        Func band_4 = funcs[37];
         Func gray_4 = funcs[39];
         Func remapped_6 = funcs[41];
         Func gray_5 = funcs[46];
         Func remapped_7 = funcs[48];
+        Func remapped_6_columns = funcs[49];
         Func gray_6 = funcs[53];
         Func result_7 = funcs[56];
-        Func result_6 = funcs[59];
         Func result_5 = funcs[62];
-        Func result_4 = funcs[65];
         Func result_3 = funcs[68];
-        Func result_2 = funcs[71];
+        Func result_1_columns = funcs[72];
         Func result_1 = funcs[74];
         Func result_0 = funcs[77];
         Func enhanced = funcs[78];
@@ -54,6 +53,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var y = luma.args()[1];
         Var k = remapped_1.args()[2];
         Var c = enhanced.args()[2];
+        Var i0 = image_im.args()[0];
         Var i1 = image_im.args()[1];
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
@@ -186,27 +186,26 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 5: gray_rows_1, 64x2 threads, 8 points each
+        // Kernel 5: gray_rows_1, 128 threads, 8 points each
         gray_rows_1.compute_root().align_storage(x, 32);
         Expr gray_rows_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1047546 &&
+            enhanced_buffer.dim(1).extent() <= 523266 &&
             enhanced_buffer.dim(1).extent() >= 16;
         gray_rows_1.specialize(gray_rows_1_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         gray_rows_1
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1662, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         gray_for_gray_rows_1
             .compute_at(gray_rows_1, xi)
@@ -249,38 +248,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: band_2, 32x4 threads, 4 points each
-        band_2.compute_root().align_storage(x, 32);
-        Expr band_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2097102 &&
-            enhanced_buffer.dim(1).extent() >= 16;
-        band_2.specialize(band_2_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        band_2
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 8: gray_2, 32 threads, 4 points each
+        // Kernel 7: gray_2, 32 threads, 4 points each
         gray_2.compute_root().align_storage(x, 32);
         gray_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
@@ -304,7 +272,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 9: remapped_4, 32x4 threads, 4 points each
+        // Kernel 8: remapped_4, 32x4 threads, 4 points each
         remapped_4.compute_root();
         Expr remapped_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387494 &&
@@ -340,7 +308,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: remapped_5, 32x8 threads
+        // Kernel 9: remapped_5, 32x8 threads
         remapped_5
             .compute_root()
             .rename(x, x)
@@ -357,6 +325,32 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
+
+        // Kernel 10: band_4, 32x4 threads, 4 points each
+        band_4
+            .compute_root()
+            .align_bounds(x, 2, 0)
+            .align_bounds(y, 2, 0)
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xu, yu, xi, yi, block, x_launch, y_launch, k_launch)
+            .unroll(xu)
+            .unroll(yu)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
 
         // Kernel 11: gray_4, 32 threads
         gray_4.compute_root();
@@ -376,102 +370,44 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 12: result_3, 256 threads, 4 points each, 17,736 shared bytes
-        result_3
+        // Kernel 12: result_5, 128 threads, 17,280 shared bytes
+        result_5
             .compute_root()
             .align_bounds(x, 8, 0)
             .align_bounds(y, 8, 0);
-        Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 8388438 &&
+        Expr result_5_fast_path =
+            enhanced_buffer.dim(1).extent() <= 8388294 &&
             shades == 8;
-        result_3.specialize(result_3_fast_path)
+        result_5.specialize(result_5_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::RoundUp)
-            .split(y, yo, yi, 32, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::RoundUp)
+            .split(y, yo, yi, 8, TailStrategy::RoundUp)
             .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
-            .unroll(yu)
+            .reorder(thread, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_3
+        result_5
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_4.compute_at(result_3, tile);
-        result_4.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_4
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_5.compute_at(result_3, tile);
-        result_5.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_5
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_6.compute_at(result_3, tile);
-        result_6.specialize(result_3_fast_path)
+        result_7.compute_at(result_5, tile);
+        result_7.specialize(result_5_fast_path)
             .rename(x, x)
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_6
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_7.compute_at(result_3, tile);
-        result_7.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -484,14 +420,16 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_6.compute_at(result_3, tile);
-        gray_6.specialize(result_3_fast_path)
+        gray_6.compute_at(result_5, tile);
+        gray_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray_6
@@ -502,17 +440,47 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_7.compute_at(result_3, tile);
-        remapped_7.specialize(result_3_fast_path)
+        remapped_6_columns.compute_at(result_5, tile);
+        remapped_6_columns.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .rename(k, k)
+            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
+            .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, ki, thread)
+            .reorder(ku, thread, xo, yo, ko)
+            .unroll(ku)
+            .gpu_threads(thread)
+            .never_partition_all();
+        remapped_6_columns
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 6, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_7.compute_at(result_5, tile);
+        remapped_7.specialize(result_5_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
@@ -532,16 +500,15 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_5.compute_at(result_3, tile);
-        gray_5.specialize(result_3_fast_path)
+        gray_5.compute_at(result_5, tile);
+        gray_5.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 30, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
-            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray_5
@@ -552,19 +519,18 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6.compute_at(result_3, tile);
-        remapped_6.specialize(result_3_fast_path)
+        remapped_6.compute_at(result_5, tile);
+        remapped_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
-            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         remapped_6
@@ -583,65 +549,77 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 13: result_2, 32x8 threads
-        result_2.compute_root().align_storage(x, 32);
-        Expr result_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1048542;
-        result_2.specialize(result_2_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_2
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 14: result_1, 32x2 threads, 2 points each
+        // Kernel 13: result_1, 256 threads, 4 points each, 3,240 shared bytes
         result_1
             .compute_root()
             .align_storage(x, 32)
-            .align_bounds(x, 2, 0);
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
         Expr result_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 131064;
+            enhanced_buffer.dim(1).extent() <= 1048554;
         result_1.specialize(result_1_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(xu, xi, yi, xo, yo)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, yu, thread, xo, yo)
             .unroll(xu)
+            .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .gpu_threads(thread)
+            .never_partition_all();
         result_1
+            .rename(x, x)
+            .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 641, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_1_columns
+            .compute_at(result_1, xo)
+            .align_storage(x, 65)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, thread, xo, yo)
+            .unroll(xu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3
+            .compute_at(result_1, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
             .never_partition_all();
 
-        // Kernel 15: enhanced, 128 threads, 6 points each
+        // Kernel 14: enhanced, 128 threads, 12 points each
         Expr enhanced_fast_path =
+            enhanced_buffer.dim(0).extent() % 2 == 0 &&
             enhanced_buffer.dim(1).extent() <= 131070 &&
             enhanced_buffer.dim(1).extent() % 2 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
+            enhanced_buffer.dim(0).min() == 0 &&
             enhanced_buffer.dim(1).min() == 0 &&
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::RoundUp)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, xo, yo, co)
+            .reorder(xu, yu, cu, xi, xo, yo, co)
+            .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
@@ -664,10 +642,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_0
             .compute_at(enhanced, xi)
             .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 2, TailStrategy::GuardWithIf);
         image_im_for_enhanced
             .compute_at(enhanced, xi)
             .store_in(MemoryType::Stack)
+            .unroll(i0, 2, TailStrategy::GuardWithIf)
             .unroll(i1, 2, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
     };

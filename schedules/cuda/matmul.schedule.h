@@ -34,11 +34,11 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         Func a_im_staged = a_im.in(product);
         Func b_im_staged = b_im.in(product);
 
-        // Kernel 1: matmul, 16x4 threads, 32 points each
+        // Kernel 1: matmul, 16x8 threads, 32 points each
         matmul
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(yu)

@@ -31,9 +31,9 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"}, dyu{"dyu$gpu"};
-        Var dyi{"dyi$gpu"}, x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"};
-        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, dyo{"dyo$gpu"};
+        Var dyu{"dyu$gpu"}, y_launch{"y_launch$gpu"}, block_z{"block_z$gpu"};
+        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -41,60 +41,55 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32x2 threads, 32 points each
+        // Kernel 1: column_in, 32x4 threads, 28 points each
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(1).extent() >= 16;
+            denoised_buffer.dim(0).extent() <= 1048554 &&
+            denoised_buffer.dim(1).extent() >= 4;
         column_in.specialize(column_in_fast_path)
-            .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 16, TailStrategy::ShiftInwards)
-            .split(dy, dyo, dyu, 2, TailStrategy::ShiftInwards)
-            .split(dyo, dyo, dyi, 2, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(dy, dyo, dyu, 7, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .fuse(dx, dyo, block)
-            .fuse(block, xo, block)
-            .fuse(block, yo, block)
-            .reorder(yu, dyu, xi, dyi, block, x_launch, y_launch)
+            .fuse(yo, dyo, block_z)
+            .reorder(yu, dyu, xi, yi, dx, xo, block_z, y_launch)
             .unroll(yu)
             .unroll(dyu)
-            .gpu_blocks(block)
-            .gpu_threads(xi, dyi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(dyi, Partition::Auto);
+            .gpu_blocks(dx, xo, block_z)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
         column_in
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(dy, dyo, dyi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .fuse(dx, dyo, block)
-            .fuse(block, xo, block)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .fuse(dx, xo, block)
             .fuse(block, yo, block)
-            .reorder(yu, xi, dyi, block, x_launch, y_launch)
+            .fuse(block, dyo, block)
+            .reorder(dyu, xi, yi, block, x_launch, y_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, dyi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         column
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 16, TailStrategy::GuardWithIf)
-            .unroll(dy, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(dy, 7, TailStrategy::GuardWithIf);
         column.update(0)
             .reorder(x, y, dx, dy, tap_x)
             .unroll(tap_x)
-            .unroll(y, 16, TailStrategy::GuardWithIf)
-            .unroll(dy, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(dy, 7, TailStrategy::GuardWithIf);
         distance
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 22, TailStrategy::GuardWithIf)
-            .unroll(dy, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 10, TailStrategy::GuardWithIf)
+            .unroll(dy, 7, TailStrategy::GuardWithIf);
 
         // Kernel 2: denoised, 64 threads, 6 points each
         Expr denoised_fast_path =

@@ -22,8 +22,7 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
         Var x = transposed.args()[0];
         Var y = transposed.args()[1];
         Var i0 = matrix_im.args()[0];
-        Var i1 = matrix_im.args()[1];
-        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, i0u{"i0u$gpu"};
 
         OutputImageParam matrix = find_image("matrix");
@@ -32,31 +31,26 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
         // Funcs that the kernels below add
         Func matrix_im_staged = matrix_im.in(transposed);
 
-        // Kernel 1: transposed, 8x16 threads, 16 points each
+        // Kernel 1: transposed, 16x8 threads, 16 points each
         Expr transposed_fast_path =
-            transposed_buffer.dim(0).extent() % 4 == 0 &&
-            transposed_buffer.dim(1).extent() <= 4194240 &&
-            transposed_buffer.dim(1).extent() % 4 == 0 &&
+            transposed_buffer.dim(1).extent() <= 8388480 &&
+            transposed_buffer.dim(1).extent() % 16 == 0 &&
             matrix.dim(0).min() % 4 == 0 &&
-            transposed_buffer.dim(0).min() == 0 &&
             transposed_buffer.dim(1).min() == 0 &&
-            matrix.dim(1).stride() % 4 == 0 &&
-            transposed_buffer.dim(1).stride() % 4 == 0;
+            matrix.dim(1).stride() % 4 == 0;
         transposed.specialize(transposed_fast_path)
-            .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 16, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
-            .vectorize(xu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         transposed
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -65,7 +59,7 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
         matrix_im_staged.specialize(transposed_fast_path)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
-            .unroll(i1, 4, TailStrategy::GuardWithIf);
+            .unroll(i0, 4, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

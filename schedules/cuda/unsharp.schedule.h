@@ -26,7 +26,7 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         Var y = unsharp.args()[1];
         Var c = unsharp.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
+        Var cu{"cu$gpu"}, thread{"thread$gpu"}, xu{"xu$gpu"}, round{"round$gpu"};
 
         OutputImageParam unsharp_buffer = unsharp.output_buffers()[0];
 
@@ -88,12 +88,12 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         blur_y
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo)
-            .unroll(yu)
+            .reorder(xu, round, thread, xo, yo)
+            .unroll(xu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

@@ -45,7 +45,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: photo, 128 threads, 12 points each, 8,088 shared bytes
+        // Kernel 2: photo, 128 threads, 12 points each, 6,864 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 32 == 0 &&
             photo_buffer.dim(1).extent() <= 262139 &&
@@ -120,6 +120,11 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 3, TailStrategy::GuardWithIf);
+        green
+            .compute_at(corrected, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
         blue_excess
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
@@ -132,18 +137,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        green
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

@@ -34,11 +34,12 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, xu{"xu$gpu"};
+        Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
+        Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
         Var ry_2_lane_parto{"ry_2_lane_parto$gpu"}, ry_2_lane_parti{"ry_2_lane_parti$gpu"};
-        Var ry_2_lane_partu{"ry_2_lane_partu$gpu"};
-        Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
-        Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"}, yi{"yi$gpu"};
+        Var ry_2_lane_partu{"ry_2_lane_partu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
+        Var yi{"yi$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
@@ -124,28 +125,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 16x5x2 threads, 2 points each
-        taps_d_def_partial_in
-            .compute_root()
-            .reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part)
-            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
-            .split(ry_2_lane_parti, ry_2_lane_parti, ry_2_lane_partu, 2, TailStrategy::GuardWithIf)
-            .reorder(ry_2_lane_partu, rx_2_lane_parti, xi, ry_2_lane_parti, y, rx_2_lane_parto, ry_2_lane_parto, xo)
-            .unroll(ry_2_lane_partu)
-            .gpu_blocks(y, rx_2_lane_parto, ry_2_lane_parto)
-            .gpu_threads(rx_2_lane_parti, xi, ry_2_lane_parti)
-            .never_partition_all();
-        taps_d_def_partial
-            .compute_at(taps_d_def_partial_in, rx_2_lane_parti)
-            .store_in(MemoryType::Stack)
-            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
-        taps_d_def_partial.update(0)
-            .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
-            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
-
-        // Kernel 5: taps_d_def_partial2, 16x2 threads
+        // Kernel 4: taps_d_def_partial2, 16x2 threads
         taps_d_def_partial2
             .compute_root()
             .reorder_storage(rx_2_lane_lane_part, x, y)
@@ -157,32 +137,57 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(rx_2_lane_lane_parti, xi)
             .never_partition_all();
 
-        // Kernel 6: taps_d_def_partial2.update(0), 16x2 threads
+        // Kernel 5: taps_d_def_partial2.update(0), 256 threads, 2,048 shared bytes
         Expr taps_d_def_partial2_fast_path =
             wanted.dim(0).extent() >= 128 &&
             wanted.dim(1).extent() >= 4 &&
             d_kernel_buffer.dim(1).extent() <= 65535;
         taps_d_def_partial2.update(0).specialize(taps_d_def_partial2_fast_path)
             .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
-            .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parti, xi, xo, y, rx_2_lane_lane_parto)
+            .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parto, rx_2_lane_lane_parti, x, y)
             .unroll(rx_2_lane_k)
             .unroll(ry_2_lane)
-            .gpu_blocks(xo, y, rx_2_lane_lane_parto)
-            .gpu_threads(rx_2_lane_lane_parti, xi)
+            .gpu_blocks(x, y)
+            .gpu_threads(rx_2_lane_lane_parti)
             .never_partition_all();
         taps_d_def_partial2.update(0)
             .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 20, TailStrategy::GuardWithIf)
-            .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parti, xi, xo, y, rx_2_lane_lane_parto, y_launch)
+            .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parto, rx_2_lane_lane_parti, x, y)
             .unroll(rx_2_lane_k)
             .unroll(ry_2_lane)
-            .gpu_blocks(xo, y, rx_2_lane_lane_parto)
-            .gpu_threads(rx_2_lane_lane_parti, xi)
+            .gpu_blocks(x)
+            .gpu_threads(rx_2_lane_lane_parti)
             .never_partition_all();
+        taps_d_def_partial_in
+            .compute_at(taps_d_def_partial2, x)
+            .reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
+        taps_d_def_partial_in.specialize(taps_d_def_partial2_fast_path)
+            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 128, TailStrategy::GuardWithIf)
+            .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
+            .split(ry_2_lane_parti, ry_2_lane_parti, ry_2_lane_partu, 2, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parti, ry_2_lane_parti, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(ry_2_lane_partu, round, thread, rx_2_lane_parto, x, y, ry_2_lane_parto)
+            .unroll(ry_2_lane_partu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        taps_d_def_partial_in
+            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 128, TailStrategy::GuardWithIf)
+            .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parti, ry_2_lane_parti, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, rx_2_lane_parto, x, y, ry_2_lane_parto)
+            .gpu_threads(thread)
+            .never_partition_all();
+        taps_d_def_partial
+            .compute_at(taps_d_def_partial_in, round)
+            .store_in(MemoryType::Stack)
+            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
+        taps_d_def_partial.update(0)
+            .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
+            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 7: d_kernel, 5x5 threads
+        // Kernel 6: d_kernel, 5x5 threads
         Expr d_kernel_fast_path =
             wanted.dim(0).extent() >= 128 &&
             wanted.dim(1).extent() >= 4 &&

@@ -103,22 +103,19 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 4: rows, 16x16 threads, 24 points each
+        // Kernel 4: rows, 16x8 threads, 8 points each
         rows.compute_root();
         Expr rows_fast_path =
             blurred_buffer.dim(0).extent() >= 8 &&
-            blurred_buffer.dim(2).extent() == 3 &&
-            blurred_buffer.dim(2).min() == 0;
+            blurred_buffer.dim(2).extent() <= 65535;
         rows.specialize(rows_fast_path)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 12, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yi, xo, yo, co, y_launch)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo, c, y_launch)
             .unroll(yu)
-            .unroll(cu)
-            .gpu_blocks(xo, yo, co)
+            .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
             .never_partition_all();
         rows
@@ -126,14 +123,13 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(y, y)
             .rename(c, c)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 160, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 96, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 192, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -153,10 +149,10 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 6: rows.update(1), 128 threads
+        // Kernel 6: rows.update(1), 64 threads
         rows.update(1).specialize(columns_fast_path_2)
             .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c)
             .unroll(down_xu)
             .gpu_blocks(xo, c)
@@ -165,7 +161,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .partition(down_xo, Partition::Auto);
         rows.update(1)
             .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c, c_launch)
             .unroll(down_xu)
@@ -174,33 +170,29 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 7: blurred, 16x16 threads, 24 points each
+        // Kernel 7: blurred, 16x8 threads, 8 points each
         Expr blurred_fast_path =
-            blurred_buffer.dim(1).extent() <= 8388480 &&
+            blurred_buffer.dim(1).extent() <= 4194240 &&
             blurred_buffer.dim(1).extent() >= 8 &&
-            blurred_buffer.dim(2).extent() == 3 &&
-            blurred_buffer.dim(2).min() == 0;
+            blurred_buffer.dim(2).extent() <= 65535;
         blurred.specialize(blurred_fast_path)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yi, xo, yo, co)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo, c)
             .unroll(yu)
-            .unroll(cu)
-            .gpu_blocks(xo, yo, co)
+            .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
             .never_partition_all();
         blurred
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 96, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();

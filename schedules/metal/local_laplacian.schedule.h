@@ -29,7 +29,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_1 = funcs[18];
         Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
-        Func gray_rows_2 = funcs[24];
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
@@ -50,21 +49,22 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func result_4 = funcs[65];
         Func result_3 = funcs[68];
         Func result_2 = funcs[71];
+        Func result_1_columns = funcs[72];
         Func result_1 = funcs[74];
         Func result_0 = funcs[77];
         Func enhanced = funcs[78];
 
         Var x = luma.args()[0];
         Var y = luma.args()[1];
-        Var k = remapped_1.args()[2];
+        Var k = remapped_rows_1.args()[2];
         Var c = enhanced.args()[2];
         Var i0 = image_im.args()[0];
         Var i1 = image_im.args()[1];
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
-        Var whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, xu{"xu$gpu"}, co{"co$gpu"};
+        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, thread{"thread$gpu"};
+        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
@@ -75,7 +75,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_1_for_remapped_rows_2 = remapped_1.in(remapped_rows_2);
         Func gray_for_gray_rows_1 = gray.in(gray_rows_1);
         Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
-        Func gray_1_for_gray_rows_2 = gray_1.in(gray_rows_2);
         Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
         Func gray_2_for_gray_rows_3 = gray_2.in(gray_rows_3);
         Func remapped_4_for_remapped_rows_5 = remapped_4.in(remapped_rows_5);
@@ -121,17 +120,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_1, 32 threads, 16 points each
-        remapped_1
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(k, 4, 0);
-        Expr remapped_1_fast_path =
-            enhanced_buffer.dim(0).extent() <= 2096106 &&
+        // Kernel 3: remapped_rows_1, 64 threads, 16 points each
+        remapped_rows_1.compute_root().align_storage(x, 32);
+        Expr remapped_rows_1_fast_path =
+            enhanced_buffer.dim(0).extent() <= 2096104 &&
             enhanced_buffer.dim(1).extent() <= 261126 &&
             enhanced_buffer.dim(1).extent() >= 8;
-        remapped_1.specialize(remapped_1_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+        remapped_rows_1.specialize(remapped_rows_1_fast_path)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(k, ko, ku, 4, TailStrategy::RoundUp)
             .reorder(yu, ku, xi, ko, xo, yo)
@@ -140,11 +136,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(ko, xo, yo)
             .gpu_threads(xi)
             .never_partition_all();
-        remapped_1
+        remapped_rows_1
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 1, TailStrategy::GuardWithIf)
             .split(ko, k_launch, ko, 8, TailStrategy::GuardWithIf)
@@ -157,19 +153,18 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
         remapped_for_remapped_rows_1
-            .compute_at(remapped_1, xi)
+            .compute_at(remapped_rows_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(k, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 128 threads, 4 points each
+        // Kernel 4: remapped_2, 64 threads, 4 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
             enhanced_buffer.dim(1).extent() <= 523270 &&
             enhanced_buffer.dim(1).extent() >= 16;
         remapped_2.specialize(remapped_2_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(yu, xi, xo, yo, k, k_launch)
@@ -181,9 +176,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -260,31 +255,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: gray_2, 128 threads, 4 points each
-        gray_2.compute_root().align_storage(x, 32);
-        gray_2.specialize(remapped_2_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .reorder(yu, xi, xo, yo)
-            .unroll(yu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
-            .never_partition_all();
-        gray_2
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
-            .never_partition_all();
-        gray_1_for_gray_rows_2
-            .compute_at(gray_2, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
-
-        // Kernel 8: remapped_4, 32x4 threads, 4 points each
+        // Kernel 7: remapped_4, 32x4 threads, 4 points each
         remapped_4.compute_root();
         Expr remapped_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387494 &&
@@ -320,7 +291,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 9: gray_3, 32 threads, 4 points each
+        // Kernel 8: gray_3, 32 threads, 4 points each
         gray_3.compute_root().align_storage(x, 32);
         gray_3.specialize(remapped_3_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
@@ -344,7 +315,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: remapped_5, 32x4 threads, 4 points each
+        // Kernel 9: remapped_5, 32x4 threads, 4 points each
         remapped_5.compute_root();
         Expr remapped_5_fast_path =
             enhanced_buffer.dim(1).extent() <= 16776006 &&
@@ -380,7 +351,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 11: remapped_6, 32x4 threads, 4 points each
+        // Kernel 10: remapped_6, 32x4 threads, 4 points each
         remapped_6.compute_root();
         Expr remapped_6_fast_path =
             enhanced_buffer.dim(1).extent() <= 33553030 &&
@@ -416,7 +387,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 12: gray_rows_5, 32x8 threads
+        // Kernel 11: gray_rows_5, 32x8 threads
         gray_rows_5.compute_root();
         Expr gray_rows_5_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387526;
@@ -436,7 +407,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 13: remapped_rows_7, 32x4 threads, 4 points each
+        // Kernel 12: remapped_rows_7, 32x4 threads, 4 points each
         remapped_rows_7.compute_root();
         Expr remapped_rows_7_fast_path =
             enhanced_buffer.dim(1).extent() <= 67107078 &&
@@ -471,20 +442,24 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 14: result_3, 224 threads, 4 points each, 11,600 shared bytes
-        result_3.compute_root().align_bounds(y, 8, 0);
+        // Kernel 13: result_3, 128 threads, 4 points each, 10,904 shared bytes
+        result_3
+            .compute_root()
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
         Expr result_3_fast_path =
-            enhanced_buffer.dim(0).extent() >= 224 &&
-            enhanced_buffer.dim(1).extent() <= 8388438 &&
+            enhanced_buffer.dim(1).extent() <= 2097078 &&
             shades == 8;
         result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 28, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 32, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
+            .reorder(xu, yu, thread, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
@@ -493,10 +468,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_3
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 324, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
@@ -506,11 +481,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_4.compute_at(result_3, tile);
         result_4.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 17, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -526,9 +501,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_5.compute_at(result_3, tile);
         result_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -544,9 +519,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_6.compute_at(result_3, tile);
         result_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -562,11 +537,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_6.compute_at(result_3, tile);
         gray_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 13, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -582,11 +557,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_rows_6.compute_at(result_3, tile);
         gray_rows_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 42, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 13, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -602,14 +577,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         remapped_7.compute_at(result_3, tile);
         remapped_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
@@ -632,13 +607,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_5.compute_at(result_3, tile);
         gray_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 42, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 28, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
-            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray_5
@@ -650,21 +624,21 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 15: result_1, 128 threads, 8 points each, 1,360 shared bytes
-        result_1
+        // Kernel 14: result_1_columns, 128 threads, 4 points each, 1,056 shared bytes
+        result_1_columns
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
-        Expr result_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1048554;
-        result_1.specialize(result_1_fast_path)
+            .align_bounds(y, 4, 0);
+        Expr result_1_columns_fast_path =
+            enhanced_buffer.dim(1).extent() <= 524262;
+        result_1_columns.specialize(result_1_columns_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(x, xo, xi, 128, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(xu, yu, thread, xo, yo)
             .unroll(xu)
@@ -672,22 +646,21 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_1
+        result_1_columns
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_blocks(xo)
             .gpu_threads(thread)
             .never_partition_all();
         result_2
-            .compute_at(result_1, xo)
+            .compute_at(result_1_columns, xo)
             .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -695,20 +668,47 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
 
+        // Kernel 15: result_1, 32x2 threads, 2 points each
+        result_1
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0);
+        Expr result_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 131064;
+        result_1.specialize(result_1_fast_path)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(xu, xi, yi, xo, yo)
+            .unroll(xu)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
+        result_1
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 641, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
         // Kernel 16: enhanced, 32x4 threads, 96 points each
         Expr enhanced_fast_path =
-            enhanced_buffer.dim(0).extent() % 512 == 0 &&
-            enhanced_buffer.dim(1).extent() <= 524280 &&
-            enhanced_buffer.dim(1).extent() % 2 == 0 &&
+            enhanced_buffer.dim(0).extent() % 256 == 0 &&
+            enhanced_buffer.dim(1).extent() <= 1048560 &&
+            enhanced_buffer.dim(1).extent() % 4 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
             enhanced_buffer.dim(0).min() == 0 &&
             enhanced_buffer.dim(1).min() == 0 &&
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
-            .split(x, xo, xi, 512, TailStrategy::RoundUp)
+            .split(x, xo, xi, 256, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(y, yo, yu, 4, TailStrategy::RoundUp)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .reorder(xu, yu, cu, xs, xi, yi, xo, yo, co)
@@ -738,12 +738,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .compute_at(enhanced, xs)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         image_im_for_enhanced
             .compute_at(enhanced, xs)
             .store_in(MemoryType::Stack)
             .unroll(i0, 2, TailStrategy::GuardWithIf)
-            .unroll(i1, 2, TailStrategy::GuardWithIf)
+            .unroll(i1, 4, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
     };
 

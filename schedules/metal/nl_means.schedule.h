@@ -41,18 +41,18 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32 threads, 16 points each
+        // Kernel 1: column_in, 32 threads, 64 points each
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(1).extent() >= 4;
+            denoised_buffer.dim(1).extent() >= 16;
         column_in.specialize(column_in_fast_path)
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 16, TailStrategy::ShiftInwards)
             .split(dy, dyo, dyu, 4, TailStrategy::ShiftInwards)
             .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
             .fuse(dx, dyo, block)
             .fuse(block, xo, block)
             .fuse(block, yo, block)
@@ -61,8 +61,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(dyu)
             .gpu_blocks(block)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto);
+            .never_partition_all();
         column_in
             .rename(x, x)
             .rename(y, y)
@@ -81,17 +80,17 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         column
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 16, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
         column.update(0)
             .reorder(x, y, dx, dy, tap_x)
             .unroll(tap_x)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 16, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
         distance
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
+            .unroll(y, 22, TailStrategy::GuardWithIf)
             .unroll(dy, 4, TailStrategy::GuardWithIf);
 
         // Kernel 2: denoised, 64 threads, 24 points each

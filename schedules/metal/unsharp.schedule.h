@@ -25,7 +25,7 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         Var y = unsharp.args()[1];
         Var c = unsharp.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"}, yu{"yu$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam unsharp_buffer = unsharp.output_buffers()[0];
 
@@ -82,11 +82,9 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo)
-            .unroll(yu)
+            .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
