@@ -2,7 +2,7 @@
 
 From the outside in:  blocks, threads, a thread's serial steps, RVars, unrolled points.
 
-A loop that starts at an involved expression is renamed before a piece of it is fused. Without that,
+A loop is renamed before a piece of it is fused, unless it is sure to start plainly. Without that,
 Halide 21 confuses two of its own variables while it looks for stages to skip, and crashes.
 """
 
@@ -48,7 +48,6 @@ class Loops:
         self._func, self._stage, self._when = wrapper or names.funcs[stage[0]], stage, when
         self._program, self._node = program, program.nodes[stage[0]]
         self._definition = self._node.func.stages[stage[1]]
-        self._regions = self._node.region.loops[stage[1]]
         self._predicated = self._node.is_predicated(stage[1])
         self._loops = names.loops(stage)
         self._unrolled: list[LoopRef] = []
@@ -98,7 +97,7 @@ class Loops:
         fused = {loop for group in grid.groups if len(group) > 1 for loop in group}
         for axis in axes:
             in_fused = axis.loop in fused or (shared and axis.threads > 1)
-            if in_fused and self._has_involved_start(axis.loop):
+            if in_fused and not self._starts_at_a_buffer(axis.loop):
                 self._give("rename", self._loops[axis.loop], self._loops[axis.loop])
         rvars = self._rvars(nest.body)
         placed = {axis.loop for axis in axes} | {
@@ -199,14 +198,6 @@ class Loops:
                 self._give("unroll", name, extent, GUARD)
         if body.has_hints and self.serial:
             self._partition()
-
-    def _has_involved_start(self, loop: int) -> bool:
-        if self._starts_at_a_buffer(loop):
-            return False
-        # Below a narrowed RVar, Halide may not see that a start is constant.
-        later = self._program.nodes[self._node.index + 1 :]
-        narrowed = any(any(node.narrowed) for node in later if not node.partial)
-        return narrowed or bool(self._regions[loop].min.alignment)
 
     def _starts_at_a_buffer(self, loop: int) -> bool:
         """The loop is an output's, and no later update reaches beyond what was asked for."""

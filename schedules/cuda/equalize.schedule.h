@@ -60,6 +60,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         histogram_partial_in
             .compute_root()
             .reorder_storage(pixel_y_lane_part, level)
+            .rename(level, level)
             .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
             .reorder(levelo, leveli, pixel_y_lane_part)
             .gpu_blocks(pixel_y_lane_part)
@@ -89,6 +90,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Expr histogram_partial2_in_fast_path =
             image.dim(1).extent() >= 512;
         histogram_partial2_in.specialize(histogram_partial2_in_fast_path)
+            .rename(level, level)
+            .rename(pixel_y_lane_lane_part, pixel_y_lane_lane_part)
             .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
             .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 128, TailStrategy::GuardWithIf)
             .split(pixel_y_lane_lane_parti, pixel_y_lane_lane_parts, pixel_y_lane_lane_parti, 32, TailStrategy::GuardWithIf)
@@ -99,6 +102,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(thread)
             .never_partition_all();
         histogram_partial2_in
+            .rename(level, level)
+            .rename(pixel_y_lane_lane_part, pixel_y_lane_lane_part)
             .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
             .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(pixel_y_lane_lane_parti, pixel_y_lane_lane_parts, pixel_y_lane_lane_parti, 32, TailStrategy::GuardWithIf)
@@ -127,6 +132,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         // Kernel 3: cdf_in, 128 threads, 2 points each, 1,024 shared bytes
         cdf_in.compute_root();
         cdf_in.specialize(histogram_partial2_in_fast_path)
+            .rename(level, level)
             .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
             .split(leveli, leveli, levelu, 2, TailStrategy::GuardWithIf)
             .reorder(levelu, leveli, levelo)
@@ -135,6 +141,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(leveli)
             .never_partition_all();
         cdf_in
+            .rename(level, level)
             .split(level, levelo, leveli, 128, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
             .gpu_blocks(levelo)

@@ -148,6 +148,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         taps_d_def_partial_in
             .rename(x, x)
+            .rename(ry_2_lane_part, ry_2_lane_part)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 3, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)

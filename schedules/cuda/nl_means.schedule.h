@@ -48,6 +48,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             denoised_buffer.dim(1).extent() >= 4;
         column_in.specialize(column_in_fast_path)
             .rename(y, y)
+            .rename(dy, dy)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -63,6 +64,8 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         column_in
             .rename(x, x)
             .rename(y, y)
+            .rename(dx, dx)
+            .rename(dy, dy)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)

@@ -25,9 +25,9 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func filtered = funcs[8];
 
         Var z = grid.args()[2];
+        Var c = grid.args()[3];
         Var x = grid.args()[0];
         Var y = grid.args()[1];
-        Var c = grid.args()[3];
         RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
         Var i0 = repeat_edge.args()[0];
@@ -54,6 +54,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             filtered_buffer.dim(1).extent() >= 32;
         grid.specialize(grid_fast_path)
             .rename(z, z)
+            .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
@@ -70,6 +71,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .rename(y, y)
             .rename(z, z)
+            .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
@@ -102,6 +104,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         grid.update(0)
             .rename(x, x)
             .rename(y, y)
+            .rename(c, c)
             .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -125,6 +128,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             filtered_buffer.dim(1).extent() <= 262082;
         blur_x.specialize(blur_x_fast_path)
             .rename(z, z)
+            .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 4, TailStrategy::RoundUp)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
@@ -140,6 +144,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .rename(y, y)
             .rename(z, z)
+            .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
@@ -212,6 +217,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .rename(y, y)
             .rename(z, z)
+            .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)

@@ -69,6 +69,7 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
         Expr dot_partial3_in_fast_path =
             a.dim(0).extent() >= 16384;
         dot_partial3_in.specialize(dot_partial3_in_fast_path)
+            .rename(rx_lane_lane_lane_part, rx_lane_lane_lane_part)
             .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
             .split(rx_lane_lane_lane_parto, rx_lane_lane_lane_parto, block, 1, TailStrategy::GuardWithIf)
             .reorder(rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, block)
@@ -76,6 +77,7 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
             .gpu_threads(rx_lane_lane_lane_parti)
             .never_partition_all();
         dot_partial3_in
+            .rename(rx_lane_lane_lane_part, rx_lane_lane_lane_part)
             .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
             .split(rx_lane_lane_lane_parto, rx_lane_lane_lane_parto, block, 1, TailStrategy::GuardWithIf)
             .reorder(rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, block)

@@ -73,6 +73,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
         // Kernel 2: histogram_partial.update(0), 16 threads, 2 points each
         histogram_partial.update(0)
+            .rename(pixel_x_lane_part, pixel_x_lane_part)
+            .rename(pixel_y_lane_part, pixel_y_lane_part)
             .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 32, TailStrategy::GuardWithIf)
             .split(pixel_x_lane_parti, pixel_x_lane_parti, pixel_x_lane_partu, 2, TailStrategy::GuardWithIf)
             .fuse(pixel_x_lane_parto, pixel_y_lane_part, block)

@@ -143,6 +143,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             wanted.dim(1).extent() >= 4 &&
             d_kernel_buffer.dim(1).extent() <= 65535;
         taps_d_def_partial2.update(0).specialize(taps_d_def_partial2_fast_path)
+            .rename(rx_2_lane_lane_part, rx_2_lane_lane_part)
             .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
             .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parto, rx_2_lane_lane_parti, x, y)
             .unroll(rx_2_lane_k)
@@ -151,6 +152,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(rx_2_lane_lane_parti)
             .never_partition_all();
         taps_d_def_partial2.update(0)
+            .rename(rx_2_lane_lane_part, rx_2_lane_lane_part)
             .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
             .reorder(rx_2_lane_k, ry_2_lane, rx_2_lane_lane_parto, rx_2_lane_lane_parti, x, y)
             .unroll(rx_2_lane_k)

@@ -25,8 +25,8 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
 
         Var x = column.args()[0];
         Var y = column.args()[1];
-        Var dy = column.args()[3];
         Var dx = column.args()[2];
+        Var dy = column.args()[3];
         RVar tap_x = column.rvars(0)[0];
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
@@ -48,6 +48,8 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         column_in.specialize(column_in_fast_path)
             .rename(x, x)
             .rename(y, y)
+            .rename(dx, dx)
+            .rename(dy, dy)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 16, TailStrategy::ShiftInwards)
             .split(dy, dyo, dyu, 4, TailStrategy::ShiftInwards)
@@ -65,6 +67,8 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         column_in
             .rename(x, x)
             .rename(y, y)
+            .rename(dx, dx)
+            .rename(dy, dy)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
