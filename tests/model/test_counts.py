@@ -1,0 +1,114 @@
+"""The model's counts of one block's work, against the PTX or against counting by hand."""
+
+import halide as hl
+import pytest
+
+from autoschedule.frontend.read import as_pipeline, read
+from autoschedule.model.demand import demand_of
+from autoschedule.model.options import Options
+from autoschedule.model.plan import Place, Plan, Tile
+from autoschedule.scheduler import realize_plan
+from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y
+from tests.model.ptx import H100, kernels_of
+
+WARP = Tile.plain(2)._replace(threads=(32, 1))
+
+
+def chooser(places, tiles):
+    """Funcs go by name, and are inlined unless they are placed."""
+
+    def choose(graph):
+        keys = {func.name.split("$")[0]: str(n) for n, func in enumerate(graph.funcs)}
+        plan = Plan(
+            places=tuple((keys[name], place) for name, place in places.items()),
+            tiles=tuple(((keys[name], stage), tile) for (name, stage), tile in tiles.items()),
+        )
+        return realize_plan(graph, H100, Options(), plan)
+
+    return choose
+
+
+def last_demand(solution):
+    return demand_of(solution.choices.program, solution.kernels[-1], H100)
+
+
+def demand(output, places, tiles):
+    return last_demand(chooser(places, tiles)(read(as_pipeline(output), device=H100)))
+
+
+def counted(output, places, tiles, instruction, path):
+    """The Demand, and how often the fast path's kernel has the instruction."""
+    solution, code = kernels_of(output, chooser(places, tiles), path)
+    return last_demand(solution), max(kernel.count(instruction) for kernel in code)
+
+
+def test_a_star_leaves_out_the_corners_of_its_box(tmp_path):
+    image = input_of("image", 1026, 1026)
+    image.dim(1).set_stride(1026)
+    star = sum(image[x + i, y + j] for i, j in ((1, 0), (0, 1), (1, 1), (2, 1), (1, 2)))
+    output = output_of(func_of("out", (x, y), star), 1024, 1024)
+    tiles = {("out", 0): WARP._replace(unroll=(1, 8))}
+    found, loads = counted(output, {}, tiles, "ld.global", tmp_path)
+    assert found.counts.loads == pytest.approx(loads) == 3 * 8 + 2
+
+
+def test_clamped_rows_are_loaded_once(tmp_path):
+    image = hl.BoundaryConditions.repeat_edge(input_of("image", 64, 64))
+    column = sum(image[x, y + j] for j in range(5))
+    output = output_of(func_of("out", (x, y), column), 64, 64)
+    tiles = {("out", 0): WARP._replace(unroll=(1, 8))}
+    found, loads = counted(output, {}, tiles, "ld.global", tmp_path)
+    assert found.counts.loads == loads == 8 + 4
+
+
+def test_a_store_to_shared_memory_makes_the_next_point_load_again(tmp_path):
+    first = func_of("first", (x, y), hl.exp(input_of("image", 1025, 1028)[x, y]))
+    second = func_of("second", (x, y), sum(first[x, y + j] for j in range(5)))
+    output = output_of(func_of("out", (x, y), second[x, y] * second[x + 1, y]), 1024, 1024)
+    places = {"first": Place.BLOCK, "second": Place.BLOCK}
+    tiles = {("second", 0): Tile.plain(2)._replace(unroll=(1, 4))}
+    tiles["out", 0] = WARP._replace(threads=(31, 4))
+    found, loads = counted(output, places, tiles, "ld.shared", tmp_path)
+    assert loads == 4 * 5 + 2
+    assert found.counts.shared_accesses == 8 + (4 * 5 + 4) + 4 * 2  # by each nest's warps
+
+
+def test_each_index_that_is_scaled_by_a_loaded_value_is_another(tmp_path):
+    table, turn = input_of("table", 4096), input_of("turn", 2, 180)
+    index = hl.clamp(hl.i32(x * turn[0, c] + y * turn[1, c]), 0, 4095)
+    output = output_of(func_of("out", (x, y, c), table[index]), 1024, 1024, 180)
+    tiles = {("out", 0): Tile.plain(3)._replace(threads=(32, 1, 1), unroll=(2, 4, 1))}
+    found, loads = counted(output, {}, tiles, "ld.global", tmp_path)
+    assert found.counts.loads == loads == 2 * 4 + 2
+
+
+def test_a_recurrence_works_at_every_step():
+    def arithmetic(steps):
+        state = func_of("state", (x, y), input_of("seeds", 1024, 1024)[x, y])
+        state[x, y] = hl.tanh(state[x, y]) + hl.f32(hl.RDom([(0, steps)]).x)
+        tiles = {("state", 1): Tile.plain(3)._replace(threads=(32, 1, 1))}
+        return demand(output_of(state, 1024, 1024), {}, tiles).counts.arithmetic
+
+    assert arithmetic(200) == 2 * arithmetic(100)
+
+
+def test_a_block_fetches_only_the_rows_that_it_looks_up():
+    table, tokens = input_of("table", 32, 65536), input_of("tokens", 4096, kind=hl.UInt(16))
+    output = output_of(func_of("out", (x, y), table[x, hl.i32(tokens[y])]), 32, 4096)
+    found = demand(output, {}, {("out", 0): WARP._replace(threads=(32, 4))})
+    assert 4 * 128 <= found.footprint < 6 * 128
+
+
+def test_a_scattered_load_asks_for_more_runs_than_a_dense_one():
+    def requests(*at):
+        output = output_of(func_of("out", (x, y), input_of("image", 4096, 4096)[at]), 4096, 4096)
+        return demand(output, {}, {("out", 0): WARP}).requests
+
+    assert (requests(x, y), requests(y, x)) == pytest.approx((1, 32), rel=0.01)
+
+
+def test_points_behind_a_guard_that_fails_cost_nothing():
+    image = input_of("image", 1024, 1024, 3)
+    output = output_of(func_of("out", (x, y, c), image[x, y, c]), 1024, 1024, 3)
+    tile = Tile.plain(3)._replace(threads=(32, 1, 1), unroll=(1, 1, 8))
+    assert demand(output, {}, {("out", 0): tile}).counts.stores == 3
