@@ -474,7 +474,8 @@ def test_weighted_channels_are_summed_with_their_weights_in_one_thread(target):
         return estimated(out.bound(c, 0, 3), 2048, 2048, 3)
 
     checked = Checked(build, target)
-    assert re.findall(r"([\d,]+) shared bytes", checked.schedule.explain()) == ["0"]
+    text = checked.schedule.explain()
+    assert text.startswith("1 kernel") and re.search(r"registers: +total", text)
     for shape in [(3, 40, 70), (3, 1, 1)]:
         checked.check(shape, image=floats(*shape))
 
