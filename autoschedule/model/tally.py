@@ -44,7 +44,9 @@ def tally(program: Program, nest: Nest, setting: Setting) -> Tally:
 @lru_cache(maxsize=1 << 12)
 def footprint(nest: Nest, site: Site, layout: Layout) -> Footprint:
     visits = site.points * nest.body.trips(site.level) * nest.pieces
-    steps = nest.steps | {loop: serial.steps for loop, serial in nest.body.serials.items()}
+    steps = nest.steps
+    if nest.body.serials:
+        steps = steps | {loop: serial.steps for loop, serial in nest.body.serials.items()}
     strided: list[tuple[float, float]] = []  # (bytes apart, how many)
     for at, stride, extent in zip(site.coordinates, layout.strides, layout.extents, strict=True):
         step, reach = stride * layout.element_bytes, float(at.width)

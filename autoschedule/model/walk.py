@@ -267,8 +267,10 @@ class _Walk:
                 for a, b in pairs
             ]
         site.uses += uses
-        share = min(points / math.prod([len(loop.offsets) for loop in chosen]), 1)
-        site.reached += min(share * reach(access, coordinates), uses)
+        reached = reach(access, coordinates)
+        if points < distinct:  # the reader leaves out some of its own box
+            reached *= min(points / math.prod([len(loop.offsets) for loop in chosen]), 1)
+        site.reached += min(reached, uses)
         site.used_at = max(site.used_at, level)
         site.elements = max(site.elements, access.elements)
         if access.pointwise:
