@@ -43,11 +43,11 @@ def test_the_model_ranks_the_plans_that_an_h100_timed():
     plans = load(RECORD)
     assert len(plans) > 0.9 * len(lines_of(RECORD)), "few of its Plans are legal; record it again"
     found = quality(plans)
-    assert found.rank_correlation > 0.835
+    assert found.rank_correlation > 0.85
     assert found.first_choice < 1.06
 
     blind = dataclasses.replace(WEIGHTS, spill=1e-3, loop_spill=1e-3, l2_store_line=1e-3)
-    assert quality(plans, lambda _: blind).rank_correlation < 0.835
+    assert quality(plans, lambda _: blind).rank_correlation < 0.85
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():
