@@ -12,7 +12,7 @@ from autoschedule.model.plan_text import to_json
 from autoschedule.model.weights import WEIGHTS
 from benchmarks.fit import fit
 from benchmarks.plans import FITTED, UNFITTED, pipeline_named, sample_plans
-from benchmarks.replay import DEVICE, RECORD, VERSION, lines_of, load, quality
+from benchmarks.replay import DEVICE, RECORD, UNSEEN, VERSION, lines_of, load, quality
 
 # A made-up GPU, on which scattered loads and waiting cost far more than the model thinks.
 OTHER = dataclasses.replace(WEIGHTS, extra_line=5, block_start=4000, address=8)
@@ -48,6 +48,15 @@ def test_the_model_ranks_the_plans_that_an_h100_timed():
 
     blind = dataclasses.replace(WEIGHTS, spill=1e-3, loop_spill=1e-3, l2_store_line=1e-3)
     assert quality(plans, lambda _: blind).rank_correlation < 0.85
+
+
+def test_it_ranks_those_of_pipelines_that_no_fit_has_seen():
+    plans = load(UNSEEN)
+    assert len(plans) > 0.9 * len(lines_of(UNSEEN))
+    assert {plan.pipeline for plan in plans} <= set(UNFITTED)
+    found = quality(plans)
+    assert found.rank_correlation > 0.82
+    assert found.first_choice < 1.1
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():
