@@ -46,7 +46,7 @@ class Loops:
         self.serial: dict[int, LoopRef] = {}  # the innermost loop that is left of each RVar
         self.batches: dict[int, LoopRef] = {}  # the loop round each RVar's unrolled steps
         self._func, self._stage, self._when = wrapper or names.funcs[stage[0]], stage, when
-        self._program, self._node = program, program.nodes[stage[0]]
+        self._node = program.nodes[stage[0]]
         self._definition = self._node.func.stages[stage[1]]
         self._predicated = self._node.is_predicated(stage[1])
         self._loops = names.loops(stage)

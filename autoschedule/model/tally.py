@@ -194,11 +194,11 @@ class _Count:
 
         It often keeps more, but where it fails to, a matrix product takes 40 times as long.
         """
-        if site.func == self._nest.stage[0]:
-            kept = 1 if self._setting.guarded else self._row(site)
-            if self._nest.tile.atomic or site.points > kept:
-                return max(site.level, site.used_at)
-        if self._ordering.is_aliased(site):
+        redone = site.func == self._nest.stage[0] and (
+            self._nest.tile.atomic
+            or site.points > (1 if self._setting.guarded else self._row(site))
+        )
+        if redone or self._ordering.is_aliased(site):
             return max(site.level, site.used_at)
         return site.level
 

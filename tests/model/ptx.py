@@ -9,6 +9,10 @@ from autoschedule.frontend.targets import resolve
 TARGET, H100 = resolve("cuda", "h100")
 
 
+def keys_of(graph):
+    return {func.label: str(index) for index, func in enumerate(graph.funcs)}
+
+
 def kernels_of(outputs, choose, path):
     """The Solution that `choose` makes of the Graph, and the PTX of each kernel."""
     pipeline = as_pipeline(outputs)

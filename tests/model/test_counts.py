@@ -9,7 +9,7 @@ from autoschedule.model.options import Options
 from autoschedule.model.plan import Place, Plan, Tile
 from autoschedule.scheduler import realize_plan
 from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y
-from tests.model.ptx import H100, kernels_of
+from tests.model.ptx import H100, kernels_of, keys_of
 
 WARP = Tile.plain(2)._replace(threads=(32, 1))
 
@@ -18,7 +18,7 @@ def chooser(places, tiles):
     """Funcs go by name, and are inlined unless they are placed."""
 
     def choose(graph):
-        keys = {func.name.split("$")[0]: str(n) for n, func in enumerate(graph.funcs)}
+        keys = keys_of(graph)
         plan = Plan(
             places=tuple((keys[name], place) for name, place in places.items()),
             tiles=tuple(((keys[name], stage), tile) for (name, stage), tile in tiles.items()),

@@ -15,7 +15,7 @@ from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
 from benchmarks.plans import pipeline_named
 from pipelines import blur, dot, harris
-from tests.model.ptx import H100, kernels_of
+from tests.model.ptx import H100, kernels_of, keys_of
 from tests.oracle import estimated, image_param
 
 
@@ -76,10 +76,6 @@ def test_a_sum_in_shared_memory_of_shared_values_is_stored_at_every_step(tmp_pat
     counts = demand_of(solution.choices.program, *solution.kernels, H100).counts
     assert min(kernel.count("st.shared") for kernel in code) >= 8
     assert counts.shared_accesses >= 2 * 2 * 8  # two warps load and store
-
-
-def keys_of(graph):
-    return {func.label: str(index) for index, func in enumerate(graph.funcs)}
 
 
 def test_a_thread_may_hold_a_func_of_which_odd_points_need_more(tmp_path):
