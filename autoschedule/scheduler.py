@@ -66,6 +66,10 @@ def no_collections() -> Iterator[None]:
         yield
     finally:
         if was_on:
+            # This ages it all at once, or the next pass would walk it. A caller's freeze must stay.
+            if not gc.get_freeze_count():
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 

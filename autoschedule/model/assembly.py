@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial, reduce
+from functools import lru_cache
 
 from autoschedule.devices.device import Device
 from autoschedule.ir.script import Fact
@@ -17,11 +16,12 @@ from autoschedule.model.axes import Axis, axis_of
 from autoschedule.model.body import DEEPEST_GUARDS, OUTSIDE, Body, IllegalError
 from autoschedule.model.choices import Choices
 from autoschedule.model.footprints import Footprints, Surveyor
-from autoschedule.model.grid import grid_of, swept_grid
+from autoschedule.model.grid import grid_of
 from autoschedule.model.groups import Group, Members, group_of, sources_of
 from autoschedule.model.holding import Fused
-from autoschedule.model.kernel import Fallback, Kernel, Nest, Path
+from autoschedule.model.kernel import Fallback, Kernel, Nest, Shared
 from autoschedule.model.ordering import scan_strides
+from autoschedule.model.paths import Paths
 from autoschedule.model.plan import Place, Tile
 from autoschedule.model.points import Coordinate, Evaluator
 from autoschedule.model.program import Node, Program, StageId
@@ -37,10 +37,8 @@ _DEEPEST_THREADS = 64  # along a block's third axis
 _UNROLLED_ROUNDS = 8
 _ROUNDS_CODE = 3_000
 _PARTITIONED_CODE = 8_000
-_CHANNELS = 16
 _FALLBACK_THREADS = 128
 _TOO_MUCH_SHARED = "it needs too much shared memory"
-_SMALL_GRID = 4  # blocks for each multiprocessor, below which a grid is not worth a fast path
 
 
 def parallel_loops(
@@ -75,10 +73,10 @@ class Assembler:
         self._evaluator = Evaluator(program.analysis.expected)
         self._bodies: dict[Hashable, Body | str] = {}
         self._surveyor = Surveyor(program, device.max_shared_bytes)
+        self._paths = Paths(program, device)
         self._fallbacks: dict[Hashable, Fallback] = {}
         self._nests: dict[Hashable, Nest] = {}  # equal ones are one object, and are priced once
         self._layouts: dict[Hashable, Layout] = {}
-        self._general_paths: dict[Hashable, Path] = {}
         self._repeats: dict[Hashable, Repeating] = {}
 
     def kernel(self, choices: Choices, root: StageId, group: Group | None = None) -> Kernel:
@@ -102,7 +100,8 @@ class Assembler:
         if group.shared and not found:
             raise IllegalError(_TOO_MUCH_SHARED)
         nests = [self._root_nest(choices, group.nests[-1], repeating, tile, axes)]
-        shared, sizing = {}, set[Fact]()
+        shared: dict[int, Shared] = {}
+        sizing: set[Fact] = set()
         if found:
             team = tile.team or -(-nests[0].threads // WARP) * WARP
             sizing = found.facts
@@ -123,30 +122,35 @@ class Assembler:
                 )
         if any(axis.tail == "ShiftInwards" and not axis.facts for axis in axes):
             nests = [self._held_once(nest) for nest in nests]
-        threads = max(nest.threads for nest in nests)
+        if any([nest.body.spaced_taps for nest in nests]):
+            # Halide 21 clamps each tap's range by itself. Unless the range starts and ends plainly,
+            # it can then take hours to simplify their union.
+            spaced = nests[-1].body.spaced_taps
+            if group.shared or any(axis.grain > 1 and spaced >> axis.loop & 1 for axis in axes):
+                raise IllegalError("its input's bounds would be too involved")
+        threads = max([nest.threads for nest in nests])
         if threads > device.max_threads:
             raise IllegalError("it has too many threads")
         # Halide's own bounds on a ragged buffer can be a little looser than the true ones.
-        wanted = sum(buffer.bytes * (1.25 if buffer.ragged else 1) for buffer in shared.values())
-        if wanted > device.max_shared_bytes:
+        wanted = [buffer.bytes * (1.25 if buffer.ragged else 1) for buffer in shared.values()]
+        if sum(wanted) > device.max_shared_bytes:
             raise IllegalError(_TOO_MUCH_SHARED)
         buffers = sorted({func for nest in nests for func in nest.body.buffers} - shared.keys())
-        if sum(len(program.nodes[func].func.types) for func in buffers) > device.max_buffers:
+        if sum([len(program.nodes[func].func.types) for func in buffers]) > device.max_buffers:
             raise IllegalError("it takes too many buffers")
         layouts = {func: self._layout(choices, func) for func in buffers}
         if device.vector_loads and any(program.nodes[n.stage[0]].has_bytes for n in nests):
             every = layouts | {func: buffer.layout for func, buffer in shared.items()}
             if any(shuffles_bytes(program, nest, every, shared) for nest in nests):
-                raise IllegalError("its threads would transpose bytes")
+                raise IllegalError("its threads would shuffle bytes")
 
         facts = {fact for axis in axes for fact in axis.facts} | sizing
-        facts.update(*(nest.body.facts for nest in nests), scan_strides(program, nests[-1]))
-        blocks = math.prod(axis.blocks for axis in axes)
+        facts.update(*[nest.body.facts for nest in nests], scan_strides(program, nests[-1]))
+        blocks = math.prod([axis.blocks for axis in axes])
         if not conditions.holds(program, tuple(facts)):
             raise IllegalError("its fast path would not be taken")
-        ordered = self._block_order(axes, nests[-1].body)
-        paths = self._paths(group, ordered, facts, blocks, bool(sizing), nests)
         body = nests[-1].body
+        paths = self._paths.of(group, axes, nests, facts, falls_back=bool(sizing))
         edged = body.has_edges and body.code <= _PARTITIONED_CODE
         return Kernel(
             tuple(nests),
@@ -207,65 +211,6 @@ class Assembler:
             raise IllegalError(f"{node.func.label} cannot take a launch for each step")
         return tile
 
-    def _paths(
-        self,
-        group: Group,
-        axes: Sequence[Axis],
-        facts: set[Fact],
-        blocks: int,
-        falls_back: bool,
-        nests: Sequence[Nest],
-    ) -> tuple[Path, ...]:
-        root, shared, nodes = group.nests[-1].host, bool(group.shared), self.program.nodes
-        # Halide would size shared memory for an idle block too, from its negative extents.
-        grid = partial(
-            grid_of, self.program, root, axes, self.device.max_grid_yz, may_idle=not shared
-        )
-        large = blocks > _SMALL_GRID * self.device.multiprocessors
-        if nests[-1].tile.swept:
-            swept = partial(swept_grid, self.program, root, axes, self.device.max_grid_yz)
-            fast, general = swept(fast=True), partial(swept, fast=False)
-        else:
-            fast = grid(may_assume=bool(facts) or large or shared)
-            general = partial(grid, fast=False)
-        if not facts and not fast.facts:
-            return (Path((), fast),)
-        stages = [root, *((f, n) for f in group.funcs for n in range(len(nodes[f].digests)))]
-        gaps = (gap for func, stage in stages for gap in nodes[func].skipped_gaps(stage))
-        filled = {gap.unless for gap in gaps if gap.unless}
-        # Halide drops a nest's copy for the fast path from the other paths only where it knows no
-        # part of that path's condition to be true.
-        copied = any(nest.unrolls_only_if_fast for nest in nests)
-        if filled and (copied or falls_back):
-            raise IllegalError("it needs a path for an empty reduction too")
-        paths = [Path(conditions.strongest({*facts, *fast.facts, *filled}), fast)]
-        if falls_back:
-            return (*paths, Path((), grid(fast=False, may_idle=True)))
-        # Large images miss such a fast path too, and should not pay a launch for each row.
-        picky = any(fact.relation in ("==", "multiple of") for fact in facts)
-        if shared and (picky or any(axis.facts and axis.extent <= _CHANNELS for axis in axes)):
-            middle = grid(fast=False, may_assume=True)
-            if middle.facts:
-                paths.append(Path(conditions.strongest({*middle.facts, *filled}), middle))
-                if copied:
-                    tighter = (replace(f, value=f.value - 1) for f in middle.facts)
-                    paths[0] = Path(conditions.strongest({*paths[0].facts, *tighter}), fast)
-        # Most changes of tile leave the general path as it was.
-        key = (root, shared, *[(axis.loop, axis.threads) for axis in axes])
-        if key not in self._general_paths:
-            self._general_paths[key] = Path((), general())
-        return (*paths, self._general_paths[key])
-
-    def _block_order(self, axes: Sequence[Axis], body: Body) -> list[Axis]:
-        rereading = _rereading_loops(self.program, body, self.device.l2_bytes)
-
-        def position(axis: Axis) -> int:
-            # Blocks that read the same data should run together, while it is in the cache.
-            rereads = rereading >> axis.loop & 1
-            return 2 if axis.blocks == 1 else 0 if rereads and axis.blocks <= 64 else 1
-
-        return sorted((axis for axis in axes if not axis.whole), key=position)
-
     def _root_nest(
         self,
         choices: Choices,
@@ -274,13 +219,14 @@ class Assembler:
         tile: Tile,
         axes: Sequence[Axis],
     ) -> Nest:
-        holds = bool(axes) and not any(axis.guarded and axis.unroll > 1 for axis in axes)
-        loops = {axis.loop: axis.coordinate for axis in axes}
+        holds, batch, threads, loops, steps = bool(axes), 1, 1, {}, {}
+        for axis in axes:
+            holds &= not (axis.guarded and axis.unroll > 1)
+            batch, threads = batch * axis.serial, threads * axis.threads
+            loops[axis.loop] = axis.coordinate
+            steps[axis.loop] = axis.threads * axis.serial * (axis.tiles if axis.whole else 1)
         body = self._body(choices, members, repeating, tile, loops, holds)
-        batch = math.prod(axis.serial for axis in axes)
-        steps = {a.loop: a.threads * a.serial * (a.tiles if a.whole else 1) for a in axes}
-        threads = math.prod(axis.threads for axis in axes)
-        lanes = tuple((axis.loop, axis.threads) for axis in axes if axis.threads > 1)
+        lanes = tuple([(axis.loop, axis.threads) for axis in axes if axis.threads > 1])
         rounds = math.prod(steps.values()) // threads
         nest = Nest(members.host, tile, body, lanes, steps, threads, rounds, _batch(batch, body))
         return self._nests.setdefault((body, tile, lanes, *steps.items()), nest)
@@ -350,9 +296,11 @@ class Assembler:
             tile.registers,
             vectors,
             packed,
-            packed and not _reads_shared(choices, members),
+            # Halide 21 moves shared buffers, but keeps to what it knew of their vectors' alignment.
+            packed and not _shared_sources(choices, members),
             even_rows(choices, members) if packed else frozenset(),
             repeating,
+            _shared_sources(choices, members) if tile.loads_first else frozenset(),
         )
         key = (members.host, tuple(loops.items()), fused)
         if key not in self._bodies:
@@ -400,16 +348,6 @@ def _updates(program: Program, members: Members) -> list[StageId]:
     return [(n.index, s) for n in nodes if not n.plain for s in range(1, len(n.digests))]
 
 
-@lru_cache(maxsize=1 << 12)
-def _rereading_loops(program: Program, body: Body, l2_bytes: int) -> int:
-    """A bit for each loop whose every step reads the same part of some large buffer."""
-    found = 0
-    for site in body.loads:
-        if program.nodes[site.func].bytes > l2_bytes / 4:
-            found |= ~reduce(operator.or_, (at.loops for at in site.coordinates), 0)
-    return found
-
-
 @lru_cache(maxsize=1 << 10)
 def _feeding_uneven_runs(program: Program, group: Group) -> set[int]:
     """The members of which the last run of an uneven rfactor needs less than the others do."""
@@ -432,9 +370,9 @@ def _suits_a_sweep(node: Node, stage: int, tile: Tile) -> bool:
     return in_order and all(tile.size(loop) == 1 for loop in others)
 
 
-def _reads_shared(choices: Choices, members: Members) -> bool:
-    """Halide 21 moves shared buffers, but keeps to what it knew of their vectors' alignment."""
-    return any(choices.places[f] is Place.BLOCK for f in sources_of(choices.program, members))
+def _shared_sources(choices: Choices, members: Members) -> frozenset[int]:
+    sources = sources_of(choices.program, members)
+    return frozenset(func for func in sources if choices.places[func] is Place.BLOCK)
 
 
 def _batch(rounds: int, body: Body) -> int:

@@ -14,6 +14,7 @@ from autoschedule.model.program import StageId
 OUTSIDE = -1  # the level of what no serial loop surrounds
 VECTOR = 4
 DEEPEST_GUARDS = 64  # Halide nests them, and Metal's and OpenCL's compilers limit nesting
+_FEW_TAPS = 7
 
 
 class IllegalError(Exception):
@@ -72,6 +73,7 @@ class Site:
     predicated: bool = False  # some read of it is under a predicate
     drifts: bool = False  # its points are at constant distances on the fast path alone
     between_stores: bool = False  # the nest's unrolled points read it as they go
+    waiting: float = 0  # within a loop's step, for a later unrolled point
     turns: float = 1  # guards keep apart this many groups of its reads
 
     @property
@@ -88,13 +90,15 @@ class Body:
     unrolled: dict[tuple[StageId, int], Unrolled] = field(default_factory=dict)
     held: list[Held] = field(default_factory=list)
     facts: set[Fact] = field(default_factory=set)
-    accumulators: float = 0  # these four count values that stay in registers
+    accumulators: float = 0  # these five count values that stay in registers
     invariants: float = 0
     window: float = 0
+    waiting: float = 0  # within one step of a loop
     live: float = 0  # the most that are held at once outside its loops
     code: float = 0
     statement: float = 0
     has_hints: bool = False  # some Func in it marks a case as likely, as boundary conditions do
+    masks_bits: bool = False  # of what it loads
     branches: bool = False  # between its unrolled points
 
     @cached_property
@@ -106,6 +110,17 @@ class Body:
     def has_edges(self) -> bool:
         """Whether it loads through a boundary condition."""
         return any(site.is_edged for site in self.loads)
+
+    @cached_property
+    def spaced_taps(self) -> int:
+        """A bit for each loop along which many taps, with gaps between them, meet a boundary."""
+        found = 0
+        for at in (
+            at for site in self.loads for at in site.coordinates if len(at.taps) > _FEW_TAPS
+        ):
+            if at.shape == Shape.EDGED and max(at.taps) - min(at.taps) >= len(at.taps):
+                found |= at.loops
+        return found
 
     def trips(self, level: int) -> int:
         return 1 if level == OUTSIDE else self.serials[level].trips

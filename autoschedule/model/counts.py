@@ -66,12 +66,14 @@ class Pressure(NamedTuple):
     accumulators: float = 0
     invariants: float = 0
     window: float = 0
+    waiting: float = 0
     in_flight: float = 0
     staged: float = 0
     pointers: float = 0
     addresses: float = 0  # of the loads and stores that no loop surrounds
     results: float = 0
     carried: float = 0  # from one of its pieces to the next
+    offsets: float = 0  # of a loop's unrolled loads, at unknown strides, kept for its next piece
     live: float = 0  # the most that it holds at once outside its loops
     uses: float = 0  # of what it loads outside them
     depth: float = 0  # of its loops

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +11,7 @@ from autoschedule.model.axes import Axis
 from autoschedule.model.counts import Counts, Pressure, Setting, uncached
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program
-from autoschedule.model.tally import footprint, tally
+from autoschedule.model.tally import Footprint, footprint, tally
 from autoschedule.model.warps import WARP
 
 
@@ -58,29 +56,28 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
         )
         tallies.append(tally(program, nest, setting))
     counts, pressures = tallies[0].counts, tuple([found.pressure for found in tallies])
-    for found in tallies[1:]:
-        counts = Counts._make(map(operator.add, counts, found.counts))
+    if len(tallies) > 1:
+        counts = Counts._make(map(sum, zip(*[found.counts for found in tallies], strict=True)))
     demand = Demand(kernel.blocks, kernel.threads, kernel.shared_bytes, counts, pressures)
     demand.steps = max([p.trips / p.passes for p in pressures if p.passes], default=0)
     fused = sum(len(group) - 1 for group in kernel.grid.groups)
     demand.divisions = -(-kernel.threads // WARP) * fused
-    chunks = kernel.grid.chunks
-    demand.launches = math.prod(
-        -(-a.blocks // chunks[a.loop]) for a in kernel.axes if a.loop in chunks
-    )
-    demand.sized = kernel.blocks * sum(buffer.ragged for buffer in kernel.shared.values())
+    if chunks := kernel.grid.chunks:
+        chunked = (axis for axis in kernel.axes if axis.loop in chunks)
+        demand.launches = math.prod(-(-axis.blocks // chunks[axis.loop]) for axis in chunked)
+    demand.sized = kernel.blocks * sum([buffer.ragged for buffer in kernel.shared.values()])
     demand.barriers = len(kernel.nests) - 1
-    footprints = defaultdict(list)
+    largest: dict[int, Footprint] = {}
     for found in tallies:
         for func, touched in found.footprints.items():
-            footprints[func].append(touched)
+            largest[func] = max(touched, largest.get(func, touched))
+            demand.revisited += touched.bytes
+    demand.footprint = sum([size for size, _ in largest.values()])
+    demand.revisited -= demand.footprint
     # So many other blocks' loads may still be in a multiprocessor's L1 cache.
-    kept = device.l1_bytes / 2 / (1 + sum([max(each).bytes for each in footprints.values()]))
+    kept = device.l1_bytes / 2 / (1 + demand.footprint)
     others = max(min(kept, kernel.blocks / device.multiprocessors) - 1, 0)
-    for func, touches in footprints.items():
-        size, run = max(touches)
-        demand.footprint += size
-        demand.revisited += sum([touched.bytes for touched in touches]) - size
+    for func, (size, run) in largest.items():
         fetched = _from_dram(program, kernel, device, func, size)
         demand.dram += fetched
         demand.runs += fetched / run

@@ -59,6 +59,7 @@ class Digest:
     calls: frozenset[str]
     divisors: tuple[tuple[int, int], ...]  # (loops, n) of each loop / n and loop % n
     branching: int  # a bit for each loop that an operation with a branch depends on
+    masks_bits: bool  # of something that it reads
 
     @property
     def is_undefined(self) -> bool:
@@ -105,6 +106,7 @@ def digest(stage: Stage, func: int) -> Digest:
             sorted({(loops[node], node.args[1].value) for node in nodes if _is_parity(node)})
         ),
         branching=reduce(operator.or_, (varying[node] for node in nodes if branches(node)), 0),
+        masks_bits=any(map(_masks_bits, nodes)),
     )
 
 
@@ -119,6 +121,11 @@ def _dependence(nodes: list[Expr], func: int = -1, steps: int = 0) -> dict[Expr,
             mask |= loops[arg]
         loops[node] = mask
     return loops
+
+
+def _masks_bits(node: Expr) -> bool:
+    masks = node.operation.startswith(("bitwise_", "shift_")) or node.op == "mod"
+    return masks and any(part.op == "read" for part in evaluation_order(node))
 
 
 def _is_parity(node: Expr) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import Fact
@@ -12,7 +13,7 @@ from autoschedule.model import sizers
 from autoschedule.model.axes import Axis
 from autoschedule.model.groups import Group
 from autoschedule.model.plan import Place
-from autoschedule.model.program import Program
+from autoschedule.model.program import Node, Program
 from autoschedule.model.regions import Box, Region, merge, region_of, touched
 
 
@@ -31,6 +32,7 @@ class Surveyor:
         self._sizers = sizers.sizers(program.graph)
         self._lengths = sizers.lengths(program.graph)
         self._regions: dict[Hashable, dict[int, Region]] = {}
+        self._loops: dict[Hashable, Box] = {}
         self._found: dict[Hashable, Footprints | None] = {}
 
     def footprints(self, group: Group, axes: Sequence[Axis]) -> Footprints | None:
@@ -42,12 +44,12 @@ class Surveyor:
 
     def _surveyed(self, group: Group, axes: Sequence[Axis]) -> Footprints | None:
         widest = self._of(group, axes, (), fast=False)
-        symbols = self._deciding(group, axes) if self._bytes(group, widest) > self._room else ()
-        exact, near = (sizers.ranges(self._program.graph, symbols, exact=e) for e in (True, False))
-        if symbols:
-            widest = self._of(group, axes, near, fast=True)
-        if self._bytes(group, widest) > self._room:
+        if self._bytes(group, widest) <= self._room:
+            return Footprints(self._of(group, axes, (), fast=True), widest, set(), hidden=False)
+        if not (symbols := self._deciding(group, axes)):
             return None
+        exact, near = (sizers.ranges(self._program.graph, symbols, exact=e) for e in (True, False))
+        widest = self._of(group, axes, near, fast=True)
         loops = (self._root_loops(group.nests[-1].host, limits) for limits in ((), near))
         hidden = any(
             pinned.extent.exact and not span.extent.exact
@@ -101,6 +103,11 @@ class Surveyor:
         node = self._program.nodes[root[0]]
         if not limits:
             return node.region.loops[root[1]]
+        if (root, limits) not in self._loops:
+            self._loops[root, limits] = self._narrowed_loops(node, limits)[root[1]]
+        return self._loops[root, limits]
+
+    def _narrowed_loops(self, node: Node, limits: sizers.Ranges) -> tuple[Box, ...]:
         bounds, regions = self._program.analysis.within(limits)
         own = node.parent if node.parent and node.is_wrapper else node
         if own.parent is None:
@@ -108,17 +115,14 @@ class Surveyor:
         else:  # a partial result has its Func's dimensions first
             whole = regions[own.parent.id].stored
             required = (*whole, *node.region.required[len(whole) :])
-        return region_of(node.func, node.digests, required, bounds).loops[root[1]]
+        return region_of(node.func, node.digests, required, bounds).loops
 
     def _block_regions(
         self, group: Group, root_loops: Box, limits: sizers.Ranges
     ) -> dict[int, Region]:
         """`root_loops` is what the block covers of the root's loops."""
         bounds, nodes = self._program.analysis.within(limits)[0], self._program.nodes
-        leads_to_shared = set(group.shared)
-        for func in reversed(group.funcs):
-            if any(p in leads_to_shared for reads in nodes[func].reads for p, _ in reads):
-                leads_to_shared.add(func)
+        leads_to_shared = _leading_to_shared(self._program, group)
         required: dict[int, Box] = {}
 
         def require(func: int, stage: int, loops: Box) -> None:
@@ -136,3 +140,12 @@ class Surveyor:
                 for stage, loops in enumerate(regions[func].loops):
                     require(func, stage, loops)
         return regions
+
+
+@lru_cache(maxsize=1 << 10)
+def _leading_to_shared(program: Program, group: Group) -> set[int]:
+    found = set(group.shared)
+    for func in reversed(group.funcs):
+        if any(p in found for reads in program.nodes[func].reads for p, _ in reads):
+            found.add(func)
+    return found

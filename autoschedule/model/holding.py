@@ -12,6 +12,7 @@ from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.repeats import Repeating
 
 MOST_HELD = 160  # values; LLVM takes many seconds over more
+_REREADS = 1.25  # uses of each value in shared memory, from which a copy in registers pays
 
 
 class Fused(NamedTuple):
@@ -27,6 +28,7 @@ class Fused(NamedTuple):
     stores_vectors: bool
     even_rows: frozenset[int]  # stored Funcs that vectors can load
     repeating: Repeating
+    loaded_first: frozenset[int]  # shared Funcs, which each of the nest's stores would invalidate
 
 
 class Holding:
@@ -82,6 +84,8 @@ class Holding:
         room = MOST_HELD - sum(math.prod(held.extents) for held in self._body.held)
         if not self._fused.registers or volume > min(site.points, room):
             return False
+        if node.index in self._fused.loaded_first and site.uses >= _REREADS * volume:
+            return True
         branches = node.index in self._fused.members and node.digests[0].branching
         if volume < site.points or (min(site.turns, volume) > 1 and not branches):
             return True

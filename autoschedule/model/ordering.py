@@ -98,10 +98,13 @@ class Ordering:
         steps: float = depth * turns
         phases = max(words / max(_WORDS_IN_FLIGHT - 1.5 * body.accumulators, 14) - turns, 0)
         is_short = batch == turns == 1 and words <= _UNROLLED_WORDS and not body.has_edges
-        if level != OUTSIDE and is_short:
+        updates_shared = bool(own) and own[0].func in self.shared  # its steps do not overlap
+        if level != OUTSIDE and is_short and not updates_shared:
             steps /= min(4, body.serials[level].steps)
         if chained:
             steps, phases = sum(map(self.accesses, own)) / len(own) * batch, 0
+            if depth > 1 and not updates_shared:
+                steps += 1  # for the value that says where
         waits = nest.rounds * body.trips(level) / batch * steps
         if level != OUTSIDE and batch > 1:  # the steps that are left over go one at a time
             serial = body.serials[level]
@@ -117,7 +120,7 @@ class Ordering:
         # Blocks that run in step all wait while one of them fetches what they share.
         in_step = cold / max(sum(node.bytes for node in stored), 1) / self._setting.waves**0.5
         from_dram = max(from_dram, in_step)
-        reloaded = max(0.5 - missing, 0) if chained and own[0].func not in self.shared else 0
+        reloaded = max(0.5 - missing, 0) if chained and not updates_shared else 0
         sums["l2_waits"] += waits * reloaded
         sums["near_waits"] -= waits * reloaded
         sums["near_waits" if stored else "shared_waits"] += waits * (1 - missing)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 
 class Place(Enum):
@@ -29,6 +29,7 @@ class Tile(NamedTuple):
     registers: bool = False  # reused pure producers go to registers instead of being inlined
     packed: bool = False  # stores are vectors too, and so are short or narrow runs of loads
     swept: bool = False  # a launch for each step of the outer RVars; the inner ones are parallel
+    loads_first: bool = False  # a piece copies what it rereads of shared memory to registers
 
     @staticmethod
     def plain(loops: int) -> Tile:
@@ -39,8 +40,10 @@ class Tile(NamedTuple):
         return self.threads[loop] * self.unroll[loop] * self.serial[loop]
 
     def with_entry(self, field: str, loop: int, value: int) -> Tile:
-        entries = getattr(self, field)
-        return self._replace(**{field: (*entries[:loop], value, *entries[loop + 1 :])})  # type: ignore[arg-type]
+        fields: list[Any] = [*self]
+        entries = fields[at := self._fields.index(field)]
+        fields[at] = (*entries[:loop], value, *entries[loop + 1 :])
+        return Tile(*fields)
 
 
 class Cut(NamedTuple):

@@ -69,7 +69,7 @@ class Node:
     def is_wrapper(self) -> bool:
         return self.parent is not None and self.partial is None
 
-    @property
+    @cached_property
     def is_buffer(self) -> bool:
         """The caller lays it out."""
         return self.func.is_output or self.func.kind == "input"

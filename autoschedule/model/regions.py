@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import Func, Graph, Stage
@@ -18,24 +17,21 @@ from autoschedule.model.spans import Span
 Box: TypeAlias = tuple[Span, ...]
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     required: Box  # by the consumers
     loops: tuple[Box, ...]  # of each stage
     stored: Box
 
 
 def merge(a: Box | None, b: Box) -> Box:
-    return b if a is None else tuple(map(spans.union, a, b))
+    return b if a is None or a is b else tuple(map(spans.union, a, b))
 
 
 def touched(indices: Sequence[Index], loops: Box, bounds: Bounds) -> Box:
-    return tuple(
-        spans.between(index.low, index.high)
-        if index.core is None
-        else bounds.of(index.core, loops).shifted(index.low, index.high)
-        for index in indices
-    )
+    box = []
+    for core, _, low, high in indices:
+        box.append(bounds.of(core, loops).shifted(low, high) if core else spans.between(low, high))
+    return tuple(box)
 
 
 def stage_loops(stage: Stage, box: Box, bounds: Bounds) -> Box:
@@ -47,6 +43,8 @@ def stage_loops(stage: Stage, box: Box, bounds: Bounds) -> Box:
 
 def region_of(func: Func, digests: Sequence[Digest], required: Box, bounds: Bounds) -> Region:
     """An update may read its Func outside what the consumers need; earlier stages cover that."""
+    if len(digests) == 1:
+        return Region(required, (stage_loops(func.stages[0], required, bounds),), required)
     box, written, loops = required, required, []
     for stage, digest in zip(reversed(func.stages), reversed(digests), strict=True):
         loops.append(stage_loops(stage, box, bounds))

@@ -31,6 +31,7 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
         p.accumulators
         + w.invariant_registers * p.invariants
         + w.window_registers * p.window
+        + w.waiting_registers * p.waiting
         + w.staged_registers * p.staged
         + (w.pointer_registers + w.update_registers * p.updates) * p.pointers
         + w.loop_carried_registers * p.carried
@@ -55,6 +56,7 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     in_loop = most(of_loop - w.idle_spills, 0) * (p.trips - p.passes)
     doubt = w.result_doubt * p.results / 128 * (p.trips <= 8 * p.passes)
     doubt += w.flight_doubt * (p.in_flight / 512) ** 2 + w.reuse_doubt * (reused / 128) ** 2
+    doubt += w.offset_doubt * (p.offsets / 64) ** 2
     return Registers(used, spilled, w.spill * spilled * p.passes + w.loop_spill * in_loop, doubt)
 
 

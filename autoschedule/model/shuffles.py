@@ -1,7 +1,8 @@
-"""Transposes of bytes within a thread, on which the LLVM in Halide 21 aborts.
+"""Shuffles of bytes within a thread, on which the LLVM in Halide 21 aborts.
 
 For CUDA it joins four neighbouring stores of bytes that were picked from several loaded words into
-a shuffle, and then fails an assertion about it (llvm/llvm-project#148261).
+a shuffle, and then fails an assertion about it (llvm/llvm-project#148261). It does the same where
+it joins bit operations on bytes that were picked so.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from autoschedule.model.program import Program
 from autoschedule.model.warps import Layout
 
 _WORD = 4
+_FEWEST_PICKED = 3
 _KEEPING = {"cast", "reinterpret", "select", "mux", "if_then_else", "likely", "likely_if_innermost"}
 
 
@@ -22,9 +24,13 @@ def shuffles_bytes(
     program: Program, nest: Nest, layouts: Mapping[int, Layout], shared: Collection[int]
 ) -> bool:
     store, func = nest.body.store, program.nodes[nest.stage[0]].func
-    if store.points < _WORD or not any(map(_may_be_loaded, func.stages[nest.stage[1]].values)):
+    if store.points < _WORD:
         return False
     row = _word_along(store, layouts[store.func])
+    if row is not None and nest.body.masks_bits and _picks_bytes(program, nest, layouts, row):
+        return True
+    if not any(map(_may_be_loaded, func.stages[nest.stage[1]].values)):
+        return False
     words = {
         _word_along(site, layouts[site.func])
         for site in nest.body.loads
@@ -32,6 +38,22 @@ def shuffles_bytes(
     } - {None}
     # Constant coordinates have no loops by which to tell that two rows run alike.
     return row is not None and any(loops != row or not row for loops in words)
+
+
+def _picks_bytes(program: Program, nest: Nest, layouts: Mapping[int, Layout], row: int) -> bool:
+    """Whether each result comes of several bytes, which are not neighbours of the next one's."""
+    store, picked = nest.body.store, 0.0
+    for site in nest.body.loads:
+        moves = not row or any(at.loops & row for at in site.coordinates)
+        if moves and program.nodes[site.func].has_bytes:
+            picked += site.points * (_steps(site, layouts) != _steps(store, layouts))
+    return picked >= _FEWEST_PICKED * store.points
+
+
+def _steps(site: Site, layouts: Mapping[int, Layout]) -> set[tuple[int, float]]:
+    """How it moves along its rows."""
+    dims = zip(layouts[site.func].strides, site.coordinates, strict=True)
+    return {step for stride, at in dims if stride == 1 for step in at.slopes}
 
 
 def _may_be_loaded(value: Expr) -> bool:

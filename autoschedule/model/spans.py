@@ -36,8 +36,10 @@ class Form(NamedTuple):
     def times(self, factor: float) -> Form:
         if not factor:
             return Form(_NO_TERMS, 0, 0)
-        low, high = sorted((self.low * factor, self.high * factor))
-        return Form(frozenset((unknown, f * factor) for unknown, f in self.terms), low, high)
+        terms, low, high = self
+        terms = terms and frozenset([(unknown, f * factor) for unknown, f in terms])
+        low, high = (low, high) if (low <= high) == (factor > 0) else (high, low)
+        return Form(terms, low * factor, high * factor)
 
     def floor_divided(self, divisor: int) -> Form:
         terms = frozenset((unknown, factor / divisor) for unknown, factor in self.terms)
@@ -80,8 +82,7 @@ class Span(NamedTuple):
 
     @property
     def extent(self) -> Form:
-        difference = self.max.plus(self.min.times(-1))
-        return Form(difference.terms, difference.low + 1, difference.high + 1)
+        return _extent(self.min, self.max)
 
     @property
     def widths(self) -> tuple[float, float]:
@@ -102,6 +103,12 @@ class Span(NamedTuple):
     def loosened(self) -> Span:
         """Some part of this interval."""
         return self._replace(min=self.min._replace(high=INF), max=self.max._replace(low=-INF))
+
+
+@lru_cache(maxsize=1 << 12)
+def _extent(first: Form, last: Form) -> Form:
+    difference = last.plus(first.times(-1))
+    return Form(difference.terms, difference.low + 1, difference.high + 1)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -19,6 +19,7 @@ from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, p
 # In Halide's compare-and-swap loop, for each other thread of the block that wants the same bin.
 _RETRIES = 2.5
 _DIVERGENCE = 0.4  # lanes leave that loop apart, and drift further with each unrolled copy
+_NOTHING: dict[str, float] = dict.fromkeys(Counts._fields, 0)
 
 
 class Footprint(NamedTuple):
@@ -59,7 +60,7 @@ def footprint(nest: Nest, site: Site, layout: Layout) -> Footprint:
         elif reach > 2 * len(at.offsets):
             strided.append((step * reach / len(at.offsets), len(at.offsets)))
             reach = 1
-        for slope, loop in sorted([(abs(slope), loop) for loop, slope in at.slopes]):
+        for slope, loop in _gentlest_first(at.slopes):
             if slope <= reach:
                 reach += slope * (steps[loop] - 1)
             else:
@@ -75,6 +76,11 @@ def footprint(nest: Nest, site: Site, layout: Layout) -> Footprint:
     return Footprint(site.elements * min(runs * run, visits * SECTOR), run)
 
 
+@lru_cache(maxsize=1 << 10)
+def _gentlest_first(slopes: tuple[tuple[int, float], ...]) -> list[tuple[float, int]]:
+    return sorted((abs(slope), loop) for loop, slope in slopes)
+
+
 class _Count:
     def __init__(self, program: Program, nest: Nest, setting: Setting) -> None:
         self._program, self._nodes = program, program.nodes
@@ -82,7 +88,7 @@ class _Count:
         self._setting = setting
         self._ordering = Ordering(program, nest, setting)
         self._layouts, self._shared = self._ordering.layouts, self._ordering.shared
-        self._sums: dict[str, float] = dict.fromkeys(Counts._fields, 0)
+        self._sums: dict[str, float] = _NOTHING.copy()
 
     def run(self) -> Tally:
         nest, body, sums = self._nest, self._nest.body, self._sums
@@ -157,12 +163,14 @@ class _Count:
             body.accumulators,
             body.invariants,
             body.window,
+            body.waiting,
             in_flight,
             staged=sum(map(self._staged, body.loads)) if trips else 0,
             pointers=pointers,
             addresses=outside * nest.batch,
             results=body.store.points * body.store.elements * nest.batch / body.store.lanes,
             carried=(outside + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
+            offsets=sum(map(self._offsets, body.loads)) if trips and nest.rounds > 1 else 0,
             live=body.live,
             uses=nest.batch * sum([site.uses for site in body.loads if site.level == OUTSIDE]),
             depth=len(trips),
@@ -188,6 +196,14 @@ class _Count:
         taps = math.prod(u.factor for u in self._nest.body.unrolled.values() if u.lifted)
         step = site.points / max([1, *steps])
         return min(step * site.lanes if along_rows else step / taps, site.points)
+
+    def _offsets(self, site: Site) -> float:
+        """Each unrolled step's distance from the first, where that is not a constant."""
+        if site.level == OUTSIDE or site.func in self._shared:
+            return 0
+        walked = [d for d, at in enumerate(site.coordinates) if at.loops >> site.level & 1]
+        known = all(self._ordering.constant_stride(site.func, d) for d in walked)
+        return 0 if known else self._addresses(site) * self._nest.body.serials[site.level].batch
 
     def _level(self, site: Site) -> int:
         """The compiler is sure to keep updated values in registers only if they are neighbours.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import heapq
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from autoschedule.ir.graph import stays_pure
@@ -22,6 +22,7 @@ from autoschedule.model.body import (
 )
 from autoschedule.model.digest import PASS_THROUGH, Access
 from autoschedule.model.holding import MOST_HELD, Fused, Holding, most_alive
+from autoschedule.model.liveness import Order, waiting
 from autoschedule.model.operations import Work
 from autoschedule.model.points import Coordinate, Evaluator, Shape, constants, reach, stepping
 from autoschedule.model.program import Node, Program, StageId
@@ -87,7 +88,8 @@ class _Walk:
         loops, level = self._loops(node, host[1], parallel, OUTSIDE)
         copies = math.prod(len(loop.offsets) for loop in loops)
         turns = self._turns(node, host[1], loops)
-        self._visit(node, host[1], loops, copies, copies, 1, level, turns)
+        order = self._order(node, host[1], loops, parallel, level)
+        self._visit(node, host[1], loops, copies, copies, 1, level, turns, order=order)
         simple = copies == self._guarded == 1
         own = (body.code, body.statement) if simple else (0, 0)
         digest = node.digests[host[1]]
@@ -157,6 +159,18 @@ class _Walk:
             loops[loop] = stepping(level, step, step, first.low) if known else stepping(level, step)
         return [loops[loop] for loop in range(len(extents))], level
 
+    def _order(
+        self, node: Node, stage: int, loops: Sequence[Coordinate], given: Iterable[int], level: int
+    ) -> Order:
+        """Of the loops that are unrolled inside a serial one. The compiler reorders other code."""
+        if level == OUTSIDE:
+            return ()
+        order = list(given)
+        for loop in [n for n in range(len(loops)) if n not in order]:
+            lifted = self._body.unrolled[(node.index, stage), loop].lifted
+            order.insert(0 if lifted else len(order), loop)
+        return tuple([(n, steps) for n in order if (steps := len(loops[n].offsets)) > 1])
+
     def _unroll(self, node: Node, stage: int, loop: int, wanted: int) -> Unrolled:
         span, extent = node.region.loops[stage][loop], node.loop_extents[stage][loop]
         constant = span.widths[0] == span.widths[1] == extent
@@ -185,10 +199,12 @@ class _Walk:
         level: int,
         turns: float,
         predicated: bool = False,
+        order: Order = (),
     ) -> None:
         body, digest = self._body, node.digests[stage]
         body.code += digest.nodes * copies * self._guarded
         body.statement += digest.nodes * paths
+        body.masks_bits |= digest.masks_bits
         if node.is_predicated(stage):
             if copies > DEEPEST_GUARDS:
                 raise IllegalError(f"too many unrolled points of {node.func.label} need a guard")
@@ -211,6 +227,10 @@ class _Walk:
             site.readers.add(node.index)
             site.predicated |= predicated
             site.turns = max(site.turns, turns)
+            if order:
+                sides = [self._at(index, loops) for index in access.indices]
+                values = [c.evaluations for c in _repeated(sides, self._repeating.get(source, 0))]
+                site.waiting += waiting(access, order, tuple(values))
 
     def _turns(self, node: Node, stage: int, loops: Sequence[Coordinate]) -> float:
         """The unrolled copies that have a guard of their own, and so load one after another."""
@@ -285,9 +305,7 @@ class _Walk:
         body, sites = self._body, list(self._sites[node.index].values())
         repeating = self._repeating.get(node.index, 0)
         for site in sites:
-            site.coordinates = [
-                _repeated(c, repeating >> d & 1) for d, c in enumerate(site.coordinates)
-            ]
+            site.coordinates = _repeated(site.coordinates, repeating)
             self._close(site)
             if site.points <= math.prod([len(c.offsets) for c in site.coordinates]):
                 site.density = min(site.reached / site.points, 1)
@@ -337,6 +355,7 @@ class _Walk:
         if site.level < site.used_at:
             body.invariants += site.points * words
         elif site.uses > site.points:
+            body.waiting += min(site.waiting, site.points) * words
             # Values wait in registers for their later uses, a window of them at a time.
             sweep = max((abs(s) for c in site.coordinates for _, s in c.slopes), default=1)
             sliding = max(
@@ -396,7 +415,8 @@ class _Walk:
                     raise IllegalError(f"{node.func.label} is not indexed by constants")
             copies = math.prod(len(loop.offsets) for loop in loops)
             turns = site.turns * self._turns(node, index, loops)
-            self._visit(node, index, loops, copies, copies, 1, level, turns, guarded)
+            order = self._order(node, index, loops, given, level)
+            self._visit(node, index, loops, copies, copies, 1, level, turns, guarded, order)
         self._body.statement = statement
 
     def _is_cut_short(self, box: Sequence[Coordinate], level: int) -> bool:
@@ -424,10 +444,13 @@ def _has_hints(program: Program, host: StageId, members: frozenset[int]) -> bool
     return any(not digest.calls.isdisjoint(PASS_THROUGH) for digest in digests)
 
 
-def _repeated(at: Coordinate, unknown_stride: int) -> Coordinate:
+def _repeated(coordinates: Sequence[Coordinate], unknown_strides: int) -> list[Coordinate]:
     """A clamp comes before the product with the stride, so equal rows are still seen to be so."""
-    repeats = bool(unknown_stride and at.loops and at.shape == Shape.AFFINE)
-    return at if at.repeats == repeats else at._replace(repeats=repeats)
+    found = []
+    for d, at in enumerate(coordinates):
+        repeats = bool(unknown_strides >> d & 1 and at.loops and at.shape == Shape.AFFINE)
+        found.append(at if at.repeats == repeats else Coordinate(*at[:-1], repeats))
+    return found
 
 
 def _is_resampled(at: Coordinate) -> bool:

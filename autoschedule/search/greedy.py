@@ -14,6 +14,7 @@ from autoschedule.model.groups import group_of, kernels_with, own_kernels
 from autoschedule.model.memory import unstorable
 from autoschedule.model.plan import Place
 from autoschedule.model.program import Node, Program, StageId
+from autoschedule.model.weights import WEIGHTS, Weights
 from autoschedule.search.long_shots import is_outdone
 from autoschedule.search.moves import Move, moves, starting_places
 from autoschedule.search.tiling import ILLEGAL, Tiled, Tiler
@@ -21,7 +22,7 @@ from autoschedule.search.tiling import ILLEGAL, Tiled, Tiler
 _NEGLIGIBLE = 0.05  # of the pipeline's time: such a kernel is not worth refining
 _HOPELESS = 1.25  # times the present price: the rest of the move's kernels are not priced
 _PROMISING = 1.06  # a move that is within this of the present price gets its tiles improved
-_SECOND_CHANCES = 2
+_SECOND_CHANCES = 1
 _LAST_RESORT = 1e5  # microseconds
 
 
@@ -40,11 +41,13 @@ class Trial(NamedTuple):
 class Greedy:
     """`rent` is the price of a byte of device memory, in microseconds."""
 
-    def __init__(self, program: Program, device: Device, rent: float = 0) -> None:
+    def __init__(
+        self, program: Program, device: Device, rent: float = 0, weights: Weights = WEIGHTS
+    ) -> None:
         self._program = program
         self._device = device
         self._rent = rent
-        self._tiler = Tiler(program, device)
+        self._tiler = Tiler(program, device, weights)
         self.choices = Choices(program, starting_places(program))
         self._kernels: dict[StageId, Tiled] = {}
         self._polished_price = 0.0

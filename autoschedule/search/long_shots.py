@@ -6,7 +6,7 @@ import math
 
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.plan import Place, Tile
-from autoschedule.model.program import Program
+from autoschedule.model.program import Program, StageId
 from autoschedule.search.moves import Move
 from autoschedule.search.tiles import Tiles
 
@@ -16,8 +16,12 @@ _MOST_SHARING_THREADS = 512
 
 def is_long_shot(kernel: Kernel, step: Tiles) -> bool:
     if tile := step.get(kernel.root.stage):
-        return _is_crowded(kernel, tile) or _aligns_in_vain(kernel, tile)
-    return False
+        return (
+            _is_crowded(kernel, tile)
+            or _aligns_in_vain(kernel, tile)
+            or _flips_a_flag(kernel, tile)
+        )
+    return any(_rolls_up_an_open_loop(kernel, stage, tile) for stage, tile in step.items())
 
 
 def is_outdone(program: Program, move: Move, rival: Move) -> bool:
@@ -40,6 +44,20 @@ def _is_crowded(kernel: Kernel, tile: Tile) -> bool:
     was, now = math.prod(old.threads), math.prod(tile.threads)
     most = _MOST_SHARING_THREADS if kernel.shared else _MOST_THREADS
     return now > was and (now > most or now >= 4 * was >= _MOST_THREADS)
+
+
+def _flips_a_flag(kernel: Kernel, tile: Tile) -> bool:
+    """Vectors come with the step that unrolls a row, and registers with the seeds."""
+    old = kernel.root.tile
+    realigns = tile.aligned != old.aligned and not kernel.shared
+    changes = realigns or tile.packed != old.packed or tile.registers < old.registers
+    return changes and tile.unroll == old.unroll
+
+
+def _rolls_up_an_open_loop(kernel: Kernel, stage: StageId, tile: Tile) -> bool:
+    """Where the model sees a gain in that, timings seldom do: each step waits for its loads."""
+    serials = (serial for nest in kernel.nests for serial in nest.body.serials.values())
+    return any(s.stage == stage and s.batch > 1 and tile.unroll[s.loop] == 1 for s in serials)
 
 
 def _aligns_in_vain(kernel: Kernel, tile: Tile) -> bool:

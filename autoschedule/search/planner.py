@@ -11,6 +11,7 @@ from autoschedule.model.memory import peak_bytes
 from autoschedule.model.options import Options
 from autoschedule.model.plan import Factoring
 from autoschedule.model.program import Program, StageId
+from autoschedule.model.weights import WEIGHTS, Weights
 from autoschedule.search.greedy import Greedy
 from autoschedule.search.reductions import candidates
 
@@ -19,10 +20,12 @@ _CLOSE = 1.2  # groupings within this of the best are refined as well
 _RENTS = (1e-5, 1e-3, 1e-1)  # microseconds a byte
 
 
-def search(analysis: Analysis, device: Device, options: Options) -> Choices:
+def search(
+    analysis: Analysis, device: Device, options: Options, weights: Weights = WEIGHTS
+) -> Choices:
     def grouped(factorings: dict[StageId, Factoring], rent: float = 0) -> Greedy:
         used = {stage: factoring for stage, factoring in factorings.items() if factoring}
-        greedy = Greedy(Program(analysis, options, used), device, rent)
+        greedy = Greedy(Program(analysis, options, used), device, rent, weights)
         greedy.group()
         return greedy
 

@@ -9,6 +9,7 @@ from autoschedule.devices.device import Device
 from autoschedule.model.assembly import parallel_loops
 from autoschedule.model.atomics import allows_atomics
 from autoschedule.model.choices import Choices, default_tile
+from autoschedule.model.facts import pinning
 from autoschedule.model.groups import Group
 from autoschedule.model.plan import Tile
 from autoschedule.model.program import Node, StageId
@@ -17,6 +18,7 @@ from autoschedule.model.warps import WARP
 from autoschedule.search.tiles import Tiles, covering
 
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
+_MOST_TAPS = 64
 _CELLS = {4, 8}  # heights of the cells that a thread may take a whole column of
 
 
@@ -74,12 +76,17 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(tile, 128, WARP)
     if (cell := max(divisors & _CELLS, default=0)) and len(wide) > 1 and not few:
         add(_unrolled(base, wide[1], cell, aligned=True), 128, 2 * WARP)
-    if long and len(wide) > 1 and not few and not blocks:
+    has_room = root not in long and math.prod(base.unroll) <= 2  # for a tile of sums in registers
+    if long and len(wide) > 1 and has_room and not few and not blocks:
         row = _unrolled(base, wide[0], 4, aligned=True)._replace(packed=device.vector_loads)
         add(_unrolled(row, wide[1], 4, aligned=parities), 128, WARP)
         add(_unrolled(row, wide[1], 8, aligned=parities), 128, WARP // 2, 2)
     if long and len(wide) > 1 and not few and _shares_an_operand(choices, group, long):
         add(_unrolled(base, wide[1], 4), 2 * WARP, 2 * WARP)
+    whole = {s: taps for s in long if s != root and (taps := _whole_taps(choices, s))}
+    if whole and not few:
+        for tile in (base, *[_unrolled(base, loop, 4) for loop in wide[1:2]]):
+            found.append({**channels, **whole, root: _threaded(tile, wide, extents, 128, WARP)})
     if (sweep := sweep_of(node, root[1])) and not blocks:
         found.append({root: _swept_tile(choices, root, sweep, budget)})
     scatters = [stage for stage in (*blocks, root) if program.nodes[stage[0]].scatters(stage[1])]
@@ -91,8 +98,10 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             row = row.with_entry("serial", wide[0], 4)
         add(row, min(budget, covering(extents[wide[0]])), budget, 8)
         add(row.with_entry("serial", wide[0], 4), budget, WARP, 8)  # or a warp for a row
-        add(base._replace(team=budget), 1, 1)
-        add(base._replace(team=budget), 8, 8)
+        deeper = any(len(program.nodes[f].extents) > len(node.extents) for f in group.shared)
+        if merges or few or deeper:  # a few of the root's points give a whole team work
+            add(base._replace(team=budget), 1, 1)
+            add(base._replace(team=budget), 8, 8)
     if any(program.nodes[func].is_scan for func in group.shared):
         inner = {stage: _deepened(choices, stage, 16) for stage in long if stage != root}
         found += [{**inner, root: tile} for tile in _line_tiles(choices, root, loops)]
@@ -209,3 +218,18 @@ def _deepened(choices: Choices, stage: StageId, steps: int, tile: Tile | None = 
     ):
         return tile
     return tile.with_entry("unroll", loop, min(steps, node.loop_extents[stage[1]][loop]))
+
+
+def _whole_taps(choices: Choices, stage: StageId) -> Tile | None:
+    """A filter that is unrolled further than by default, if need be at its estimated size alone."""
+    program, node = choices.program, choices.program.nodes[stage[0]]
+    first, extents = _open_rvar(choices, stage), node.loop_extents[stage[1]]
+    tile = usual = default_tile(node, stage[1], program)
+    for n, loop in enumerate(node.func.stages[stage[1]].loops):
+        if first is not None and n >= first and not loop.parallel:
+            known = n in node.fixed_loops[stage[1]] or pinning(program, loop)
+            room = _MOST_TAPS if n == first else _MOST_TAPS // 2
+            if not known or math.prod(tile.unroll) * extents[n] > room:
+                break
+            tile = tile.with_entry("unroll", n, extents[n])
+    return None if tile == usual else tile

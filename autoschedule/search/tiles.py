@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -65,6 +66,10 @@ def _root_steps(choices: Choices, kernel: Kernel, device: Device) -> Iterator[Ti
                 yield aligned._replace(packed=tile.packed or axis is axes[0])
             if unroll > axis.unroll and threads > 1 and kernel.shared:
                 yield changed.with_entry("threads", loop, threads // 2)
+            if unroll == 2 * axis.unroll and math.prod(tile.unroll) >= 8:  # as many points
+                for other in axes:
+                    if other is not axis and other.unroll > 1:
+                        yield changed.with_entry("unroll", other.loop, other.unroll // 2)
         if axis.size > 1:
             yield tile.with_entry("aligned", loop, not tile.aligned[loop])
         if kernel.shared or axis is axes[0]:
@@ -101,7 +106,8 @@ def _shared_steps(choices: Choices, nest: Nest, device: Device) -> Iterator[Tile
             factors.add(-(-share.extent // max(nest.threads // across, 1)))
         for unroll in sorted(factors - {share.unroll}):
             if unroll <= _MOST_UNROLLED:
-                yield tile.with_entry("unroll", share.loop, unroll)._replace(registers=True)
+                changed = tile.with_entry("unroll", share.loop, unroll)
+                yield changed._replace(registers=True, loads_first=True)
     if nest.body.code > 400:
         yield tile._replace(registers=not tile.registers)
     if node.scatters(nest.stage[1]) and allows_atomics(

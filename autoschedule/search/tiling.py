@@ -17,6 +17,7 @@ from autoschedule.model.demand import demand_of
 from autoschedule.model.groups import Group, group_of
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program, StageId
+from autoschedule.model.weights import WEIGHTS, Weights
 from autoschedule.search.long_shots import is_long_shot
 from autoschedule.search.seeds import seeds
 from autoschedule.search.tiles import Tiles, neighbours
@@ -45,8 +46,9 @@ ILLEGAL = Tiled(math.inf)
 
 
 class Tiler:
-    def __init__(self, program: Program, device: Device) -> None:
+    def __init__(self, program: Program, device: Device, weights: Weights = WEIGHTS) -> None:
         self.device = device
+        self._weights = weights
         self.assembler = Assembler(program, device)
         self.refusal = ""  # why the last illegal kernel was so
         self._seeds: dict[Hashable, tuple[Tiled, Tiles, Iterator[Tiles]]] = {}
@@ -156,7 +158,7 @@ class Tiler:
                     choices.tiles[stage] = tile
         demand = demand_of(choices.program, kernel, self.device)
         fuss = _CODE_PRICE * demand.counts.code + sum(_FACT_PRICE[f.relation] for f in kernel.facts)
-        cost = cost_of(demand, self.device)
+        cost = cost_of(demand, self.device, self._weights)
         fuss += cost.caution + _SHARED_PRICE * len(kernel.shared)
         return Tiled(cost.us * (1 + fuss), kernel, group, cost.least_us)
 

@@ -35,7 +35,6 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var thread{"thread$gpu"}, tile{"tile$gpu"}, y_launch{"y_launch$gpu"}, whole{"whole$gpu"};
         Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
@@ -46,7 +45,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid_in, 128 threads, 16 points each, 16,384 shared bytes
+        // Kernel 1: grid_in, 128 threads, 16 points each, 12,288 shared bytes
         grid_in.compute_root();
         Expr grid_in_fast_path =
             filtered_buffer.dim(0).extent() >= 256 &&
@@ -59,7 +58,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
             .split(y, yo, yi, 4, TailStrategy::ShiftInwards)
-            .split(z, zo, zu, 16, TailStrategy::RoundUp)
+            .split(z, zo, zu, 4, TailStrategy::RoundUp)
             .fuse(xi, yi, thread)
             .reorder(zu, zo, thread, xo, yo, c)
             .unroll(zu)
@@ -94,14 +93,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(thread)
             .never_partition_all();
         grid.update(0).specialize(grid_in_fast_path)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .rename(x, x)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(rxu, rxo, ry, thread, xo, yo, c)
-            .unroll(rxu)
+            .reorder(rx, ry, thread, xo, yo, c)
             .gpu_threads(thread)
             .never_partition_all();
         grid
@@ -122,12 +119,10 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         grid.update(0)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .reorder(rxu, rxo, ry, xi, yi, xo, yo, c, y_launch)
-            .unroll(rxu)
+            .reorder(rx, ry, xi, yi, xo, yo, c, y_launch)
             .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
             .never_partition_all();

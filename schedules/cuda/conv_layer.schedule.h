@@ -24,16 +24,16 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
 
         Var c = relu.args()[0];
         Var x = relu.args()[1];
-        Var y = relu.args()[2];
         Var n = relu.args()[3];
+        Var y = relu.args()[2];
         RVar rx = conv.rvars(0)[0];
         RVar ry = conv.rvars(0)[1];
         RVar rz = conv.rvars(0)[2];
         Var i0 = weights_im.args()[0];
         Var i1 = weights_im.args()[1];
         Var i2 = weights_im.args()[2];
-        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"};
-        Var yi{"yi$gpu"}, block_z{"block_z$gpu"}, i0u{"i0u$gpu"};
+        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"};
+        Var block_z{"block_z$gpu"}, i0u{"i0u$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Funcs that the kernels below add
@@ -41,18 +41,17 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Func features_im_staged = features_im.in(conv);
         Func weights_im_staged = weights_im.in(conv);
 
-        // Kernel 1: relu, 16x4 threads, 16 points each
+        // Kernel 1: relu, 32 threads, 16 points each
         relu
-            .split(c, co, ci, 64, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 128, TailStrategy::GuardWithIf)
             .split(ci, ci, cu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .fuse(yo, n, block_z)
-            .reorder(cu, xu, ci, yi, co, xo, block_z)
+            .fuse(n, co, block_z)
+            .reorder(cu, xu, ci, xo, y, block_z)
             .unroll(xu)
             .vectorize(cu)
-            .gpu_blocks(co, xo, block_z)
-            .gpu_threads(ci, yi)
+            .gpu_blocks(xo, y, block_z)
+            .gpu_threads(ci)
             .never_partition_all();
         conv
             .compute_at(relu, ci)
@@ -60,7 +59,7 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
             .unroll(c, 4, TailStrategy::GuardWithIf)
             .unroll(x, 4, TailStrategy::GuardWithIf);
         conv.update(0)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .reorder(c, x, y, n, ry, rxu, rxo, rz)
             .unroll(rxu)
             .unroll(ry)
@@ -71,12 +70,12 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
             .store_in(MemoryType::Stack)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
-            .unroll(i1, 4, TailStrategy::GuardWithIf)
+            .unroll(i1, 2, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
         features_im_staged
             .compute_at(conv, rxo)
             .store_in(MemoryType::Stack)
-            .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
+            .split(i0, i0, i0u, 2, TailStrategy::GuardWithIf)
             .vectorize(i0u)
             .unroll(i1, 6, TailStrategy::GuardWithIf);
         bias_im_staged

@@ -22,7 +22,7 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
         Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
         Var rx_lane_lane_lane_part{"rx_lane_lane_lane_part$gpu"};
         Var rx_lane_parto{"rx_lane_parto$gpu"}, rx_lane_parti{"rx_lane_parti$gpu"};
-        Var rx_lane_partu{"rx_lane_partu$gpu"}, rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
+        Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
         Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"};
         Var rx_lane_lane_lane_parto{"rx_lane_lane_lane_parto$gpu"};
         Var rx_lane_lane_lane_parti{"rx_lane_lane_lane_parti$gpu"};
@@ -47,23 +47,15 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
         Func dot_partial2_in = dot_partial2.in();
         Func dot_partial3_in = dot_partial3.in();
 
-        // Kernel 1: dot_partial_in, 128 threads, 2 points each
+        // Kernel 1: dot_partial_in, 256 threads
         dot_partial_in
             .compute_root()
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 2, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_partu, rx_lane_parti, rx_lane_parto)
-            .unroll(rx_lane_partu)
+            .reorder(rx_lane_parti, rx_lane_parto)
             .gpu_blocks(rx_lane_parto)
             .gpu_threads(rx_lane_parti)
             .never_partition_all();
-        dot_partial
-            .compute_at(dot_partial_in, rx_lane_parti)
-            .store_in(MemoryType::Stack)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
-        dot_partial.update(0)
-            .reorder(rx_lane_part, rx_k)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
+        dot_partial.compute_at(dot_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
 
         // Kernel 2: dot_partial2_in, 32 threads
         dot_partial2_in.compute_root();

@@ -16,7 +16,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
     // Made by autoschedule for h100 (cuda). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
-        Func luma = funcs[1];
         Func histogram = funcs[2];
         Func cdf = funcs[3];
         Func lift = funcs[4];
@@ -25,21 +24,20 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar pixel_y = histogram.rvars(0)[1];
         Var level = histogram.args()[0];
         RVar pixel_x = histogram.rvars(0)[0];
+        RVar step_x = cdf.rvars(0)[0];
         Var x = equalized.args()[0];
-        Var y = equalized.args()[1];
         Var c = equalized.args()[2];
+        Var y = equalized.args()[1];
         Var pixel_y_lane_part{"pixel_y_lane_part$gpu"};
         Var pixel_y_lane_lane_part{"pixel_y_lane_lane_part$gpu"}, levelo{"levelo$gpu"};
         Var leveli{"leveli$gpu"}, pixel_y_lane_lane_parto{"pixel_y_lane_lane_parto$gpu"};
-        Var pixel_y_lane_lane_parti{"pixel_y_lane_lane_parti$gpu"};
-        Var pixel_y_lane_lane_parts{"pixel_y_lane_lane_parts$gpu"}, thread{"thread$gpu"};
-        Var levelu{"levelu$gpu"}, round{"round$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"};
-        Var yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, x_launch{"x_launch$gpu"};
-        Var y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"}, block{"block$gpu"};
+        Var pixel_y_lane_lane_parti{"pixel_y_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
+        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, round{"round$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
         RVar pixel_y_lane_k{"pixel_y_lane_k$gpu"}, pixel_y_lane_lane{"pixel_y_lane_lane$gpu"};
         RVar pixel_xo{"pixel_xo$gpu"}, pixel_xi{"pixel_xi$gpu"}, pixel_y_ko{"pixel_y_ko$gpu"};
         RVar pixel_y_ki{"pixel_y_ki$gpu"}, r_thread{"r_thread$gpu"}, r_round{"r_round$gpu"};
+        RVar step_xo{"step_xo$gpu"}, step_xu{"step_xu$gpu"};
 
         OutputImageParam image = find_image("image");
         OutputImageParam equalized_buffer = equalized.output_buffers()[0];
@@ -53,8 +51,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .rfactor(pixel_y_lane_lane, pixel_y_lane_lane_part);
         Func histogram_partial_in = histogram_partial.in();
         Func histogram_partial2_in = histogram_partial2.in();
-        Func cdf_in = cdf.in();
-        Func luma_for_lift = luma.in(lift);
 
         // Kernel 1: histogram_partial_in, 512 threads, 1,024 shared bytes
         histogram_partial_in
@@ -85,117 +81,82 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(r_thread)
             .never_partition_all();
 
-        // Kernel 2: histogram_partial2_in, 128 threads, 4 points each, 256 shared bytes
-        histogram_partial2_in.compute_root();
-        Expr histogram_partial2_in_fast_path =
+        // Kernel 2: cdf, 16 threads, 64 shared bytes
+        cdf.compute_root();
+        Expr cdf_fast_path =
             image.dim(1).extent() >= 512;
-        histogram_partial2_in.specialize(histogram_partial2_in_fast_path)
-            .rename(level, level)
-            .rename(pixel_y_lane_lane_part, pixel_y_lane_lane_part)
-            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
-            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 128, TailStrategy::GuardWithIf)
-            .split(pixel_y_lane_lane_parti, pixel_y_lane_lane_parts, pixel_y_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .fuse(leveli, pixel_y_lane_lane_parti, thread)
-            .reorder(pixel_y_lane_lane_parts, pixel_y_lane_lane_parto, thread, levelo)
-            .unroll(pixel_y_lane_lane_parts)
-            .gpu_blocks(levelo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        histogram_partial2_in
-            .rename(level, level)
-            .rename(pixel_y_lane_lane_part, pixel_y_lane_lane_part)
-            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
-            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(pixel_y_lane_lane_parti, pixel_y_lane_lane_parts, pixel_y_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .fuse(leveli, pixel_y_lane_lane_parti, thread)
-            .reorder(pixel_y_lane_lane_parts, pixel_y_lane_lane_parto, thread, levelo)
-            .gpu_blocks(levelo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        histogram_partial2
-            .compute_at(histogram_partial2_in, levelo)
-            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
-            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(leveli, pixel_y_lane_lane_parti, thread)
-            .reorder(thread, levelo, pixel_y_lane_lane_parto)
-            .gpu_threads(thread)
-            .never_partition_all();
-        histogram_partial2.update(0)
-            .split(level, levelo, leveli, 4, TailStrategy::GuardWithIf)
-            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(leveli, pixel_y_lane_lane_parti, thread)
-            .reorder(pixel_y_lane_k, thread, levelo, pixel_y_lane_lane_parto)
-            .unroll(pixel_y_lane_k)
-            .gpu_threads(thread)
-            .never_partition_all();
-
-        // Kernel 3: cdf_in, 128 threads, 2 points each, 1,024 shared bytes
-        cdf_in.compute_root();
-        cdf_in.specialize(histogram_partial2_in_fast_path)
-            .rename(level, level)
-            .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
-            .split(leveli, leveli, levelu, 2, TailStrategy::GuardWithIf)
-            .reorder(levelu, leveli, levelo)
-            .unroll(levelu)
-            .gpu_blocks(levelo)
-            .gpu_threads(leveli)
-            .never_partition_all();
-        cdf_in
-            .rename(level, level)
-            .split(level, levelo, leveli, 128, TailStrategy::GuardWithIf)
+        cdf.specialize(cdf_fast_path)
+            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
             .reorder(leveli, levelo)
             .gpu_blocks(levelo)
             .gpu_threads(leveli)
             .never_partition_all();
         cdf
-            .compute_at(cdf_in, levelo)
-            .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
-            .split(leveli, round, leveli, 128, TailStrategy::GuardWithIf)
-            .reorder(round, leveli, levelo)
-            .unroll(round)
+            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
+            .reorder(leveli, levelo)
+            .gpu_blocks(levelo)
             .gpu_threads(leveli)
             .never_partition_all();
-        cdf.update(0).unscheduled();
-        histogram.compute_at(cdf, round).store_in(MemoryType::Stack);
+        histogram.compute_at(cdf, leveli).store_in(MemoryType::Stack);
         histogram.update(0).unroll(pixel_y_lane_lane);
+        histogram_partial2_in
+            .compute_at(cdf, levelo)
+            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .reorder(pixel_y_lane_lane_parti, level, pixel_y_lane_lane_parto)
+            .gpu_threads(pixel_y_lane_lane_parti)
+            .never_partition_all();
+        histogram_partial2
+            .compute_at(histogram_partial2_in, pixel_y_lane_lane_parti)
+            .store_in(MemoryType::Stack);
+        histogram_partial2.update(0).unroll(pixel_y_lane_k);
 
-        // Kernel 4: equalized, 64 threads, 12 points each
+        // Kernel 3: cdf.update(0), 1 threads
+        cdf.update(0)
+            .split(step_x, step_xo, step_xu, 16, TailStrategy::GuardWithIf)
+            .unroll(step_xu)
+            .gpu_single_thread();
+
+        // Kernel 4: equalized, 64 threads, 12 points each, 1,024 shared bytes
         Expr equalized_fast_path =
-            equalized_buffer.dim(1).extent() <= 262140 &&
-            equalized_buffer.dim(1).extent() >= 4 &&
+            equalized_buffer.dim(0).extent() >= 256 &&
+            equalized_buffer.dim(1).extent() <= 65535 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, xo, yo, co)
-            .unroll(yu)
+            .reorder(xu, cu, xi, xo, y, co)
+            .unroll(xu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
+            .never_partition_all();
+        Expr equalized_fast_path_2 =
+            equalized_buffer.dim(1).extent() <= 65535 &&
+            equalized_buffer.dim(2).extent() <= 65535;
+        equalized.specialize(equalized_fast_path_2)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .reorder(cu, xi, xo, y, co)
+            .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
             .never_partition_all();
         equalized
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 24, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
-            .gpu_blocks(block)
+            .reorder(cu, xi, xo, y, co)
+            .gpu_blocks(xo)
             .gpu_threads(xi)
             .never_partition_all();
         lift
-            .compute_at(equalized, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        luma_for_lift
-            .compute_at(equalized, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .compute_at(equalized, xo)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(xi, round, xi, 64, TailStrategy::GuardWithIf)
+            .reorder(round, xi, xo, y)
+            .unroll(round)
+            .gpu_threads(xi)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

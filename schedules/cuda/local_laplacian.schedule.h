@@ -39,10 +39,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_6 = funcs[41];
         Func gray_5 = funcs[46];
         Func remapped_7 = funcs[48];
-        Func remapped_6_columns = funcs[49];
+        Func band_6 = funcs[51];
         Func gray_6 = funcs[53];
         Func result_7 = funcs[56];
         Func result_5 = funcs[62];
+        Func result_3_columns = funcs[66];
         Func result_3 = funcs[68];
         Func result_1_columns = funcs[72];
         Func result_1 = funcs[74];
@@ -57,10 +58,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var i1 = image_im.args()[1];
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
-        Var y_launch{"y_launch$gpu"}, yi{"yi$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
-        Var k_launch{"k_launch$gpu"}, x_launch{"x_launch$gpu"}, block{"block$gpu"};
-        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"};
-        Var ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
+        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, yi{"yi$gpu"}, thread{"thread$gpu"};
+        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -111,44 +112,46 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_1, 32x2 threads, 8 points each
+        // Kernel 3: remapped_1, 32 threads, 8 points each
         remapped_1.compute_root().align_storage(x, 32);
         Expr remapped_1_fast_path =
-            enhanced_buffer.dim(0).extent() <= 2096106 &&
-            enhanced_buffer.dim(1).extent() <= 523266 &&
-            enhanced_buffer.dim(1).extent() >= 8;
+            enhanced_buffer.dim(0).extent() <= 4193226 &&
+            enhanced_buffer.dim(0).extent() >= 4 &&
+            enhanced_buffer.dim(1).extent() <= 130056 &&
+            enhanced_buffer.dim(1).extent() >= 4;
         remapped_1.specialize(remapped_1_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(k, ko, ku, 2, TailStrategy::RoundUp)
-            .reorder(yu, ku, xi, yi, ko, xo, yo)
+            .reorder(xu, yu, ku, xi, ko, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .unroll(ku)
             .gpu_blocks(ko, xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_1
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 1, TailStrategy::GuardWithIf)
             .split(ko, k_launch, ko, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 36, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1662, TailStrategy::GuardWithIf)
             .fuse(ko, xo, block)
             .fuse(block, yo, block)
-            .reorder(ku, xi, yi, block, k_launch, x_launch, y_launch)
+            .reorder(yu, ku, xi, block, k_launch, x_launch, y_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_for_remapped_rows_1
             .compute_at(remapped_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
+            .unroll(x, 6, TailStrategy::GuardWithIf)
+            .unroll(y, 6, TailStrategy::GuardWithIf)
             .unroll(k, 2, TailStrategy::GuardWithIf);
 
         // Kernel 4: remapped_2, 64 threads, 4 points each
@@ -186,14 +189,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 5: gray_rows_1, 128 threads, 8 points each
+        // Kernel 5: gray_rows_1, 128 threads, 4 points each
         gray_rows_1.compute_root().align_storage(x, 32);
         Expr gray_rows_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523266 &&
-            enhanced_buffer.dim(1).extent() >= 16;
+            enhanced_buffer.dim(1).extent() <= 261126 &&
+            enhanced_buffer.dim(1).extent() >= 8;
         gray_rows_1.specialize(gray_rows_1_fast_path)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
@@ -210,7 +213,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_for_gray_rows_1
             .compute_at(gray_rows_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 18, TailStrategy::GuardWithIf);
+            .unroll(y, 10, TailStrategy::GuardWithIf);
 
         // Kernel 6: remapped_3, 32x2 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
@@ -370,19 +373,19 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 12: result_5, 128 threads, 17,280 shared bytes
+        // Kernel 12: result_5, 256 threads, 22,944 shared bytes
         result_5
             .compute_root()
             .align_bounds(x, 8, 0)
             .align_bounds(y, 8, 0);
         Expr result_5_fast_path =
-            enhanced_buffer.dim(1).extent() <= 8388294 &&
+            enhanced_buffer.dim(1).extent() <= 16776774 &&
             shades == 8;
         result_5.specialize(result_5_fast_path)
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 16, TailStrategy::RoundUp)
-            .split(y, yo, yi, 8, TailStrategy::RoundUp)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_blocks(xo, yo)
@@ -393,9 +396,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
@@ -407,7 +410,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -425,9 +428,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -440,29 +443,26 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6_columns.compute_at(result_5, tile);
-        remapped_6_columns.specialize(result_5_fast_path)
+        band_6.compute_at(result_5, tile);
+        band_6.specialize(result_5_fast_path)
             .rename(x, x)
             .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
-            .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .split(k, ko, ku, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
             .reorder(ku, thread, xo, yo, ko)
             .unroll(ku)
             .gpu_threads(thread)
             .never_partition_all();
-        remapped_6_columns
+        band_6
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 6, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -475,12 +475,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
@@ -505,10 +505,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 30, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 40, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
+            .reorder(yu, thread, xo, yo)
+            .unroll(yu)
             .gpu_threads(thread)
             .never_partition_all();
         gray_5
@@ -524,12 +525,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(x, x)
             .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .gpu_threads(thread)
             .never_partition_all();
@@ -549,7 +550,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 13: result_1, 256 threads, 4 points each, 3,240 shared bytes
+        // Kernel 13: result_1, 256 threads, 4 points each, 3,720 shared bytes
         result_1
             .compute_root()
             .align_storage(x, 32)
@@ -603,11 +604,21 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
+        result_3_columns
+            .compute_at(result_1, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
 
-        // Kernel 14: enhanced, 128 threads, 12 points each
+        // Kernel 14: enhanced, 64x4 threads, 12 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
-            enhanced_buffer.dim(1).extent() <= 131070 &&
+            enhanced_buffer.dim(1).extent() <= 524280 &&
             enhanced_buffer.dim(1).extent() % 2 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
             enhanced_buffer.dim(0).min() == 0 &&
@@ -615,29 +626,31 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xi, xo, yo, co)
+            .reorder(xu, yu, cu, xi, yi, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all()
-            .partition(xi, Partition::Auto);
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
         enhanced
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 24, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, co, block)
-            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
+            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         result_0
             .compute_at(enhanced, xi)

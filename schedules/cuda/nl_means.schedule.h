@@ -25,15 +25,15 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
 
         Var x = column.args()[0];
         Var y = column.args()[1];
-        Var dy = column.args()[3];
         Var dx = column.args()[2];
+        Var dy = column.args()[3];
         RVar tap_x = column.rvars(0)[0];
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, dyo{"dyo$gpu"};
-        Var dyu{"dyu$gpu"}, y_launch{"y_launch$gpu"}, block_z{"block_z$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, dxo{"dxo$gpu"};
+        Var dxs{"dxs$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, dxu{"dxu$gpu"};
+        Var round{"round$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, y_launch{"y_launch$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -41,58 +41,59 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32x4 threads, 28 points each
+        // Kernel 1: column_in, 128 threads, 28 points each, 19,712 shared bytes
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(0).extent() <= 1048554 &&
-            denoised_buffer.dim(1).extent() >= 4;
+            denoised_buffer.dim(0).extent() >= 32 &&
+            denoised_buffer.dim(1).extent() <= 1048560 &&
+            denoised_buffer.dim(1).extent() >= 16;
         column_in.specialize(column_in_fast_path)
-            .rename(y, y)
-            .rename(dy, dy)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(dy, dyo, dyu, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .fuse(yo, dyo, block_z)
-            .reorder(yu, dyu, xi, yi, dx, xo, block_z, y_launch)
-            .unroll(yu)
-            .unroll(dyu)
-            .gpu_blocks(dx, xo, block_z)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        column_in
             .rename(x, x)
             .rename(y, y)
             .rename(dx, dx)
             .rename(dy, dy)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(dx, dxo, dxs, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(dy, dxo, block_z)
+            .reorder(yu, dxs, thread, xo, yo, block_z)
+            .unroll(yu)
+            .unroll(dxs)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(thread)
+            .never_partition_all();
+        column_in
+            .rename(x, x)
+            .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .fuse(dx, xo, block)
-            .fuse(block, yo, block)
-            .fuse(block, dyo, block)
-            .reorder(dyu, xi, yi, block, x_launch, y_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .split(dx, dxo, dxs, 1, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(dxs, thread, xo, dy, dxo, yo)
+            .gpu_blocks(xo, dy, dxo)
+            .gpu_threads(thread)
             .never_partition_all();
         column
-            .compute_at(column_in, xi)
+            .compute_at(column_in, dxs)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         column.update(0)
             .reorder(x, y, dx, dy, tap_x)
             .unroll(tap_x)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         distance
-            .compute_at(column_in, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .compute_at(column_in, xo)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 22, TailStrategy::GuardWithIf)
+            .split(dx, dxo, dxu, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(dxu, round, thread, xo, yo, dxo, dy)
+            .unroll(dxu)
+            .gpu_threads(thread)
+            .never_partition_all();
 
         // Kernel 2: denoised, 64 threads, 6 points each
         Expr denoised_fast_path =

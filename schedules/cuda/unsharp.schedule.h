@@ -26,17 +26,18 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         Var y = unsharp.args()[1];
         Var c = unsharp.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, thread{"thread$gpu"}, xu{"xu$gpu"}, round{"round$gpu"};
+        Var cu{"cu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam unsharp_buffer = unsharp.output_buffers()[0];
 
         // Funcs that the kernels below add
+        Func gray_for_blur_y = gray.in(blur_y);
         Func gray_for_gain = gray.in(gain);
 
         // Kernel 1: unsharp, 128 threads, 12 points each, 6,160 shared bytes
         Expr unsharp_fast_path =
             unsharp_buffer.dim(0).extent() >= 64 &&
-            unsharp_buffer.dim(1).extent() <= 524280 &&
+            unsharp_buffer.dim(1).extent() <= 131069 &&
             unsharp_buffer.dim(1).extent() >= 8 &&
             unsharp_buffer.dim(2).extent() == 3 &&
             unsharp_buffer.dim(2).min() == 0;
@@ -85,18 +86,30 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .compute_at(unsharp, thread)
             .store_in(MemoryType::Stack)
             .unroll(y, 4, TailStrategy::GuardWithIf);
-        blur_y
-            .compute_at(unsharp, xo)
+        blur_y.compute_at(unsharp, xo);
+        blur_y.specialize(unsharp_fast_path)
             .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
+            .reorder(yu, round, thread, xo, yo)
+            .unroll(yu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
+        blur_y
+            .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_for_blur_y
+            .compute_at(blur_y, round)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 10, TailStrategy::GuardWithIf);
         gray
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 70, TailStrategy::GuardWithIf)

@@ -18,21 +18,16 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
-        Func g_at_b = funcs[7];
-        Func blue_excess = funcs[9];
-        Func g_at_r = funcs[10];
-        Func green = funcs[11];
+        Func db = funcs[8];
         Func dr = funcs[13];
-        Func red_excess = funcs[14];
-        Func demosaiced = funcs[15];
         Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
         Var y = photo.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, thread{"thread$gpu"}, xu{"xu$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
@@ -45,30 +40,32 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: photo, 128 threads, 12 points each, 6,864 shared bytes
+        // Kernel 2: photo, 128 threads, 12 points each, 6,440 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 32 == 0 &&
-            photo_buffer.dim(1).extent() <= 262139 &&
+            photo_buffer.dim(1).extent() <= 1048560 &&
             photo_buffer.dim(1).extent() % 16 == 0 &&
             photo_buffer.dim(0).min() == 0 &&
             photo_buffer.dim(1).min() == 0;
         photo.specialize(photo_fast_path)
             .split(x, xo, xi, 32, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, cu, thread, xo, yo, co)
+            .reorder(xu, yu, cu, thread, xo, yo, co)
+            .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
         Expr photo_fast_path_2 =
-            photo_buffer.dim(1).extent() <= 262140;
+            photo_buffer.dim(1).extent() <= 524280;
         photo.specialize(photo_fast_path_2)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, yo, co)
@@ -76,60 +73,27 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         photo
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, co, yo)
             .gpu_blocks(xo, co)
             .gpu_threads(thread)
             .never_partition_all();
-        corrected.compute_at(photo, xo);
-        corrected.specialize(photo_fast_path)
+        corrected
+            .compute_at(photo, xo)
             .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 3, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, round, thread, xo, yo, co)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(xu, cu, round, thread, xo, yo, co)
             .unroll(xu)
-            .unroll(yu)
             .unroll(cu)
             .gpu_threads(thread)
             .never_partition_all();
-        corrected
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ci, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
-        demosaiced
-            .compute_at(corrected, round)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 3, TailStrategy::GuardWithIf)
-            .unroll(c, 3, TailStrategy::GuardWithIf);
-        red_excess
-            .compute_at(corrected, round)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 3, TailStrategy::GuardWithIf);
-        green
-            .compute_at(corrected, round)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 3, TailStrategy::GuardWithIf);
-        blue_excess
-            .compute_at(corrected, round)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 3, TailStrategy::GuardWithIf);
         dr
             .compute_at(photo, xo)
             .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
@@ -140,17 +104,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        g_at_r
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        g_at_b
+        db
             .compute_at(photo, xo)
             .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)

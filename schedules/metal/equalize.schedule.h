@@ -32,12 +32,11 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var pixel_x_lane_lane_part{"pixel_x_lane_lane_part$gpu"};
         Var pixel_x_lane_parto{"pixel_x_lane_parto$gpu"};
         Var pixel_x_lane_parti{"pixel_x_lane_parti$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"};
-        Var pixel_x_lane_partu{"pixel_x_lane_partu$gpu"}, block{"block$gpu"};
+        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"}, block{"block$gpu"};
         Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
         Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, yi{"yi$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"};
+        Var xu{"xu$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var yi{"yi$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
         RVar pixel_x_k{"pixel_x_k$gpu"}, pixel_x_lane{"pixel_x_lane$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
         RVar pixel_x_lane_k{"pixel_x_lane_k$gpu"}, pixel_x_lane_lane{"pixel_x_lane_lane$gpu"};
@@ -71,15 +70,13 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(pixel_x_lane_parti, leveli)
             .never_partition_all();
 
-        // Kernel 2: histogram_partial.update(0), 16 threads, 2 points each
+        // Kernel 2: histogram_partial.update(0), 32 threads
         histogram_partial.update(0)
             .rename(pixel_x_lane_part, pixel_x_lane_part)
             .rename(pixel_y_lane_part, pixel_y_lane_part)
             .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(pixel_x_lane_parti, pixel_x_lane_parti, pixel_x_lane_partu, 2, TailStrategy::GuardWithIf)
             .fuse(pixel_x_lane_parto, pixel_y_lane_part, block)
-            .reorder(pixel_x_lane_partu, pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
-            .unroll(pixel_x_lane_partu)
+            .reorder(pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
             .gpu_blocks(block)
             .gpu_threads(pixel_x_lane_parti)
             .never_partition_all()
@@ -123,20 +120,22 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
         // Kernel 5: equalized, 128 threads, 24 points each, 4,096 shared bytes
         Expr equalized_fast_path =
-            equalized_buffer.dim(0).extent() >= 256 &&
-            equalized_buffer.dim(1).extent() <= 262140 &&
-            equalized_buffer.dim(1).extent() >= 4 &&
+            equalized_buffer.dim(0).extent() >= 512 &&
+            equalized_buffer.dim(1).extent() <= 131070 &&
+            equalized_buffer.dim(1).extent() >= 2 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 512, TailStrategy::ShiftInwards)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xi, xo, yo, co)
+            .reorder(xu, yu, cu, xs, xi, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
+            .unroll(xs)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(xi)
             .never_partition_all();
@@ -145,24 +144,26 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             equalized_buffer.dim(2).extent() <= 65535;
         equalized.specialize(equalized_fast_path_2)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, xo, yo, co)
+            .reorder(yu, cu, xs, xi, xo, yo, co)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(xi)
             .never_partition_all();
         equalized
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, xo, yo, co)
+            .reorder(yu, cu, xs, xi, xo, yo, co)
             .gpu_blocks(xo)
             .gpu_threads(xi)
             .never_partition_all();
         lift
             .compute_at(equalized, xo)
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 512, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)

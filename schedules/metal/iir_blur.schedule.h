@@ -24,45 +24,44 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         Var y = columns.args()[1];
         Var c = columns.args()[2];
         RVar down_x = columns.rvars(0)[0];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, x_launch{"x_launch$gpu"}, c_launch{"c_launch$gpu"};
-        Var block{"block$gpu"}, yi{"yi$gpu"};
-        RVar down_xo{"down_xo$gpu"}, down_xu{"down_xu$gpu"};
+        Var block{"block$gpu"};
 
         OutputImageParam blurred_buffer = blurred.output_buffers()[0];
 
-        // Kernel 1: columns, 128 threads, 12 points each
+        // Kernel 1: columns, 32x4 threads, 8 points each
         columns.compute_root();
         Expr columns_fast_path =
+            blurred_buffer.dim(0).extent() >= 2 &&
             blurred_buffer.dim(1).extent() >= 4 &&
-            blurred_buffer.dim(2).extent() == 3 &&
-            blurred_buffer.dim(2).min() == 0;
+            blurred_buffer.dim(2).extent() <= 65535;
         columns.specialize(columns_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, xo, yo, co, y_launch)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo, c, y_launch)
+            .unroll(xu)
             .unroll(yu)
-            .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, yo, c)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         columns
             .rename(x, x)
             .rename(y, y)
             .rename(c, c)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
 
         // Kernel 2: columns.update(0), 128 threads
@@ -84,26 +83,20 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
 
         // Kernel 3: columns.update(1), 64 threads
         columns.update(1).specialize(columns_fast_path_2)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
+            .reorder(down_x, xi, xo, c)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
         columns.update(1)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
-            .unroll(down_xu)
+            .reorder(down_x, xi, xo, c, c_launch)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
 
-        // Kernel 4: rows, 16x8 threads, 8 points each
+        // Kernel 4: rows, 16x16 threads, 8 points each
         rows.compute_root();
         Expr rows_fast_path =
             blurred_buffer.dim(0).extent() >= 8 &&
@@ -111,8 +104,8 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         rows.specialize(rows_fast_path)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 12, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo, c, y_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo, c)
@@ -123,9 +116,9 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(y, y)
             .rename(c, c)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 160, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 192, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 96, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, c, block)
@@ -149,36 +142,30 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 6: rows.update(1), 64 threads
+        // Kernel 6: rows.update(1), 128 threads
         rows.update(1).specialize(columns_fast_path_2)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .reorder(down_x, xi, xo, c)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
         rows.update(1)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
-            .unroll(down_xu)
+            .reorder(down_x, xi, xo, c, c_launch)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+            .never_partition_all();
 
-        // Kernel 7: blurred, 16x8 threads, 8 points each
+        // Kernel 7: blurred, 16x16 threads, 8 points each
         Expr blurred_fast_path =
-            blurred_buffer.dim(1).extent() <= 4194240 &&
+            blurred_buffer.dim(1).extent() <= 8388480 &&
             blurred_buffer.dim(1).extent() >= 8 &&
             blurred_buffer.dim(2).extent() <= 65535;
         blurred.specialize(blurred_fast_path)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo, c)
             .unroll(yu)
             .gpu_blocks(xo, yo, c)
@@ -186,9 +173,9 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         blurred
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 96, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, c, block)

@@ -27,6 +27,7 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0u{"i0u$gpu"}, i0i{"i0i$gpu"};
         Var i0_launch{"i0_launch$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"};
         Var yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, xs{"xs$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam a = find_image("a");
         OutputImageParam matmul_buffer = matmul.output_buffers()[0];
@@ -91,7 +92,9 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
         matmul_partial.update(0)
-            .reorder(x, y, rx)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
+            .reorder(x, y, rxu, rxo)
+            .unroll(rxu)
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
@@ -117,16 +120,16 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 4: matmul.update(0), 64x2 threads, 16 points each
+        // Kernel 4: matmul.update(0), 32x4 threads, 16 points each
         Expr matmul_fast_path_2 =
-            matmul_buffer.dim(0).extent() % 256 == 0 &&
-            matmul_buffer.dim(1).extent() <= 524280 &&
+            matmul_buffer.dim(0).extent() % 128 == 0 &&
+            matmul_buffer.dim(1).extent() <= 1048560 &&
             matmul_buffer.dim(1).extent() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
-            .split(x, xo, xi, 256, TailStrategy::RoundUp)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::RoundUp)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(yu, xs, xi, yi, xo, yo)
             .unroll(yu)
             .unroll(xs)
@@ -134,10 +137,10 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
             .reorder(xs, xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)

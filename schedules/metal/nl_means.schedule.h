@@ -25,15 +25,15 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
 
         Var x = column.args()[0];
         Var y = column.args()[1];
-        Var dx = column.args()[2];
         Var dy = column.args()[3];
+        Var dx = column.args()[2];
         RVar tap_x = column.rvars(0)[0];
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"}, dyu{"dyu$gpu"};
-        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"};
-        Var xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var y_launch{"y_launch$gpu"}, block_z{"block_z$gpu"}, x_launch{"x_launch$gpu"};
+        Var block{"block$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -41,27 +41,23 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32 threads, 64 points each
+        // Kernel 1: column_in, 32 threads, 28 points each
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(1).extent() >= 16;
+            denoised_buffer.dim(0).extent() <= 1048554 &&
+            denoised_buffer.dim(1).extent() >= 4;
         column_in.specialize(column_in_fast_path)
-            .rename(x, x)
             .rename(y, y)
-            .rename(dx, dx)
             .rename(dy, dy)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 16, TailStrategy::ShiftInwards)
-            .split(dy, dyo, dyu, 4, TailStrategy::ShiftInwards)
-            .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .fuse(dx, dyo, block)
-            .fuse(block, xo, block)
-            .fuse(block, yo, block)
-            .reorder(yu, dyu, xi, block, x_launch, y_launch)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(dy, dyo, dyu, 7, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .fuse(yo, dyo, block_z)
+            .reorder(yu, dyu, xi, dx, xo, block_z, y_launch)
             .unroll(yu)
             .unroll(dyu)
-            .gpu_blocks(block)
+            .gpu_blocks(dx, xo, block_z)
             .gpu_threads(xi)
             .never_partition_all();
         column_in
@@ -74,9 +70,9 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .fuse(dx, dyo, block)
-            .fuse(block, xo, block)
+            .fuse(dx, xo, block)
             .fuse(block, yo, block)
+            .fuse(block, dyo, block)
             .reorder(yu, dyu, xi, block, x_launch, y_launch)
             .gpu_blocks(block)
             .gpu_threads(xi)
@@ -84,29 +80,28 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         column
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 16, TailStrategy::GuardWithIf)
-            .unroll(dy, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(dy, 7, TailStrategy::GuardWithIf);
         column.update(0)
             .reorder(x, y, dx, dy, tap_x)
             .unroll(tap_x)
-            .unroll(y, 16, TailStrategy::GuardWithIf)
-            .unroll(dy, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf)
+            .unroll(dy, 7, TailStrategy::GuardWithIf);
         distance
             .compute_at(column_in, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 22, TailStrategy::GuardWithIf)
-            .unroll(dy, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 10, TailStrategy::GuardWithIf)
+            .unroll(dy, 7, TailStrategy::GuardWithIf);
 
-        // Kernel 2: denoised, 64 threads, 24 points each
+        // Kernel 2: denoised, 64 threads, 6 points each
         Expr denoised_fast_path =
-            denoised_buffer.dim(0).extent() >= 512 &&
+            denoised_buffer.dim(0).extent() >= 2 &&
             denoised_buffer.dim(1).extent() <= 65535;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xi, 512, TailStrategy::ShiftInwards)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, cu, xs, xi, xo, y, co)
+            .reorder(xu, cu, xi, xo, y, co)
             .unroll(xu)
             .unroll(cu)
             .gpu_blocks(xo, y, co)
@@ -115,21 +110,20 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .partition(xi, Partition::Auto);
         denoised
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
-            .reorder(cu, xs, xi, xo, y, co, y_launch)
+            .reorder(cu, xi, xo, y, co, y_launch)
             .unroll(cu)
             .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
             .never_partition_all();
         total_in
-            .compute_at(denoised, xs)
+            .compute_at(denoised, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf);
         total
-            .compute_at(denoised, xs)
+            .compute_at(denoised, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(c, 4, TailStrategy::GuardWithIf);

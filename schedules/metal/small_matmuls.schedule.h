@@ -29,7 +29,7 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var i2 = a_im.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, io{"io$gpu"};
         Var ii{"ii$gpu"}, is_2{"is$gpu"}, thread{"thread$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"};
-        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i2o{"i2o$gpu"}, i2i{"i2i$gpu"}, i2u{"i2u$gpu"};
+        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i1u{"i1u$gpu"}, i2o{"i2o$gpu"}, i2i{"i2i$gpu"};
         Var round{"round$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
@@ -63,13 +63,13 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
             .compute_at(matmuls, yo)
             .split(i0, i0o, i0i, 23, TailStrategy::GuardWithIf)
             .split(i1, i1o, i1i, 8, TailStrategy::GuardWithIf)
+            .split(i1i, i1i, i1u, 4, TailStrategy::GuardWithIf)
             .split(i2, i2o, i2i, 4, TailStrategy::GuardWithIf)
-            .split(i2i, i2i, i2u, 2, TailStrategy::GuardWithIf)
             .fuse(i0i, i1i, thread)
             .fuse(thread, i2i, thread)
             .split(thread, round, thread, 96, TailStrategy::GuardWithIf)
-            .reorder(i2u, round, thread, i0o, i1o, i2o)
-            .unroll(i2u)
+            .reorder(i1u, round, thread, i0o, i1o, i2o)
+            .unroll(i1u)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

@@ -112,3 +112,52 @@ def test_points_behind_a_guard_that_fails_cost_nothing():
     output = output_of(func_of("out", (x, y, c), image[x, y, c]), 1024, 1024, 3)
     tile = Tile.plain(3)._replace(threads=(32, 1, 1), unroll=(1, 1, 8))
     assert demand(output, {}, {("out", 0): tile}).counts.stores == 3
+
+
+def test_a_piece_that_loads_first_reads_each_shared_value_once(tmp_path):
+    first = func_of("first", (x, y), hl.exp(input_of("image", 1025, 1028)[x, y]))
+    second = func_of("second", (x, y), sum(first[x, y + j] for j in range(5)))
+    output = output_of(func_of("out", (x, y), second[x, y] * second[x + 1, y]), 1024, 1024)
+    places = {"first": Place.BLOCK, "second": Place.BLOCK}
+    piece = Tile.plain(2)._replace(unroll=(1, 4), registers=True, loads_first=True)
+    tiles = {("second", 0): piece, ("out", 0): WARP._replace(threads=(31, 4))}
+    found, loads = counted(output, places, tiles, "ld.shared", tmp_path)
+    assert loads == (4 + 4) + 2
+    assert found.counts.shared_accesses == 8 + (8 + 4) + 4 * 2
+
+
+@pytest.mark.parametrize(("columns", "rows", "expected"), [(1, 1, 0), (4, 1, 3), (4, 8, 3 * 8)])
+def test_a_filters_next_tap_keeps_all_but_a_column_of_the_tile(columns, rows, expected):
+    image, taps = input_of("image", 1028, 1024, 64), input_of("taps", 5, 64)
+    r, total = hl.RDom([(0, 5), (0, 64)]), func_of("total", (x, y), hl.f32(0))
+    total[x, y] += image[x + r.x, y, r.y] * taps[r.x, r.y]
+    output = output_of(func_of("out", (x, y), total[x, y]), 1024, 1024)
+    tiles = {("total", 1): Tile.plain(4)._replace(unroll=(1, 1, 5, 1))}
+    tiles["out", 0] = WARP._replace(unroll=(columns, rows))
+    assert demand(output, {}, tiles).pressures[0].waiting == expected
+
+
+def test_a_scan_in_shared_memory_waits_at_every_step_unless_it_is_unrolled():
+    def waits(steps):
+        sums, r = func_of("sums", (x, y), input_of("rows", 257, 4096)[x, y]), hl.RDom([(1, 256)]).x
+        sums[r, y] += sums[r - 1, y]
+        output = output_of(func_of("out", (x, y), sums[x, y] * 2), 257, 4096).bound(x, 0, 257)
+        tiles = {("sums", 1): Tile.plain(2)._replace(unroll=(1, steps))}
+        tiles["out", 0] = WARP._replace(whole=(True, False))
+        return demand(output, {"sums": Place.BLOCK}, tiles).counts.shared_waits
+
+    assert waits(1) - waits(16) == 256 - 16
+
+
+@pytest.mark.parametrize(
+    ("known", "rounds", "expected"), [(False, 2, 16), (False, 1, 0), (True, 2, 0)]
+)
+def test_offsets_at_an_unknown_stride_are_kept_for_a_threads_next_piece(known, rounds, expected):
+    planes, total = input_of("planes", 256, 256, 64), func_of("total", (x, y), hl.f32(0))
+    if known:
+        planes.dim(2).set_stride(256 * 256)
+    total[x, y] += planes[x, y, hl.RDom([(0, planes.channels())]).x]
+    output = output_of(func_of("out", (x, y), total[x, y]), 256, 256)
+    tiles = {("total", 1): Tile.plain(3)._replace(unroll=(1, 1, 16))}
+    tiles["out", 0] = WARP._replace(serial=(rounds, 1))
+    assert demand(output, {}, tiles).pressures[0].offsets == expected

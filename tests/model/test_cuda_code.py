@@ -165,10 +165,46 @@ def test_no_thread_transposes_words_of_bytes(kind, unroll, added, tmp_path):
         return realize_plan(graph, H100, Options(), plan)
 
     if kind.bits() == 8 and min(unroll) >= 4 and not added:
-        with pytest.raises(ScheduleError, match="transpose bytes"):
+        with pytest.raises(ScheduleError, match="shuffle bytes"):
             kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
     else:
         assert "ld.shared" in "".join(kernels_of(estimated(out, 1024, 1024), choose, tmp_path)[1])
+
+
+@pytest.mark.parametrize("bits", [lambda v, r: (v >> 7) << r, lambda v, _: v % 4])
+@pytest.mark.parametrize("unroll", [2, 4])
+def test_no_thread_packs_bits_into_a_whole_word(bits, unroll, tmp_path):
+    """LLVM would abort on that too."""
+    mask, (x, y) = image_param("mask", 8192, 1024, type_=hl.UInt(8)), hl.vars("x y")
+    out, r = hl.Func("out"), hl.RDom([(0, 8)]).x
+    out[x, y] = hl.sum(bits(mask[8 * x + r, y], hl.u8(r)))
+    tile = Tile.plain(2)._replace(threads=(64, 2), unroll=(unroll, 2))
+
+    def choose(graph):
+        plan = Plan(tiles=(((keys_of(graph)["out"], 0), tile),))
+        return realize_plan(graph, H100, Options(), plan)
+
+    if unroll == 4:
+        with pytest.raises(ScheduleError, match="shuffle bytes"):
+            kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
+    else:
+        assert "st.global" in "".join(kernels_of(estimated(out, 1024, 1024), choose, tmp_path)[1])
+
+
+@pytest.mark.parametrize(("spacing", "unroll"), [(1, (4, 4)), (3, (1, 4)), (3, (4, 4))])
+def test_spaced_taps_meet_a_boundary_only_in_plain_rows(spacing, unroll):
+    """Halide could otherwise take hours over the input's bounds."""
+    image = hl.BoundaryConditions.repeat_edge(image_param("image", 1024, 1024))
+    (x, y), out = hl.vars("x y"), hl.Func("out")
+    out[x, y] = sum(image[x + spacing * tap, y] for tap in range(9))
+    graph = read(estimated(out, 1024, 1024), device=H100)
+    tile = Tile.plain(2)._replace(threads=(32, 4), unroll=unroll)
+    plan = Plan(tiles=(((keys_of(graph)["out"], 0), tile),))
+    if spacing > 1 and unroll[0] > 1:
+        with pytest.raises(ScheduleError, match="bounds would be too involved"):
+            realize_plan(graph, H100, Options(), plan)
+    else:
+        assert realize_plan(graph, H100, Options(), plan).kernels[0].root.tile == tile
 
 
 def test_dilated_taps_are_counted_whichever_factor_comes_first(tmp_path):

@@ -1,0 +1,44 @@
+"""Tilings that the search must reach, and what it leaves behind."""
+
+import gc
+
+import halide as hl
+
+from autoschedule.frontend.read import as_pipeline, read
+from autoschedule.model.options import Options
+from autoschedule.scheduler import no_collections, solve
+from benchmarks.patterns.parts import func_of, input_of, output_of, over, x, y, z
+from benchmarks.plans import pipeline_named
+from tests.model.ptx import H100
+
+
+def solved(output):
+    return solve(read(as_pipeline(output), device=H100), H100, Options())
+
+
+def test_a_filter_of_a_buffers_size_is_unrolled_at_its_estimate():
+    cube, taps = input_of("cube", 132, 132, 132), input_of("taps", 5, 5, 5)
+    r = over(taps, 0, 1, 2)
+    total = hl.sum(cube[x + r.x, y + r.y, z + r.z] * taps[r.x, r.y, r.z])
+    kernel = solved(output_of(func_of("filtered", (x, y, z), total), 128, 128, 128)).kernels[-1]
+    assert len(kernel.root.body.serials) <= 1
+
+
+def test_a_product_of_unknown_size_keeps_several_steps_in_flight():
+    kernel = solved(pipeline_named("matmul_dynamic")).kernels[-1]
+    assert [serial.batch > 1 for serial in kernel.root.body.serials.values()] == [True]
+
+
+def test_the_collector_is_left_as_it_was():
+    gc.freeze()
+    try:
+        frozen = gc.get_freeze_count()
+        with no_collections():
+            assert not gc.isenabled()
+        assert gc.isenabled()
+        assert frozen / 2 < gc.get_freeze_count() <= frozen
+    finally:
+        gc.unfreeze()
+    with no_collections():
+        pass
+    assert gc.get_freeze_count() == 0
