@@ -1,6 +1,6 @@
 """Fits the cost model's weights to a record of timed Plans. Needs the `tune` extra.
 
-python -m benchmarks.fit [record.jsonl] [--unseen other.jsonl]
+python -m benchmarks.fit [record.jsonl] [--contenders more.jsonl] [--unseen other.jsonl]
 
 It prints the weights, and how well they do on pipelines that are left out of the fit.
 """
@@ -21,14 +21,14 @@ import numpy as np
 from autoschedule.model.cost import estimate
 from autoschedule.model.registers import Registers, nest_registers
 from autoschedule.model.weights import WEIGHTS, Numbers, Weights
-from benchmarks.replay import DEVICE, FEWEST, RECORD, Timed, load, quality
+from benchmarks.replay import CONTENDERS, DEVICE, FEWEST, RECORD, Timed, load, quality
 
 _FOLDS = 4
 _PULL = 0.2  # towards the starting weights, which keeps those that the record says little of
 _SHARED = 0.6  # of the error that a pipeline's Plans have in common is forgiven
-_TIE = 0.04  # predictions that differ by much less than this share hardly order two Plans
+_TIE = 0.03  # predictions that differ by much less than this share hardly order two Plans
 _CHOSEN_TIE = 0.02
-_ORDER, _REGRET = 4, 2  # what a poor order and a poor first choice count for, beside the errors
+_ORDER, _REGRET = 8, 2  # what a poor order and a poor first choice count for, beside the errors
 _RIVALS = 20  # with which each Plan is compared, on average
 _EVENT_US = 1.2  # that timing a kernel by itself adds
 _FEWEST_REGISTERS = 32  # below which they limit nothing
@@ -149,11 +149,14 @@ if __name__ == "__main__":
     parser.add_argument(
         "record", type=Path, nargs="?", default=RECORD, help="(default: the H100's)"
     )
+    parser.add_argument("--contenders", type=Path, help="more Plans, which are fitted, not ranked")
     parser.add_argument("--unseen", type=Path, help="another record, which is only ranked")
     arguments = parser.parse_args()
-    record = load(arguments.record)
+    record = fitted = load(arguments.record)
+    if arguments.contenders or arguments.record == RECORD:
+        fitted = load(arguments.record, arguments.contenders or CONTENDERS)
     print("As they are:", quality(record))
     if arguments.unseen:
         print("On the unseen pipelines:", quality(load(arguments.unseen)))
-    print(fit(record))
-    print("Left out of the fit:", quality(record, left_out(record).__getitem__))
+    print(fit(fitted))
+    print("Left out of the fit:", quality(record, left_out(fitted).__getitem__))

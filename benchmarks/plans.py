@@ -1,9 +1,9 @@
-"""Varied Plans of one pipeline, most of them near what the search would choose."""
+"""Plans of one pipeline to time, most of them near what the search would choose."""
 
 from __future__ import annotations
 
 import random
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import halide as hl
@@ -18,6 +18,7 @@ from autoschedule.model.analysis import Analysis
 from autoschedule.model.options import Options
 from autoschedule.model.plan import Plan
 from autoschedule.model.program import Program
+from autoschedule.model.weights import WEIGHTS, Weights
 from autoschedule.scheduler import Solution, realize
 from autoschedule.search.greedy import Greedy
 from autoschedule.search.moves import Move
@@ -35,11 +36,10 @@ _LONGEST_US = 5_000
 _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 
 
+_FITTED_SEEDS = (*range(1000, 1048), *range(3000, 3022), *range(4000, 4044), *range(6000, 6024))
 FITTED = [*SUITE, *(name for name in PATTERNS if name not in HELD_OUT)]
-FITTED += [
-    f"random/{seed}" for seed in (*range(1000, 1048), *range(3000, 3022), *range(4000, 4044))
-]
-UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in range(6000, 6024))]
+FITTED += [f"random/{seed}" for seed in _FITTED_SEEDS]
+UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in range(7000, 7036))]
 _RANDOM_POINTS = 2**23  # a Func, which is enough to keep a large GPU busy
 
 
@@ -59,12 +59,10 @@ class Sample(NamedTuple):
 
 
 def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[Sample]:
-    """The search's own Plan comes first."""
+    """Varied Plans. The search's own comes first."""
     _, device = resolve("cuda", device_name)
     analysis, rng = Analysis(read(restore(dump), device=device)), random.Random(seed)
-    best = realize(search(analysis, device, Options()), device)
-    on_host = any(node.on_host for node in best.choices.program.nodes)  # whose time no model has
-    if on_host or not 0 < best.predicted_us <= _LONGEST_US:
+    if not (best := _own(analysis, device)):
         return []
     rivals = [search(analysis, _distorted(device, rng), Options()) for _ in range(_RIVALS)]
     starts = [best.choices, *rivals]
@@ -100,10 +98,42 @@ def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[S
             continue
         if solution.predicted_us < _SLOWEST * best.predicted_us:
             found.setdefault(solution.plan, solution)
-    return [
-        Sample(plan, solution.script, tuple((k.blocks, k.threads) for k in solution.kernels))
-        for plan, solution in found.items()
-    ]
+    return [*map(_sample, found.values())]
+
+
+def sample_contenders(dump: bytes, device_name: str, count: int, seed: int) -> list[Sample]:
+    """The search's own Plan, then those that it would choose after another fit.
+
+    A search finds the model's most hopeful errors, which varied Plans seldom show.
+    """
+    _, device = resolve("cuda", device_name)
+    analysis, rng = Analysis(read(restore(dump), device=device)), random.Random(seed)
+    if not (best := _own(analysis, device)):
+        return []
+    found = {best.plan: best}
+    for attempt in range(2 * count):
+        if len(found) < count:
+            weights = _shaken(rng, 0.4 + 0.4 * attempt / count)
+            solution = realize(search(analysis, device, Options(), weights), device)
+            found.setdefault(solution.plan, solution)
+    return [*map(_sample, found.values())]
+
+
+def _own(analysis: Analysis, device: Device) -> Solution | None:
+    """None if the pipeline is not worth timing."""
+    best = realize(search(analysis, device, Options()), device)
+    on_host = any(node.on_host for node in best.choices.program.nodes)  # whose time no model has
+    return best if 0 < best.predicted_us <= _LONGEST_US and not on_host else None
+
+
+def _sample(solution: Solution) -> Sample:
+    shapes = tuple((kernel.blocks, kernel.threads) for kernel in solution.kernels)
+    return Sample(solution.plan, solution.script, shapes)
+
+
+def _shaken(rng: random.Random, spread: float) -> Weights:
+    changed = {name: w * rng.lognormvariate(0, spread) for name, w in asdict(WEIGHTS).items()}
+    return replace(Weights(**changed), overlap=WEIGHTS.overlap, hiding=WEIGHTS.hiding)
 
 
 def _distorted(device: Device, rng: random.Random) -> Device:

@@ -28,7 +28,14 @@ from autoschedule.runtime.preparation import case_recipe
 from autoschedule.runtime.runner import Runner
 from autoschedule.runtime.timing import QUICK
 from autoschedule.runtime.workers import Pool, Worker, cores
-from benchmarks.plans import FITTED, UNFITTED, Sample, pipeline_named, sample_plans
+from benchmarks.plans import (
+    FITTED,
+    UNFITTED,
+    Sample,
+    pipeline_named,
+    sample_contenders,
+    sample_plans,
+)
 from benchmarks.replay import VERSION
 from benchmarks.suite import make_dataset
 from pipelines import SUITE
@@ -48,10 +55,11 @@ def record(
 ) -> None:
     """Writes a line of JSON for each Plan, with microseconds in all and for each kernel."""
     target = str(resolve("cuda", settings.device)[0])
+    sampler = sample_contenders if settings.contenders else sample_plans
 
     def submit(name: str, worker: Worker) -> list[tuple[Sample, Future[Build]]]:
         data = subjects[name][0]
-        samples = worker.call(sample_plans, data, settings.device, settings.plans, settings.seed)
+        samples = worker.call(sampler, data, settings.device, settings.plans, settings.seed)
         return [(s, builder.submit(Job(Dumped(data), Scripted(s.script), target))) for s in samples]
 
     with Pool(cores(), {}) as pool:
@@ -117,6 +125,7 @@ def main() -> None:
     parser.add_argument("--plans", type=int, default=100, help="of each pipeline, at most")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--unseen", action="store_true", help="the pipelines that no fit uses")
+    parser.add_argument("--contenders", action="store_true", help="only Plans that a search chose")
     parser.add_argument("--output", type=Path, required=True)
     settings = parser.parse_args()
     names = UNFITTED if settings.unseen else FITTED

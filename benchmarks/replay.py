@@ -6,6 +6,7 @@ import itertools
 import json
 import lzma
 import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,7 @@ from benchmarks.plans import pipeline_named
 VERSION = 1
 RECORD = Path(__file__).with_name("h100.jsonl.xz")
 UNSEEN = RECORD.with_name("h100-unseen.jsonl.xz")  # other pipelines, kept out of every fit
+CONTENDERS = RECORD.with_name("h100-contenders.jsonl.xz")  # other Plans of RECORD's pipelines
 DEVICE = resolve("cuda", "h100")[1]
 FEWEST = 10  # Plans of a pipeline that are worth ranking
 
@@ -71,11 +73,14 @@ def lines_of(path: Path) -> list[dict[str, Any]]:
     return lines
 
 
-def load(path: Path) -> list[Timed]:
-    lines = [line for line in lines_of(path) if "fault" not in line]
+def load(*paths: Path) -> list[Timed]:
+    """Each pipeline's Plans come together."""
+    groups = defaultdict(list)
+    for line in (line for path in paths for line in lines_of(path) if "fault" not in line):
+        groups[line["pipeline"]].append(line)
     return [
         timed
-        for name, group in itertools.groupby(lines, lambda line: line["pipeline"])
+        for name, group in groups.items()
         for timed in replayed(read(pipeline_named(name), device=DEVICE), group)
     ]
 

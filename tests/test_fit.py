@@ -11,8 +11,8 @@ from autoschedule.model.cost import cost_of
 from autoschedule.model.plan_text import to_json
 from autoschedule.model.weights import WEIGHTS
 from benchmarks.fit import fit
-from benchmarks.plans import FITTED, UNFITTED, pipeline_named, sample_plans
-from benchmarks.replay import DEVICE, RECORD, UNSEEN, VERSION, lines_of, load, quality
+from benchmarks.plans import FITTED, UNFITTED, pipeline_named, sample_contenders, sample_plans
+from benchmarks.replay import CONTENDERS, DEVICE, RECORD, UNSEEN, VERSION, lines_of, load, quality
 
 # A made-up GPU, on which scattered loads and waiting cost far more than the model thinks.
 OTHER = dataclasses.replace(WEIGHTS, extra_line=5, block_start=4000, address=8)
@@ -50,17 +50,30 @@ def test_the_model_ranks_the_plans_that_an_h100_timed():
     assert quality(plans, lambda _: blind).rank_correlation < 0.85
 
 
+def test_it_picks_well_among_the_plans_that_searches_chose():
+    plans = load(CONTENDERS)
+    assert len(plans) > 0.9 * len(lines_of(CONTENDERS))
+    assert quality(plans).first_choice < 1.06
+
+
+def test_contenders_are_distinct_and_start_with_the_searchs_own_plan():
+    data = dump(pipeline_named("transpose"))
+    plans = [sample.plan for sample in sample_contenders(data, "h100", 4, seed=0)]
+    assert len(set(plans)) == len(plans) > 1
+    assert plans[0] == sample_plans(data, "h100", 2, seed=0)[0].plan
+
+
 def test_it_ranks_those_of_pipelines_that_no_fit_has_seen():
     plans = load(UNSEEN)
     assert len(plans) > 0.9 * len(lines_of(UNSEEN))
     assert {plan.pipeline for plan in plans} <= set(UNFITTED)
     found = quality(plans)
-    assert found.rank_correlation > 0.82
-    assert found.first_choice < 1.1
+    assert found.rank_correlation > 0.84
+    assert found.first_choice < 1.06
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():
-    recorded = {line["pipeline"] for line in lines_of(RECORD)}
+    recorded = {line["pipeline"] for path in (RECORD, CONTENDERS) for line in lines_of(path)}
     assert recorded <= set(FITTED)
     assert not recorded & set(UNFITTED)
 

@@ -7,231 +7,216 @@ import halide as hl
 from benchmarks.patterns.images import LARGE, SIZE
 from benchmarks.patterns.parts import BYTE, c, func_of, input_of, n, output_of, over, x, y, z
 
-
-def matrix_vector() -> hl.Func:
-    matrix, vector = input_of("matrix", 8192, 4096), input_of("vector", 8192)
-    r = over(vector, 0).x
-    return output_of(func_of("product", (y,), hl.sum(matrix[r, y] * vector[r])), 4096)
+_edged = hl.BoundaryConditions.repeat_edge
 
 
-def normal_equations() -> hl.Func:
-    """A matrix times a vector, and its transpose times that."""
-    matrix, vector = input_of("matrix", 2048, 8192), input_of("vector", 2048)
-    r, k = over(matrix, 0).x, over(matrix, 1).x
-    once = func_of("once", (y,), hl.sum(matrix[r, y] * vector[r]))
-    return output_of(func_of("twice", (x,), hl.sum(matrix[x, k] * once[k])), 2048)
+def dehaze() -> hl.Func:
+    """The darkest channel nearby tells how much haze lies over a pixel."""
+    image, r = _edged(input_of("image", *SIZE, 3)), hl.RDom([(-3, 7)]).x
+    dark = func_of("dark", (x, y), hl.min(image[x, y, 0], image[x, y, 1], image[x, y, 2]))
+    across = func_of("across", (x, y), hl.minimum(dark[x + r, y]))
+    clear = func_of("clear", (x, y), hl.max(1 - hl.minimum(across[x, y + r]) / 2, hl.f32(0.25)))
+    return output_of(func_of("seen", (x, y, c), (image[x, y, c] - 1) / clear[x, y] + 1), *SIZE, 3)
 
 
-def run_lengths() -> hl.Func:
-    """How far each bright pixel is from the last dark one in its row."""
+def vignette() -> hl.Func:
+    image = input_of("image", *LARGE, 3, kind=hl.UInt(16))
+    away = hl.hypot(hl.f32(x) / image.width() - 0.5, hl.f32(y) / image.height() - 0.5)
+    gain = func_of("gain", (x, y), hl.pow(hl.cos(away), 4))
+    return output_of(func_of("lit", (x, y, c), image[x, y, c] / gain[x, y]), *LARGE, 3)
+
+
+def exposures() -> hl.Func:
+    """Blends five frames, each by how well it is exposed round the pixel."""
+    frames, k = _edged(input_of("frames", *SIZE, 5)), hl.RDom([(0, 5)]).x
+    off = frames[x, y, n] - 0.5
+    merit, r = func_of("merit", (x, y, n), hl.exp(-8 * off * off)), hl.RDom([(-1, 3), (-1, 3)])
+    weight = func_of("weight", (x, y, n), hl.sum(merit[x + r.x, y + r.y, n]))
+    value = hl.sum(weight[x, y, k] * frames[x, y, k]) / hl.sum(weight[x, y, k])
+    return output_of(func_of("fused", (x, y), value), *SIZE)
+
+
+def binarise() -> hl.Func:
+    """Against the mean of a 15x15 window."""
+    page, r = _edged(input_of("page", *LARGE, kind=BYTE)), hl.RDom([(-7, 15)]).x
+    down = func_of("down", (x, y), hl.sum(hl.u16(page[x, y + r])))
+    is_paper = hl.u16(page[x, y]) * 225 > hl.sum(down[x + r, y])
+    return output_of(func_of("ink", (x, y), hl.u8(hl.select(is_paper, 255, 0))), *LARGE)
+
+
+def burst() -> hl.Func:
+    """Averages the frames that agree with the first."""
+    frames = input_of("frames", *SIZE, 8, kind=hl.UInt(16))
+    k = over(frames, 2).x
+    trust = func_of("trust", (x, y, n), 1 / (1 + hl.f32(hl.absd(frames[x, y, n], frames[x, y, 0]))))
+    value = hl.sum(trust[x, y, k] * frames[x, y, k]) / hl.sum(trust[x, y, k])
+    return output_of(func_of("merged", (x, y), value), *SIZE)
+
+
+def deconvolve() -> hl.Func:
+    """One step of Richardson and Lucy's."""
+    seen, guess = _edged(input_of("seen", *SIZE)), _edged(input_of("guess", *SIZE))
+    spread, r = input_of("spread", 5, 5), hl.RDom([(0, 5), (0, 5)])
+    blurred = hl.sum(spread[r.x, r.y] * guess[x + r.x - 2, y + r.y - 2])
+    ratio = func_of("ratio", (x, y), seen[x, y] / (1 + blurred))
+    back = hl.sum(spread[r.x, r.y] * ratio[x - r.x + 2, y - r.y + 2])
+    return output_of(func_of("better", (x, y), guess[x, y] * back), *SIZE)
+
+
+def paint() -> hl.Func:
+    """Kuwahara's filter: the mean of the calmest quadrant."""
+    image, r = _edged(input_of("image", *SIZE, kind=BYTE)), hl.RDom([(0, 4), (0, 4)])
+    value = hl.i32(image[x + r.x, y + r.y])
+    total = func_of("total", (x, y), hl.sum(value))
+    spread = func_of("spread", (x, y), 16 * hl.sum(value * value) - total[x, y] * total[x, y])
+    corners = [(x - dx, y - dy) for dx in (0, 3) for dy in (0, 3)]
+    calmest = hl.min(*(spread[at] * 256 + total[at] / 16 for at in corners))
+    return output_of(func_of("painted", (x, y), hl.u8(calmest % 256)), *SIZE)
+
+
+def bin_mosaic() -> hl.Func:
+    """One colour pixel from each cell of a Bayer mosaic."""
+    raw = input_of("raw", *LARGE, kind=hl.UInt(16))
+    green = raw[2 * x + 1, 2 * y] / 2 + raw[2 * x, 2 * y + 1] / 2
+    value = hl.mux(c, [raw[2 * x, 2 * y], green, raw[2 * x + 1, 2 * y + 1]])
+    return output_of(func_of("binned", (x, y, c), value), LARGE[0] // 2, LARGE[1] // 2, 3)
+
+
+def pack_bits() -> hl.Func:
+    mask, r = input_of("mask", 8192, 4096, kind=BYTE), hl.RDom([(0, 8)]).x
+    bits = hl.sum((mask[8 * x + r, y] >> 7) << hl.u8(r))
+    return output_of(func_of("packed", (x, y), bits), 1024, 4096)
+
+
+def frame_errors() -> hl.Func:
+    """The mean squared difference of each pair of frames."""
+    a, b = input_of("a", 1280, 720, 16), input_of("b", 1280, 720, 16)
+    r = over(a, 0, 1)
+    gap = a[r.x, r.y, n] - b[r.x, r.y, n]
+    return output_of(func_of("error", (n,), hl.sum(gap * gap) / (a.width() * a.height())), 16)
+
+
+def row_counts() -> hl.Func:
+    """A coarse histogram of each row."""
     image = input_of("image", *LARGE, kind=BYTE)
-    r = hl.RDom([(1, image.width() - 1)]).x
-    length = func_of("length", (x, y), hl.i32(0))
-    length[r, y] = hl.select(image[r, y] > 32, length[r - 1, y] + 1, 0)
-    return output_of(func_of("capped", (x, y), hl.u8(hl.min(length[x, y], 255))), *LARGE)
+    counts, r = func_of("counts", (x, y), hl.i32(0)), over(image, 0).x
+    counts[hl.i32(image[r, y] / 4), y] += 1
+    return output_of(func_of("shares", (x, y), hl.f32(counts[x, y]) / image.width()), 64, LARGE[1])
 
 
-def best_class() -> hl.Func:
-    scores = input_of("scores", 1000, 16384)
-    r = over(scores, 0)
-    return output_of(func_of("label", (y,), hl.argmax(scores[r.x, y])[0]), 16384)
+def plane_softmax() -> hl.Func:
+    scores = input_of("scores", 512, 256, 19, 4)
+    r = over(scores, 2).x
+    top = func_of("top", (x, y, n), hl.maximum(scores[x, y, r, n]))
+    total = func_of("total", (x, y, n), hl.sum(hl.exp(scores[x, y, r, n] - top[x, y, n])))
+    value = scores[x, y, c, n] - top[x, y, n] - hl.log(total[x, y, n])
+    return output_of(func_of("logarithms", (x, y, c, n), value), 512, 256, 19, 4)
 
 
-def segment() -> hl.Func:
-    """The plane with the highest score at each pixel."""
-    scores = input_of("scores", 1024, 1024, 21)
-    r = over(scores, 2)
-    return output_of(func_of("label", (x, y), hl.u8(hl.argmax(scores[x, y, r.x])[0])), 1024, 1024)
+def gated_layer() -> hl.Func:
+    rows, r = input_of("rows", 256, 2048), hl.RDom([(0, 256)]).x
+    gate, up = (hl.sum(input_of(name, 768, 256)[x, r] * rows[r, y]) for name in ("gate", "up"))
+    return output_of(func_of("hidden", (x, y), up * hl.tanh(gate / 64)), 768, 2048)
 
 
-def rms_norm() -> hl.Func:
-    """Of the sum of two inputs."""
-    a, b, gain = input_of("a", 5120, 2048), input_of("b", 5120, 2048), input_of("gain", 5120)
-    total, r = func_of("total", (x, y), a[x, y] + b[x, y]), over(gain, 0).x
-    size = func_of("size", (y,), hl.sqrt(hl.sum(total[r, y] * total[r, y]) / gain.width()))
-    return output_of(func_of("normal", (x, y), total[x, y] / size[y] * gain[x]), 5120, 2048)
+def dilated() -> hl.Func:
+    planes, filters = input_of("planes", 136, 136, 16, 8), input_of("filters", 3, 3, 16, 16)
+    r = hl.RDom([(0, 3), (0, 3), (0, 16)])
+    total = hl.sum(filters[r.x, r.y, r.z, c] * planes[x + 4 * r.x, y + 4 * r.y, r.z, n])
+    return output_of(func_of("wide", (x, y, c, n), hl.max(total, 0)), 128, 128, 16, 8)
 
 
-def depthwise() -> hl.Func:
-    """A 7x7 filter for each plane."""
-    planes = hl.BoundaryConditions.constant_exterior(input_of("planes", 56, 56, 96, 32), 0)
-    filters, r = input_of("filters", 7, 7, 96), hl.RDom([(0, 7), (0, 7)])
-    total = hl.sum(filters[r.x, r.y, c] * planes[x + r.x - 3, y + r.y - 3, c, n])
-    return output_of(func_of("filtered", (x, y, c, n), total), 56, 56, 96, 32)
+def sub_pixels() -> hl.Func:
+    """Nine planes become one that is three times as wide and high."""
+    planes = input_of("planes", 640, 360, 27)
+    value = planes[x / 3, y / 3, 9 * c + 3 * (y % 3) + x % 3]
+    return output_of(func_of("enlarged", (x, y, c), value), 1920, 1080, 3)
 
 
-def bottleneck() -> hl.Func:
-    """Two 1x1 convolutions, added to their input."""
-    planes = input_of("planes", 56, 56, 128, 16)
-    down, up = input_of("down", 128, 32), input_of("up", 32, 128)
-    r, k = hl.RDom([(0, 128)]).x, hl.RDom([(0, 32)]).x
-    thin = func_of("thin", (x, y, c, n), hl.max(hl.sum(down[r, c] * planes[x, y, r, n]), 0))
-    value = planes[x, y, c, n] + hl.sum(up[k, c] * thin[x, y, k, n])
-    return output_of(func_of("block", (x, y, c, n), value), 56, 56, 128, 16)
+def attend_to_places() -> hl.Func:
+    """Scales each pixel by a filter of its channels' mean and maximum."""
+    planes = input_of("planes", 112, 112, 64, 8)
+    k, r = over(planes, 2).x, hl.RDom([(-2, 5), (-2, 5)])
+    summary = func_of(
+        "summary", (x, y, n), hl.sum(planes[x, y, k, n]) / 64 + hl.maximum(planes[x, y, k, n])
+    )
+    near = summary[hl.clamp(x + r.x, 0, 111), hl.clamp(y + r.y, 0, 111), n]
+    gain = func_of("gain", (x, y, n), hl.sum(input_of("filter", 5, 5)[r.x + 2, r.y + 2] * near))
+    value = planes[x, y, c, n] * gain[x, y, n]
+    return output_of(func_of("scaled", (x, y, c, n), value), 112, 112, 64, 8)
 
 
-def decode_step() -> hl.Func:
-    """One query of each head attends to a long past."""
-    keys, values = (input_of(name, 64, 2048, 128) for name in ("keys", "values"))
-    query, r, t = input_of("query", 64, 128), hl.RDom([(0, 64)]).x, over(keys, 1).x
-    weight = func_of("weight", (y, n), hl.exp(hl.sum(query[r, n] * keys[r, y, n]) / 16))
-    total = func_of("total", (n,), hl.sum(weight[t, n]))
-    mixed = hl.sum(weight[t, n] * values[x, t, n]) / total[n]
-    return output_of(func_of("attended", (x, n), mixed), 64, 128)
+def rank_two() -> hl.Func:
+    matrix, u, v = input_of("matrix", 4096, 4096), input_of("u", 4096), input_of("v", 4096)
+    value = matrix[x, y] + u[x] * v[y] + v[x] * u[y]
+    return output_of(func_of("updated", (x, y), value), 4096, 4096)
 
 
-def low_rank() -> hl.Func:
-    """A matrix plus a product of rank eight."""
-    matrix, a, b = input_of("matrix", 4096, 4096), input_of("a", 8, 4096), input_of("b", 4096, 8)
-    r = hl.RDom([(0, 8)]).x
-    return output_of(func_of("sum", (x, y), matrix[x, y] + hl.sum(a[r, y] * b[x, r])), 4096, 4096)
+def shortest_paths() -> hl.Func:
+    """Of two steps."""
+    lengths = input_of("lengths", 1024, 1024)
+    r = over(lengths, 0).x
+    shortest = hl.minimum(lengths[x, r] + lengths[r, y])
+    return output_of(func_of("paths", (x, y), shortest), 1024, 1024)
 
 
-def census() -> hl.Func:
-    """How many of a 5x5 patch's comparisons differ between two pictures."""
-    codes = []
-    for name in "ab":
-        image = hl.BoundaryConditions.repeat_edge(input_of(name, *LARGE, kind=BYTE))
-        bits = (hl.u32(image[x + k % 5 - 2, y + k // 5 - 2] > image[x, y]) << k for k in range(25))
-        codes.append(func_of(f"{name}_code", (x, y), sum(bits, hl.u32(0)))[x, y])
-    return output_of(func_of("cost", (x, y), hl.u8(hl.popcount(codes[0] ^ codes[1]))), *LARGE)
+def curl() -> hl.Func:
+    field = input_of("field", 194, 194, 130, 3)
 
-
-def tile_levels() -> hl.Func:
-    """Each 120x120 tile is equalised by its own histogram."""
-    image, r = input_of("image", *LARGE, kind=BYTE), hl.RDom([(0, 120), (0, 120)])
-    counts, k = func_of("counts", (z, x, y), hl.i32(0)), hl.RDom([(1, 255)]).x
-    counts[hl.i32(image[120 * x + r.x, 120 * y + r.y]), x, y] += 1
-    below = func_of("below", (z, x, y), counts[z, x, y])
-    below[k, x, y] += below[k - 1, x, y]
-    level = below[hl.i32(image[x, y]), x // 120, y // 120] * 255 // 14400
-    return output_of(func_of("levelled", (x, y), hl.u8(level)), *LARGE)
-
-
-def city_blocks() -> hl.Func:
-    """The L1 distance between every two points of two sets."""
-    a, b = input_of("a", 64, 2048), input_of("b", 64, 2048)
-    r = over(a, 0).x
-    return output_of(func_of("distance", (x, y), hl.sum(hl.abs(a[r, x] - b[r, y]))), 2048, 2048)
-
-
-def undistort() -> hl.Func:
-    """Bilinear samples along a lens's radial curve."""
-    image = hl.BoundaryConditions.repeat_edge(input_of("image", *SIZE, 3))
-    dx, dy = x - SIZE[0] // 2, y - SIZE[1] // 2
-    bend = func_of("bend", (x, y), (dx * dx + dy * dy) >> 12)[x, y]
-    u, v = 4096 * x + dx * bend, 4096 * y + dy * bend
-    across, down = hl.f32(u % 4096) / 4096, hl.f32(v % 4096) / 4096
-    i, j = u // 4096, v // 4096
-    rows = [hl.lerp(image[i, j + k, c], image[i + 1, j + k, c], across) for k in (0, 1)]
-    return output_of(func_of("straight", (x, y, c), hl.lerp(*rows, down)), *SIZE, 3)
-
-
-def likeness() -> hl.Func:
-    """The structural similarity of two pictures, over 7x7 windows."""
-    a, b = (hl.BoundaryConditions.repeat_edge(input_of(name, *SIZE))[x, y] for name in "ab")
-    means = []
-    for k, value in enumerate((a, b, a * a, b * b, a * b)):
-        term = func_of(f"term_{k}", (x, y), value)
-        tall = func_of(f"tall_{k}", (x, y), sum(term[x, y + i] for i in range(-3, 4)))
-        means.append(func_of(f"mean_{k}", (x, y), sum(tall[x + i, y] for i in range(-3, 4)) / 49))
-    p, q, pp, qq, pq = (mean[x, y] for mean in means)
-    above = (2 * p * q + 0.125) * (2 * (pq - p * q) + 0.25)
-    below = (p * p + q * q + 0.125) * (pp - p * p + qq - q * q + 0.25)
-    return output_of(func_of("likeness", (x, y), above / below), *SIZE)
-
-
-def series() -> hl.Func:
-    """A polynomial, by Horner's rule."""
-    points, terms = input_of("points", 2**24), input_of("terms", 12)
-    r, value = over(terms, 0).x, func_of("value", (x,), hl.f32(0))
-    value[x] = value[x] * points[x] + terms[r]
-    return output_of(value, 2**24)
-
-
-def centre_of_mass() -> hl.Func:
-    """Of each plane."""
-    planes, sums = input_of("planes", 256, 256, 272), hl.Func("sums")
-    r = over(planes, 0, 1)
-    sums[n] = (hl.f32(0), hl.f32(0), hl.f32(0))
-    mass = planes[r.x, r.y, n]
-    sums[n] = (sums[n][0] + mass, sums[n][1] + mass * r.x, sums[n][2] + mass * r.y)
-    value = hl.mux(c, [sums[n][1], sums[n][2]]) / sums[n][0]
-    return output_of(func_of("centre", (c, n), value), 2, 272)
-
-
-def peaks() -> hl.Func:
-    """Where a difference of blurs is the largest of its 5x5."""
-    image = hl.BoundaryConditions.repeat_edge(input_of("image", *LARGE, kind=BYTE))
-    level, levels = func_of("wide", (x, y), hl.i32(image[x, y])), []
-    for k in range(2):
-        tall = func_of(f"tall_{k}", (x, y), level[x, y - 1] + 2 * level[x, y] + level[x, y + 1])
-        level = func_of(f"level_{k}", (x, y), tall[x - 1, y] + 2 * tall[x, y] + tall[x + 1, y])
-        levels.append(level[x, y])
-    band, r = func_of("band", (x, y), 16 * levels[0] - levels[1]), hl.RDom([(-2, 5), (-2, 5)])
-    is_peak = band[x, y] == hl.maximum(band[x + r.x, y + r.y])
-    return output_of(func_of("peaks", (x, y), hl.u8(is_peak)), *LARGE)
-
-
-def patches() -> hl.Func:
-    """Each 16x16 patch of bytes becomes a row of floats."""
-    images = input_of("images", 3, 224, 224, 128, kind=BYTE)
-    value = images[x // 256, y % 14 * 16 + x % 16, y // 14 * 16 + x // 16 % 16, n]
-    return output_of(func_of("rows", (x, y, n), hl.f32(value) / 128 - 1), 768, 196, 128)
-
-
-def deinterlace() -> hl.Func:
-    """Odd rows come from the even ones, along the direction that differs least."""
-    field = hl.BoundaryConditions.repeat_edge(input_of("field", 3840, 1080, 3, kind=BYTE))
-    pairs = [(field[x + k, y, c], field[x - k, y + 1, c]) for k in (-1, 0, 1)]
-    keys = [hl.i32(hl.absd(p, q)) * 256 + (hl.i32(p) + q) // 2 for p, q in pairs]
-    guess = func_of("guess", (x, y, c), hl.u8(hl.min(*keys) % 256))
-    value = hl.select(y % 2 == 0, field[x, y // 2, c], guess[x, y // 2, c])
-    return output_of(func_of("frame", (x, y, c), value), *LARGE, 3)
-
-
-def shallow_water() -> hl.Func:
-    """Fluxes through the faces of each cell, and the step that they make."""
-    state = hl.BoundaryConditions.repeat_edge(input_of("state", 2048, 2048, 3))
-    depth, faces = state[x, y, 0] + 1, []
-    for d, (i, j) in enumerate(((1, 0), (0, 1))):
-        pressure = hl.select(c == d + 1, depth * depth / 2, 0)
-        flux = func_of(
-            f"flux_{d}", (x, y, c), state[x, y, c] * state[x, y, d + 1] / depth + pressure
+    def slope(part: int, along: int) -> hl.Expr:
+        ahead, behind = (
+            [v + 1 + s * (d == along) for d, v in enumerate((x, y, z))] for s in (1, -1)
         )
-        jump = state[x + i, y + j, c] - state[x, y, c]
-        face = func_of(f"face_{d}", (x, y, c), flux[x, y, c] + flux[x + i, y + j, c] - jump)
-        faces.append(face[x, y, c] - face[x - i, y - j, c])
-    return output_of(func_of("next", (x, y, c), state[x, y, c] - sum(faces) / 16), 2048, 2048, 3)
+        return field[(*ahead, part)] - field[(*behind, part)]
+
+    parts = [slope((d + 2) % 3, (d + 1) % 3) - slope((d + 1) % 3, (d + 2) % 3) for d in range(3)]
+    return output_of(func_of("curl", (x, y, z, c), hl.mux(c, parts)), 192, 192, 128, 3)
 
 
-def filter_bank() -> hl.Func:
-    """The strongest of twelve 9x9 responses."""
-    image = hl.BoundaryConditions.repeat_edge(input_of("image", *SIZE))
-    filters, r, k = input_of("filters", 9, 9, 12), hl.RDom([(0, 9), (0, 9)]), hl.RDom([(0, 12)]).x
-    total = hl.sum(filters[r.x, r.y, c] * image[x + r.x - 4, y + r.y - 4])
-    response = func_of("response", (x, y, c), total)
-    return output_of(func_of("strongest", (x, y), hl.maximum(response[x, y, k])), *SIZE)
+def advect() -> hl.Func:
+    """Each cell takes the dye from where its fluid was."""
+    dye, speed = _edged(input_of("dye", 2048, 2048)), input_of("speed", 2048, 2048, 2)
+    u, v = x - 3 * speed[x, y, 0], y - 3 * speed[x, y, 1]
+    i, j = hl.i32(hl.floor(u)), hl.i32(hl.floor(v))
+    upper, lower = (hl.lerp(dye[i, j + d], dye[i + 1, j + d], u - i) for d in (0, 1))
+    return output_of(func_of("carried", (x, y), hl.lerp(upper, lower, v - j)), 2048, 2048)
 
 
-def skin() -> hl.Func:
-    """Each vertex moves by a mix of four bones' matrices."""
-    points, shares = input_of("points", 4, 2**21), input_of("shares", 4, 2**21)
-    bones, owners = input_of("bones", 4, 3, 256), input_of("owners", 4, 2**21, kind=BYTE)
-    r = hl.RDom([(0, 4), (0, 4)])
-    term = shares[r.y, n] * bones[r.x, c, hl.i32(owners[r.y, n])] * points[r.x, n]
-    return output_of(func_of("moved", (c, n), hl.sum(term)), 3, 2**21)
+def polynomial() -> hl.Func:
+    points, terms = input_of("points", 1 << 23), input_of("terms", 24)
+    value, r = func_of("value", (x,), hl.f32(0)), over(terms, 0).x
+    value[x] = value[x] * points[x] + terms[r]
+    return output_of(func_of("result", (x,), value[x]), 1 << 23)
 
 
-def lagged() -> hl.Func:
-    """Each row's correlation with itself, at 32 lags."""
-    rows, r = input_of("rows", 2048 + 31, 4096), hl.RDom([(0, 2048)]).x
-    return output_of(func_of("correlation", (x, y), hl.sum(rows[r, y] * rows[r + x, y])), 32, 4096)
+def decimate() -> hl.Func:
+    sound, taps = input_of("sound", 4 * 65536 + 48, 32), input_of("taps", 48)
+    r = hl.RDom([(0, 48)]).x
+    return output_of(func_of("slower", (x, c), hl.sum(taps[r] * sound[4 * x + r, c])), 65536, 32)
+
+
+def drawdown() -> hl.Func:
+    """How far each column has fallen below its highest value so far."""
+    prices = input_of("prices", 16384, 512)
+    peak, r = func_of("peak", (x, y), prices[x, y]), hl.RDom([(1, prices.height() - 1)]).x
+    peak[x, r] = hl.max(peak[x, r - 1], peak[x, r])
+    return output_of(func_of("fall", (x, y), peak[x, y] - prices[x, y]), 16384, 512)
+
+
+def blobs() -> hl.Func:
+    """Differences between three ever smoother copies."""
+    level, levels = _edged(input_of("image", *SIZE)), []
+    for k in range(3):
+        taps = list(enumerate((1, 4, 6, 4, 1), -2))
+        across = func_of(f"across_{k}", (x, y), sum(w * level[x + d, y] for d, w in taps))
+        level = func_of(f"level_{k}", (x, y), sum(w * across[x, y + d] for d, w in taps) / 256)
+        levels.append(level[x, y])
+    value = hl.max(hl.abs(levels[0] - levels[1]), hl.abs(levels[1] - levels[2]))
+    return output_of(func_of("blobs", (x, y), value), *SIZE)
 
 
 ALL = (
-    *(matrix_vector, normal_equations, run_lengths, best_class, segment, rms_norm, depthwise),
-    *(bottleneck, decode_step, low_rank, census, tile_levels, city_blocks, undistort, likeness),
-    *(series, centre_of_mass, peaks, patches, deinterlace, shallow_water, filter_bank, skin),
-    *(lagged,),
+    *(dehaze, vignette, exposures, binarise, burst, deconvolve, paint, bin_mosaic, pack_bits),
+    *(frame_errors, row_counts, plane_softmax, gated_layer, dilated, sub_pixels, attend_to_places),
+    *(rank_two, shortest_paths, curl, advect, polynomial, decimate, drawdown, blobs),
 )
