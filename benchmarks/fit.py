@@ -154,7 +154,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     record = fitted = load(arguments.record)
     if arguments.contenders or arguments.record == RECORD:
-        fitted = load(arguments.record, arguments.contenders or CONTENDERS)
+        fitted = record + load(arguments.contenders or CONTENDERS)
     print("As they are:", quality(record))
     if arguments.unseen:
         print("On the unseen pipelines:", quality(load(arguments.unseen)))

@@ -6,7 +6,6 @@ import itertools
 import json
 import lzma
 import statistics
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,14 +72,11 @@ def lines_of(path: Path) -> list[dict[str, Any]]:
     return lines
 
 
-def load(*paths: Path) -> list[Timed]:
-    """Each pipeline's Plans come together."""
-    groups = defaultdict(list)
-    for line in (line for path in paths for line in lines_of(path) if "fault" not in line):
-        groups[line["pipeline"]].append(line)
+def load(path: Path) -> list[Timed]:
+    lines = [line for line in lines_of(path) if "fault" not in line]
     return [
         timed
-        for name, group in groups.items()
+        for name, group in itertools.groupby(lines, lambda line: line["pipeline"])
         for timed in replayed(read(pipeline_named(name), device=DEVICE), group)
     ]
 

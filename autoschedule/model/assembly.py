@@ -124,7 +124,7 @@ class Assembler:
             nests = [self._held_once(nest) for nest in nests]
         if any([nest.body.spaced_taps for nest in nests]):
             # Halide 21 clamps each tap's range by itself. Unless the range starts and ends plainly,
-            # it can then take hours to simplify their union.
+            # it can then take many minutes to simplify their union.
             spaced = nests[-1].body.spaced_taps
             if group.shared or any(axis.grain > 1 and spaced >> axis.loop & 1 for axis in axes):
                 raise IllegalError("its input's bounds would be too involved")

@@ -115,10 +115,9 @@ class Body:
     def spaced_taps(self) -> int:
         """A bit for each loop along which many taps, with gaps between them, meet a boundary."""
         found = 0
-        for at in (
-            at for site in self.loads for at in site.coordinates if len(at.taps) > _FEW_TAPS
-        ):
-            if at.shape == Shape.EDGED and max(at.taps) - min(at.taps) >= len(at.taps):
+        for at in (at for site in self.loads for at in site.coordinates):
+            many = at.shape == Shape.EDGED and len(at.taps) > _FEW_TAPS
+            if many and max(at.taps) - min(at.taps) >= len(at.taps):
                 found |= at.loops
         return found
 

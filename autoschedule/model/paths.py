@@ -52,7 +52,7 @@ class Paths:
         falls_back: bool,
     ) -> tuple[Path, ...]:
         root, shared = nests[-1], bool(group.shared)
-        copied = shared and any(nest.unrolls_only_if_fast for nest in nests)
+        copied = any(nest.unrolls_only_if_fast for nest in nests)
         ordered = self._block_order(axes, root.body)
         flags = shared, root.tile.swept, falls_back, copied
         needs = _Needs(root.stage, group.funcs, ordered, frozenset(facts), *flags)

@@ -24,10 +24,9 @@ def shuffles_bytes(
     program: Program, nest: Nest, layouts: Mapping[int, Layout], shared: Collection[int]
 ) -> bool:
     store, func = nest.body.store, program.nodes[nest.stage[0]].func
-    if store.points < _WORD:
+    if store.points < _WORD or (row := _word_along(store, layouts[store.func])) is None:
         return False
-    row = _word_along(store, layouts[store.func])
-    if row is not None and nest.body.masks_bits and _picks_bytes(program, nest, layouts, row):
+    if nest.body.masks_bits and _picks_bytes(program, nest, layouts, row):
         return True
     if not any(map(_may_be_loaded, func.stages[nest.stage[1]].values)):
         return False
@@ -37,17 +36,17 @@ def shuffles_bytes(
         if (site.lanes > 1 or site.func in shared) and program.nodes[site.func].has_bytes
     } - {None}
     # Constant coordinates have no loops by which to tell that two rows run alike.
-    return row is not None and any(loops != row or not row for loops in words)
+    return any(loops != row or not row for loops in words)
 
 
 def _picks_bytes(program: Program, nest: Nest, layouts: Mapping[int, Layout], row: int) -> bool:
     """Whether each result comes of several bytes, which are not neighbours of the next one's."""
-    store, picked = nest.body.store, 0.0
+    stored, picked = _steps(nest.body.store, layouts), 0.0
     for site in nest.body.loads:
         moves = not row or any(at.loops & row for at in site.coordinates)
         if moves and program.nodes[site.func].has_bytes:
-            picked += site.points * (_steps(site, layouts) != _steps(store, layouts))
-    return picked >= _FEWEST_PICKED * store.points
+            picked += site.points * (_steps(site, layouts) != stored)
+    return picked >= _FEWEST_PICKED * nest.body.store.points
 
 
 def _steps(site: Site, layouts: Mapping[int, Layout]) -> set[tuple[int, float]]:

@@ -36,10 +36,8 @@ class Form(NamedTuple):
     def times(self, factor: float) -> Form:
         if not factor:
             return Form(_NO_TERMS, 0, 0)
-        terms, low, high = self
-        terms = terms and frozenset([(unknown, f * factor) for unknown, f in terms])
-        low, high = (low, high) if (low <= high) == (factor > 0) else (high, low)
-        return Form(terms, low * factor, high * factor)
+        low, high = sorted((self.low * factor, self.high * factor))
+        return Form(frozenset((unknown, f * factor) for unknown, f in self.terms), low, high)
 
     def floor_divided(self, divisor: int) -> Form:
         terms = frozenset((unknown, factor / divisor) for unknown, factor in self.terms)

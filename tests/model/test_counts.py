@@ -61,14 +61,19 @@ def test_clamped_rows_are_loaded_once(tmp_path):
     assert found.counts.loads == loads == 8 + 4
 
 
-def test_a_store_to_shared_memory_makes_the_next_point_load_again(tmp_path):
+def two_shared_stages(path, **flags):
+    """The second fills a column of four points a thread, from five taps of the first."""
     first = func_of("first", (x, y), hl.exp(input_of("image", 1025, 1028)[x, y]))
     second = func_of("second", (x, y), sum(first[x, y + j] for j in range(5)))
     output = output_of(func_of("out", (x, y), second[x, y] * second[x + 1, y]), 1024, 1024)
     places = {"first": Place.BLOCK, "second": Place.BLOCK}
-    tiles = {("second", 0): Tile.plain(2)._replace(unroll=(1, 4))}
+    tiles = {("second", 0): Tile.plain(2)._replace(unroll=(1, 4), **flags)}
     tiles["out", 0] = WARP._replace(threads=(31, 4))
-    found, loads = counted(output, places, tiles, "ld.shared", tmp_path)
+    return counted(output, places, tiles, "ld.shared", path)
+
+
+def test_a_store_to_shared_memory_makes_the_next_point_load_again(tmp_path):
+    found, loads = two_shared_stages(tmp_path)
     assert loads == 4 * 5 + 2
     assert found.counts.shared_accesses == 8 + (4 * 5 + 4) + 4 * 2  # by each nest's warps
 
@@ -115,13 +120,7 @@ def test_points_behind_a_guard_that_fails_cost_nothing():
 
 
 def test_a_piece_that_loads_first_reads_each_shared_value_once(tmp_path):
-    first = func_of("first", (x, y), hl.exp(input_of("image", 1025, 1028)[x, y]))
-    second = func_of("second", (x, y), sum(first[x, y + j] for j in range(5)))
-    output = output_of(func_of("out", (x, y), second[x, y] * second[x + 1, y]), 1024, 1024)
-    places = {"first": Place.BLOCK, "second": Place.BLOCK}
-    piece = Tile.plain(2)._replace(unroll=(1, 4), registers=True, loads_first=True)
-    tiles = {("second", 0): piece, ("out", 0): WARP._replace(threads=(31, 4))}
-    found, loads = counted(output, places, tiles, "ld.shared", tmp_path)
+    found, loads = two_shared_stages(tmp_path, registers=True, loads_first=True)
     assert loads == (4 + 4) + 2
     assert found.counts.shared_accesses == 8 + (8 + 4) + 4 * 2
 

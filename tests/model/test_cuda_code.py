@@ -193,7 +193,7 @@ def test_no_thread_packs_bits_into_a_whole_word(bits, unroll, tmp_path):
 
 @pytest.mark.parametrize(("spacing", "unroll"), [(1, (4, 4)), (3, (1, 4)), (3, (4, 4))])
 def test_spaced_taps_meet_a_boundary_only_in_plain_rows(spacing, unroll):
-    """Halide could otherwise take hours over the input's bounds."""
+    """Halide could otherwise take many minutes over the input's bounds."""
     image = hl.BoundaryConditions.repeat_edge(image_param("image", 1024, 1024))
     (x, y), out = hl.vars("x y"), hl.Func("out")
     out[x, y] = sum(image[x + spacing * tap, y] for tap in range(9))
