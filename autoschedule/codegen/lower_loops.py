@@ -155,7 +155,9 @@ class Loops:
             if not is_lane and unroll == 1:
                 outers.append(loop)
                 continue
-            if is_lane and not share.plain_start:
+            if unrolled and share in nest.rebased:
+                self._give("split", loop, loop, piece(loop, "_unit"), 1, GUARD)
+            elif is_lane and not share.plain_start:
                 self._give("rename", loop, loop)
             outer, lane, point = (piece(loop, suffix) for suffix in "oiu")
             size = share.pieces * share.unroll

@@ -49,7 +49,7 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+    return sorted(name.removesuffix(".toml") for name in os.listdir(_PRESETS) if ".toml" in name)
 
 
 def load_device(device: str | os.PathLike[str]) -> Device:
@@ -102,7 +102,7 @@ def _entries(path: Path) -> dict[str, Any]:
         raise ScheduleError(f"{error.strerror}; give one that can be read") from None
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # Only comments and the name can be outside ASCII, so an unknown code page does no harm.
-    text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    text = data.decode("utf-16" if is_utf16 else "utf-8", errors="replace").removeprefix("\ufeff")
     try:
         table = tomllib.loads("\n".join(text.replace("\xa0", " ").splitlines()))
     except tomllib.TOMLDecodeError as error:

@@ -72,14 +72,16 @@ class DimReader:
 
 def without_cycles(funcs: Sequence[Func]) -> list[Func]:
     """Drop facts such as `min = min / 4 * 4`, so that substituting facts always ends."""
-    uses: nx.DiGraph[Symbol] = nx.DiGraph()
+    edges = []
     for owner, func in enumerate(funcs):
         for index, dim in enumerate(func.dims):
             for kind in FIELDS:
                 nodes = postorder([fact]) if (fact := getattr(dim, kind)) else ()
-                symbol = Symbol(kind, owner, index)
-                uses.add_edges_from((symbol, n.value) for n in nodes if n.op == "symbol")
+                edges += [(Symbol(kind, owner, index), n.value) for n in nodes if n.op == "symbol"]
     kept = list(funcs)
+    if {user for user, _ in edges}.isdisjoint(used for _, used in edges):
+        return kept  # networkx is slow on its first call
+    uses: nx.DiGraph[Symbol] = nx.DiGraph(edges)
     for group in nx.strongly_connected_components(uses):
         for symbol in group:
             if len(group) > 1 or uses.has_edge(symbol, symbol):

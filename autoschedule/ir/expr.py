@@ -72,4 +72,4 @@ def postorder(roots: Iterable[Expr]) -> Iterator[Expr]:
         elif node not in seen:
             seen.add(node)
             stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args))
+            stack += [(arg, False) for arg in node.args[::-1] if arg not in seen]

@@ -21,7 +21,7 @@ from autoschedule.model.groups import Group, Members, group_of, sources_of
 from autoschedule.model.holding import Fused
 from autoschedule.model.kernel import Fallback, Kernel, Nest, Shared
 from autoschedule.model.ordering import scan_strides
-from autoschedule.model.paths import Paths
+from autoschedule.model.paths import Paths, filled_facts
 from autoschedule.model.plan import Place, Tile
 from autoschedule.model.points import Coordinate, Evaluator
 from autoschedule.model.program import Node, Program, StageId
@@ -107,9 +107,12 @@ class Assembler:
             sizing = found.facts
             ragged = any(axis.guarded for axis in axes)
             cut_short = _feeding_uneven_runs(program, group)
+            shifting = None
+            if not (ragged or cut_short or filled_facts(program, root, group.funcs)):
+                shifting = frozenset([a.loop for a in axes if a.tail == "ShiftInwards"])
             nests[:0] = [
                 self._shared_nest(
-                    choices, m, repeating, found, team, ragged or m.host[0] in cut_short
+                    choices, m, repeating, found, team, ragged or m.host[0] in cut_short, shifting
                 )
                 for m in group.nests[:-1]
             ]
@@ -198,7 +201,9 @@ class Assembler:
             raise IllegalError("it would hold a Func in several unrolled steps")
         if not body.held or nest.batch == 1:
             return nest
-        return self._nests.setdefault(nest, replace(nest, batch=1))
+        if nest not in self._nests:
+            self._nests[nest] = replace(nest, batch=1)
+        return self._nests[nest]
 
     def _tile(self, choices: Choices, stage: StageId) -> Tile:
         tile, node = choices.tile(stage), self.program.nodes[stage[0]]
@@ -239,14 +244,14 @@ class Assembler:
         footprints: Footprints,
         team: int,
         ragged: bool,
+        shifting: frozenset[int] | None,
     ) -> Nest:
         func, stage = members.host
         node, tile = self.program.nodes[func], self._tile(choices, members.host)
         if stage and not self.device.skips_barriers:  # Halide puts the stages under one condition
             raise IllegalError(f"a barrier would stand between the stages of {node.func.label}")
-        shares, loops, steady = shares_of(
-            node, stage, parallel_loops(choices, members.host, tile.atomic), tile.unroll, footprints
-        )
+        order = parallel_loops(choices, members.host, tile.atomic)
+        shares, loops, steady = shares_of(node, stage, order, tile.unroll, footprints, shifting)
         even = all(
             share.unroll == 1 or (not ragged and is_steady and share.extent % share.unroll == 0)
             for share, is_steady in zip(shares, steady, strict=True)
@@ -303,13 +308,12 @@ class Assembler:
             _shared_sources(choices, members) if tile.loads_first else frozenset(),
         )
         key = (members.host, tuple(loops.items()), fused)
-        if key not in self._bodies:
+        if (found := self._bodies.get(key)) is None:
             try:
-                body = analyse(self.program, self._evaluator, members.host, loops, fused)
-                self._bodies[key] = body
+                found = analyse(self.program, self._evaluator, members.host, loops, fused)
             except IllegalError as error:
-                self._bodies[key] = str(error)
-        found = self._bodies[key]
+                found = str(error)
+            self._bodies[key] = found
         if isinstance(found, str):
             raise IllegalError(found)
         return found

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from typing import Literal
 
 from autoschedule.model import facts as conditions
@@ -24,7 +24,7 @@ Tail = Literal["GuardWithIf", "ShiftInwards", "RoundUp"]
 _LARGEST_ALIGNMENT = 8
 
 
-@dataclass(frozen=True, eq=False)  # axis_of makes each once, so its properties are kept
+@dataclass(slots=True, eq=False)  # axis_of makes each once
 class Axis:
     loop: int
     extent: int  # expected
@@ -39,40 +39,29 @@ class Axis:
     first: int | None = None  # where the loop starts, if that is known modulo `alignment`
     alignment: int = 1
     realign: bool = False  # align_bounds makes it so
+    size: int = field(init=False)
+    tiles: int = field(init=False)
+    blocks: int = field(init=False)
+    # One thread takes all of its points, and they are the same in every run.
+    is_fixed: bool = field(init=False)
+    coordinate: Coordinate = field(init=False)
+    block: Hashable = field(init=False)  # all that `block_span` depends on
 
-    @cached_property
-    def size(self) -> int:
-        return self.threads * self.unroll * self.serial
+    def __post_init__(self) -> None:
+        self.size = self.threads * self.unroll * self.serial
+        self.tiles = -(-self.extent // self.size)
+        self.blocks = 1 if self.whole else self.tiles
+        self.is_fixed = self.alignment == 0 and self.size == self.unroll and not self.facts
+        self.coordinate = constants(self.as_loop.offsets) if self.is_fixed else self.as_loop
+        rounds_up, sure = self.tail == "RoundUp", not self.facts
+        self.block = self.loop, self.size, self.whole, rounds_up, self.first, self.alignment, sure
 
-    @cached_property
-    def tiles(self) -> int:
-        return -(-self.extent // self.size)
-
-    @cached_property
-    def blocks(self) -> int:
-        return 1 if self.whole else self.tiles
-
-    @cached_property
-    def is_fixed(self) -> bool:
-        """One thread takes all of its points, and they are the same in every run."""
-        return self.alignment == 0 and self.size == self.unroll and not self.facts
-
-    @cached_property
+    @property
     def as_loop(self) -> Coordinate:
         if self.first is None:
             return stepping(self.loop, self.unroll)
         alignment = self.alignment if self.size == self.unroll else self.unroll
         return stepping(self.loop, self.unroll, math.gcd(self.alignment, alignment), self.first)
-
-    @cached_property
-    def coordinate(self) -> Coordinate:
-        return constants(self.as_loop.offsets) if self.is_fixed else self.as_loop
-
-    @cached_property
-    def block(self) -> Hashable:
-        """All that `block_span` depends on."""
-        rounds_up, sure = self.tail == "RoundUp", not self.facts
-        return self.loop, self.size, self.whole, rounds_up, self.first, self.alignment, sure
 
     def block_span(self, region: Span, *, fast: bool) -> Span:
         """What one block covers of the loop, on the fast path or on either."""
@@ -106,37 +95,39 @@ def _axis(
     threads, unroll, serial, _ = entries
     size = threads * unroll * serial
     grain = size if shared or serial > 1 else unroll
-    axis = Axis(loop, extent, *entries, grain)
+    axis = partial(Axis, loop, extent, *entries)
     constant = span.widths[0] == span.widths[1] == extent
     safe = dim is not None and node.safe[dim]
+    tail: Tail = "GuardWithIf"
 
-    if constant and (extent % grain == 0 or (extent <= size and axis.unroll == 1)):
-        if extent % size == 0:
-            axis = replace(axis, grain=size)
-        elif 1 < grain < size and stage == 0 and not node.func.is_output:
+    if constant and (extent % grain == 0 or (extent <= size and unroll == 1)):
+        if extent % size and 1 < grain < size and stage == 0 and not node.func.is_output:
             # Under a guard that never fails, Halide may lose the size of what a thread holds.
-            axis = replace(axis, tail="ShiftInwards")
+            tail = "ShiftInwards"
+        axis = partial(axis, size if extent % size == 0 else grain)
         start = conditions.pinned(program, span.min)
         if start == () or (start is not None and aligned):
             first = estimated_first(node.estimate.loops[stage][loop])
             alignment = 0 if extent <= size else size
-            return replace(axis, facts=start or (), first=first, alignment=alignment)
+            return axis(tail, facts=start or (), first=first, alignment=alignment)
         if not aligned:
-            return axis
+            return axis(tail)
+    else:
+        axis = partial(axis, grain)
     aligned &= dim is not None and grain > 1
-    if aligned and (found := _aligned(program, node, stage, axis, safe)):
+    if aligned and (found := _aligned(program, node, stage, axis(tail), safe)):
         return found
     if grain == 1:
-        return axis
+        return axis(tail)
     large = conditions.at_least(span, grain) if stage == 0 and extent >= grain else None
     if large is not None and conditions.holds(program, large):
-        return replace(axis, tail="ShiftInwards", facts=large)
+        return axis("ShiftInwards", facts=large)
     if safe:
-        return replace(axis, tail="RoundUp")
+        return axis("RoundUp")
     divisible = conditions.multiple(span, extent, grain) if dim is not None else None
     if divisible is not None:
-        return replace(axis, tail="RoundUp", facts=divisible)
-    return replace(axis, guarded=True)
+        return axis("RoundUp", facts=divisible)
+    return axis(tail, guarded=True)
 
 
 def _aligned(program: Program, node: Node, stage: int, axis: Axis, safe: bool) -> Axis | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -66,7 +67,6 @@ class Site:
     pointwise: tuple[float, float] = (0, 0)  # copies and paths that Halide merges by itself
     points: float = 1
     reached: float = 0  # distinct points, of which a stencil may leave out its box's corners
-    density: float = 1  # the share of `points` that is left then
     level: int = OUTSIDE
     lanes: int = 1  # of a vector load or store
     readers: set[int] = field(default_factory=set)
@@ -75,6 +75,14 @@ class Site:
     between_stores: bool = False  # the nest's unrolled points read it as they go
     waiting: float = 0  # within a loop's step, for a later unrolled point
     turns: float = 1  # guards keep apart this many groups of its reads
+
+    @property
+    def density(self) -> float:
+        """The share of `points` that a stencil reaches."""
+        if not 0 < self.reached < self.points:
+            return 1
+        repeated = self.points > math.prod([len(at.offsets) for at in self.coordinates])
+        return 1 if repeated else self.reached / self.points
 
     @property
     def is_edged(self) -> bool:
@@ -90,7 +98,8 @@ class Body:
     unrolled: dict[tuple[StageId, int], Unrolled] = field(default_factory=dict)
     held: list[Held] = field(default_factory=list)
     facts: set[Fact] = field(default_factory=set)
-    accumulators: float = 0  # these five count values that stay in registers
+    accumulators: float = 0  # these six count values that stay in registers
+    brief_sums: float = 0  # those accumulators that have no loop of their own
     invariants: float = 0
     window: float = 0
     waiting: float = 0  # within one step of a loop
@@ -110,6 +119,22 @@ class Body:
     def has_edges(self) -> bool:
         """Whether it loads through a boundary condition."""
         return any(site.is_edged for site in self.loads)
+
+    @cached_property
+    def has_guards(self) -> bool:
+        """Whether they keep the loads of its unrolled points apart."""
+        return not self.branches and any(site.turns > 1 for site in self.loads)
+
+    @cached_property
+    def indices(self) -> int:
+        """The clamped or loaded coordinates that several loads share, outside its loops."""
+        return sum(
+            at.evaluations
+            for site in self.loads
+            if site.level == OUTSIDE
+            for at in site.coordinates
+            if at.shape > Shape.AFFINE and at.evaluations < site.points
+        )
 
     @cached_property
     def spaced_taps(self) -> int:

@@ -42,7 +42,7 @@ class Bounds:
         if expr.op == "var":
             return loops[int(expr.value)]
         key = (expr, *[loops[loop] for loop in loops_of(expr)])
-        if key not in self._results:
+        if (found := self._results.get(key)) is None:
             known: dict[Expr, Span] = {}
             for node in evaluation_order(expr):
                 if node.op == "var":
@@ -51,11 +51,13 @@ class Bounds:
                     known[node] = self._value(node)
                 else:
                     known[node] = self._combine(node, [known[arg] for arg in node.args])
-            self._results[key] = known[expr]
-        return self._results[key]
+            found = self._results[key] = known[expr]
+        return found
 
     def range(self, first: Expr, extent: Expr) -> Span:
-        return self.covering(self.of(first), self.of(extent))
+        if (key := ("range", first, extent)) not in self._results:
+            self._results[key] = self.covering(self.of(first), self.of(extent))
+        return self._results[key]
 
     @staticmethod
     def covering(first: Span, extent: Span) -> Span:

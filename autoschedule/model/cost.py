@@ -103,7 +103,11 @@ def estimate(
     cache = most(w.l1_share * (device.l1_bytes - resident * d.shared_bytes), 4096)
     thrashed = overflow(resident * c.walked, cache) * most(c.requested - d.footprint, 0)
     refetched = d.revisited * overflow(resident * d.footprint, cache)
-    sectors = w.l2_store * store_sectors + w.l2_spill * spills + w.l2_store_line * store_lines
+    # Scattered stores cost most where many blocks make them at once, or loads crowd them out.
+    crowding = w.store_burst / (1 + together / resident / w.burst_waves)
+    crowding += w.store_eviction * overflow(resident * d.footprint, cache)
+    sectors = w.l2_store * store_sectors + w.l2_store_line * (1 + crowding) * store_lines
+    sectors += w.l2_spill * spills
     sectors += w.l2_atomic * c.global_atomics
     moved = w.l2_load * (d.footprint + refetched + thrashed) + SECTOR * sectors
     busy = least(together * 2, 1)  # one multiprocessor has its own limit
@@ -131,7 +135,7 @@ def estimate(
     wait = cycles * cycle + far * device.dram_latency_ns * 1e-3
     waves = queue / resident
     waves += w.last_wave * (ceil(queue / ceil(resident - 0.5)) - waves)
-    latency = most(waves * wait, d.blocks * w.dispatch_ns * 1e-3)
+    latency = waves * wait
 
     working = sum([time**w.overlap for time in (issue, l1, l2, dram)]) ** (1 / w.overlap)
     running = (working**w.hiding + latency**w.hiding) ** (1 / w.hiding)
@@ -139,10 +143,11 @@ def estimate(
     in_step = w.lockstep * resident / ceil(together) / (1 + d.steps / w.drift) ** 0.5
     apart = least(in_step + w.loneliness / resident, 1)
     running += apart * (issue + l1 + most(l2, dram) + latency - running)
-    # However well all else goes, each pass through the banks takes its time.
+    # However well all else goes, each pass through the banks and each block's start take time.
     floor = queue * _PASS_CYCLES * (c.load_passes + c.shared_passes) * cycle
-    running = (running**_SHARP + floor**_SHARP) ** (1 / _SHARP)
-    l1 = most(l1, floor)
+    dispatch = d.blocks * w.dispatch_ns * 1e-3
+    running = (running**_SHARP + floor**_SHARP + dispatch**_SHARP) ** (1 / _SHARP)
+    l1, latency = most(l1, floor), most(latency, dispatch)
     units = {"issue": issue, "L1 and shared memory": l1, "L2": l2, "DRAM": dram, "latency": latency}
     launch = w.launch * device.launch_us * d.launches + _SIZING_US * d.sized
     occupancy = resident * warps * WARP / device.threads_per_multiprocessor

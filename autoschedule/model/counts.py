@@ -64,6 +64,7 @@ class Pressure(NamedTuple):
     """Values that a thread keeps in registers."""
 
     accumulators: float = 0
+    brief_sums: float = 0  # of those, the ones with no loop of their own
     invariants: float = 0
     window: float = 0
     waiting: float = 0
@@ -76,6 +77,10 @@ class Pressure(NamedTuple):
     offsets: float = 0  # of a loop's unrolled loads, at unknown strides, kept for its next piece
     live: float = 0  # the most that it holds at once outside its loops
     uses: float = 0  # of what it loads outside them
+    indices: float = 0  # clamped or loaded coordinates that several of those loads share
+    guarded: float = 0  # 1 if guards keep its points apart
+    narrow: float = 0  # 1 if it loads less than a word at a time
+    batch: float = 1  # of its pieces that are unrolled together
     depth: float = 0  # of its loops
     updates: float = 0  # 1 if it reads what it stores
     passes: float = 0  # of the block's warps over the nest

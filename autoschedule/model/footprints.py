@@ -16,6 +16,8 @@ from autoschedule.model.plan import Place
 from autoschedule.model.program import Node, Program
 from autoschedule.model.regions import Box, Region, merge, region_of, touched
 
+_TYPICAL_SIZE = 4
+
 
 @dataclass(frozen=True, eq=False)  # equal ones are one object, so they make quick keys
 class Footprints:
@@ -33,6 +35,7 @@ class Surveyor:
         self._lengths = sizers.lengths(program.graph)
         self._regions: dict[Hashable, dict[int, Region]] = {}
         self._loops: dict[Hashable, Box] = {}
+        self._symbols: dict[Hashable, tuple[Symbol, ...]] = {}
         self._found: dict[Hashable, Footprints | None] = {}
 
     def footprints(self, group: Group, axes: Sequence[Axis]) -> Footprints | None:
@@ -50,6 +53,8 @@ class Surveyor:
             return None
         exact, near = (sizers.ranges(self._program.graph, symbols, exact=e) for e in (True, False))
         widest = self._of(group, axes, near, fast=True)
+        if self._bytes(group, widest) > self._room:
+            return None
         loops = (self._root_loops(group.nests[-1].host, limits) for limits in ((), near))
         hidden = any(
             pinned.extent.exact and not span.extent.exact
@@ -61,24 +66,28 @@ class Surveyor:
     def _deciding(self, group: Group, axes: Sequence[Axis]) -> tuple[Symbol, ...]:
         """The fewest Symbols that bound the footprints as well as all of them do.
 
-        Each tile has its own, or whether it is legal would depend on the tiles tried before it.
+        They are found for a typical tile, so that no tile depends on those tried before it.
         """
+        key = (group, *[(axis.loop, axis.whole) for axis in axes])
+        if key in self._symbols:
+            return self._symbols[key]
         nodes = [self._program.nodes[func] for func in group.shared]
         known = self._sizers + self._lengths * any(n.is_scan or n.is_table for n in nodes)
         if not known or any(n.hollow or Place.ROOT not in n.places for n in nodes):
             return ()
 
-        def size(symbols: Sequence[Symbol]) -> float:
+        def size(symbols: Sequence[Symbol], tile: Sequence[Axis]) -> float:
             limits = sizers.ranges(self._program.graph, symbols, exact=False)
-            return self._bytes(group, self._of(group, axes, limits, fast=True))
+            return self._bytes(group, self._of(group, tile, limits, fast=True))
 
-        kept, least = known, size(known)
-        if least > self._room or least >= size(()):
+        if size(known, axes) > self._room:
             return ()
-        for symbol in known:
+        typical = [Axis(a.loop, a.extent, _TYPICAL_SIZE, 1, 1, a.whole, 1) for a in axes]
+        kept, least = known, size(known, typical)
+        for symbol in known if math.isfinite(least) else ():
             others = [other for other in kept if other != symbol]
-            kept = others if size(others) <= least else kept
-        return tuple(kept)
+            kept = others if size(others, typical) <= least else kept
+        return self._symbols.setdefault(key, tuple(kept))
 
     def _bytes(self, group: Group, regions: Mapping[int, Region]) -> float:
         return sum(
@@ -95,9 +104,9 @@ class Surveyor:
         for axis in axes:
             loops[axis.loop] = axis.block_span(loops[axis.loop], fast=fast)
         key = (root, group.funcs, group.shared, tuple(loops), limits)
-        if key not in self._regions:
-            self._regions[key] = self._block_regions(group, tuple(loops), limits)
-        return self._regions[key]
+        if (found := self._regions.get(key)) is None:
+            found = self._regions[key] = self._block_regions(group, tuple(loops), limits)
+        return found
 
     def _root_loops(self, root: tuple[int, int], limits: sizers.Ranges) -> Box:
         node = self._program.nodes[root[0]]

@@ -49,7 +49,7 @@ class Holding:
             return None
         serials = self._body.serials
         around = (serials[n] for c in site.coordinates for n in serials if c.loops >> n & 1)
-        if any(
+        if serials and any(
             nodes[serial.stage[0]].is_narrowed(serial.stage[1], serial.loop) for serial in around
         ):
             return None  # it would be computed for the steps that the predicate skips, too
@@ -101,5 +101,5 @@ def most_alive(lives: Sequence[tuple[int, int, float]]) -> float:
 def _is_box(site: Site) -> bool:
     """Its points lie at constant distances from each other, so registers can hold them."""
     return not site.drifts and all(
-        c.shape == Shape.AFFINE and are_whole_steps(c.offsets) for c in site.coordinates
+        [c.shape == Shape.AFFINE and are_whole_steps(c.offsets) for c in site.coordinates]
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from autoschedule.model.axes import Axis
@@ -22,13 +23,15 @@ class Share(NamedTuple):
     extent: int
     unroll: int
     plain_start: bool  # see Form.is_plain
+    # Its guard never fails, but Halide 21 sees that only once the loop starts at zero.
+    idle_guard: bool = False
 
     @property
     def pieces(self) -> int:
         return -(-self.extent // self.unroll)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Nest:
     """A stage whose points are shared out among the block's threads."""
 
@@ -46,10 +49,20 @@ class Nest:
     def pieces(self) -> int:
         return math.prod(self.steps.values())
 
+    @cached_property
+    def rebased(self) -> list[Share]:
+        """The loops to start at zero, since their guards would keep unrolled loads apart."""
+        lanes = [share for share in self.shares if share.pieces > 1]
+        if any(share.unroll > 1 for share in lanes) or (self.batch > 1 and len(lanes) > 1):
+            return [s for s in lanes if s.idle_guard and (s.unroll > 1 or len(lanes) > 1)]
+        return []
+
     @property
     def unrolls_only_if_fast(self) -> bool:
-        """Under a general path's guards, the size of what its threads hold would vary."""
-        return bool(self.body.held) and any(share.unroll > 1 for share in self.shares)
+        """Under a general path's guards, the size of what its threads hold would vary, and a
+        rebased loop would seem to read beyond its inputs."""
+        holds = self.body.held and any(share.unroll > 1 for share in self.shares)
+        return bool(holds or self.rebased)
 
 
 class Path(NamedTuple):

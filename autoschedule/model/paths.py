@@ -56,9 +56,7 @@ class Paths:
         ordered = self._block_order(axes, root.body)
         flags = shared, root.tile.swept, falls_back, copied
         needs = _Needs(root.stage, group.funcs, ordered, frozenset(facts), *flags)
-        if needs not in self._found:
-            self._found[needs] = self._branches(needs)
-        return self._found[needs]
+        return self._found.get(needs) or self._found.setdefault(needs, self._branches(needs))
 
     def _branches(self, needs: _Needs) -> tuple[Path, ...]:
         root, members, axes, facts, shared, swept, falls_back, copied = needs
@@ -74,7 +72,7 @@ class Paths:
             general = partial(grid, fast=False)
         if not facts and not fast.facts:
             return (Path((), fast),)
-        filled = _filled(program, root, members)
+        filled = filled_facts(program, root, members)
         # Halide drops a nest's copy for the fast path from the other paths only where it knows no
         # part of that path's condition to be true.
         if filled and (copied or falls_back):
@@ -109,7 +107,7 @@ class Paths:
 
 
 @lru_cache(maxsize=1 << 10)
-def _filled(program: Program, root: StageId, members: tuple[int, ...]) -> set[Fact]:
+def filled_facts(program: Program, root: StageId, members: tuple[int, ...]) -> set[Fact]:
     """That none of the kernel's reductions is empty."""
     nodes = program.nodes
     stages = [root, *((f, n) for f in members for n in range(len(nodes[f].digests)))]

@@ -43,7 +43,7 @@ class Tile(NamedTuple):
         fields: list[Any] = [*self]
         entries = fields[at := self._fields.index(field)]
         fields[at] = (*entries[:loop], value, *entries[loop + 1 :])
-        return Tile(*fields)
+        return Tile._make(fields)
 
 
 class Cut(NamedTuple):

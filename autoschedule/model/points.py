@@ -129,7 +129,7 @@ class Evaluator:
 
     def _evaluate(self, core: Expr, loops: Sequence[Coordinate]) -> Coordinate:
         key = (core, *[loops[loop] for loop in loops_of(core)])
-        if key not in self._known:
+        if (found := self._known.get(key)) is None:
             known: dict[Expr, Coordinate] = {}
             for node in evaluation_order(core):
                 if node.op == "var":
@@ -139,8 +139,8 @@ class Evaluator:
                     known[node] = self._opaque(node, inputs, Shape.GATHERED)._replace(slopes=())
                 else:
                     known[node] = self._combine(node, [known[arg] for arg in node.args])
-            self._known[key] = known[core]
-        return self._known[key]
+            found = self._known[key] = known[core]
+        return found
 
     def _token(self, *parts: Hashable) -> int:
         return self._tokens.setdefault(parts, len(self._tokens))

@@ -36,8 +36,10 @@ def touched(indices: Sequence[Index], loops: Box, bounds: Bounds) -> Box:
 
 def stage_loops(stage: Stage, box: Box, bounds: Bounds) -> Box:
     return tuple(
-        box[loop.dim] if loop.dim is not None else bounds.range(loop.min, loop.extent)  # type: ignore[arg-type]
-        for loop in stage.loops
+        [
+            box[loop.dim] if loop.dim is not None else bounds.range(loop.min, loop.extent)  # type: ignore[arg-type]
+            for loop in stage.loops
+        ]
     )
 
 

@@ -29,12 +29,14 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     has_loop = least(p.depth, 1)
     looped = has_loop * (
         p.accumulators
+        - (1 - w.brief_sum_registers) * p.brief_sums
         + w.invariant_registers * p.invariants
         + w.window_registers * p.window
         + w.waiting_registers * p.waiting
         + w.staged_registers * p.staged
         + (w.pointer_registers + w.update_registers * p.updates) * p.pointers
         + w.loop_carried_registers * p.carried
+        + w.offset_registers * p.offsets
         + w.nesting_registers * (p.depth - 1)
     )
     # An update's stores keep its loads in order, so few of them are in flight.
@@ -42,9 +44,13 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     reordered += w.result_registers * p.results + w.use_registers * p.uses
     straight = reordered * (1 - p.updates) + w.carried_registers * p.carried
     reused = p.window * (1 - has_loop)
-    straight += w.live_registers * p.live + w.reuse_registers * reused
+    straight += (
+        w.live_registers * p.live + w.reuse_registers * reused + w.index_registers * p.indices
+    )
+    straight *= w.guarded_share**p.guarded * w.narrow_share**p.narrow
     # The compiler spends the registers that are left on starting loads early.
     eager = w.eager_registers * p.in_flight + w.eager_address_registers * p.addresses
+    eager /= p.batch**w.eager_decay
     used = least(w.least_registers + looped + w.straight_share * straight + eager, cap)
 
     def beyond(wanted: float, onset: float) -> float:

@@ -12,6 +12,7 @@ from autoschedule.model.kernel import Nest, Share, Shared
 from autoschedule.model.points import Coordinate, constants, stepping
 from autoschedule.model.program import Node
 from autoschedule.model.regions import Region
+from autoschedule.model.spans import Span
 from autoschedule.model.warps import Layout, pattern
 
 
@@ -24,10 +25,18 @@ def dense_layout(node: Node, order: Sequence[int], extents: Sequence[int]) -> La
 
 @lru_cache(maxsize=1 << 12)
 def shares_of(
-    node: Node, stage: int, order: Sequence[int], unrolls: Sequence[int], footprints: Footprints
+    node: Node,
+    stage: int,
+    order: Sequence[int],
+    unrolls: Sequence[int],
+    footprints: Footprints,
+    shifting: frozenset[int] | None,
 ) -> tuple[tuple[Share, ...], dict[int, Coordinate], list[bool]]:
     """For each loop in `order`: its Share, a thread's coordinate, and whether its extent is the
-    same in every block of every fast run."""
+    same in every block of every fast run.
+
+    `shifting` are the root's loops whose last block shifts inwards. None keeps every guard.
+    """
     shares, loops, steady, sizing = [], {}, [], bool(footprints.facts)
     usual, widest = (
         found[node.index].loops[stage] for found in (footprints.usual, footprints.widest)
@@ -43,7 +52,10 @@ def shares_of(
         unroll = min(unrolls[loop], extent)
         if stage and (extent % unroll or not steady[-1]):
             unroll = 1
-        shares.append(Share(loop, extent, unroll, span.min.is_plain and steady[-1] and not sizing))
+        plain = span.min.is_plain and steady[-1] and not sizing
+        even = steady[-1] and node.func.stages[stage].loops[loop].dim is not None
+        idle = even and shifting is not None and _hides_its_width(span, shifting)
+        shares.append(Share(loop, extent, unroll, plain, idle))
         alignment = math.gcd(span.min.alignment, unroll)
         if not span.min.alignment and unroll == extent:
             # They may be a loop on a general path, where a box with a fixed index would vary.
@@ -53,6 +65,12 @@ def shares_of(
         else:
             loops[loop] = stepping(loop, unroll, alignment, span.min.low if alignment > 1 else 0)
     return tuple(shares), loops, steady
+
+
+def _hides_its_width(span: Span, shifting: frozenset[int]) -> bool:
+    """Halide cancels a start that is a variable, as a shifted block's is, but not a product."""
+    named = {(("block", loop), 1) for loop in shifting}
+    return span.min.exact and span.max.exact and not span.min.terms <= named
 
 
 def shared_buffer(

@@ -36,8 +36,9 @@ class Form(NamedTuple):
     def times(self, factor: float) -> Form:
         if not factor:
             return Form(_NO_TERMS, 0, 0)
-        low, high = sorted((self.low * factor, self.high * factor))
-        return Form(frozenset((unknown, f * factor) for unknown, f in self.terms), low, high)
+        low, high = (self.low, self.high) if factor > 0 else (self.high, self.low)
+        terms = frozenset([(unknown, f * factor) for unknown, f in self.terms])
+        return Form(terms, low * factor, high * factor)
 
     def floor_divided(self, divisor: int) -> Form:
         terms = frozenset((unknown, factor / divisor) for unknown, factor in self.terms)

@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
+from autoschedule.model.addresses import Addresses
 from autoschedule.model.atomics import likely_swaps
 from autoschedule.model.body import OUTSIDE, VECTOR, Site
 from autoschedule.model.counts import Counts, Pressure, Setting
@@ -19,6 +20,7 @@ from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, p
 # In Halide's compare-and-swap loop, for each other thread of the block that wants the same bin.
 _RETRIES = 2.5
 _DIVERGENCE = 0.4  # lanes leave that loop apart, and drift further with each unrolled copy
+_MERGED_IF_APART = 0.6  # where each lane has a sector to itself
 _NOTHING: dict[str, float] = dict.fromkeys(Counts._fields, 0)
 
 
@@ -88,6 +90,7 @@ class _Count:
         self._setting = setting
         self._ordering = Ordering(program, nest, setting)
         self._layouts, self._shared = self._ordering.layouts, self._ordering.shared
+        self._addresses = Addresses(nest.body, self._ordering, partitioned=setting.partitioned)
         self._sums: dict[str, float] = _NOTHING.copy()
 
     def run(self) -> Tally:
@@ -106,11 +109,12 @@ class _Count:
             if nest.tile.atomic and func == nest.stage[0] and site is not body.store:
                 continue
             level, is_shared = self._level(site), func in self._shared
-            trips, addresses = body.trips(level), self._addresses(site)
+            trips, addresses = body.trips(level), self._addresses.of(site)
             count = self._ordering.accesses(site) * site.elements / site.lanes * trips
             count *= site.density if site.lanes == 1 else 1
-            sums["addresses"] += passes * addresses * trips
-            own += count + addresses * trips
+            worked_out = addresses * trips / self._addresses.steps_served(site, level)
+            sums["addresses"] += passes * worked_out
+            own += count + worked_out
             outside += addresses * (level == OUTSIDE and not is_shared)
             self._traffic(site, passes * count, level)
             if site is body.store:
@@ -122,8 +126,8 @@ class _Count:
                 if other := footprints.get(func):
                     size, run = size + other.bytes, max(run, other.run)
                 footprints[func] = Footprint(min(size, self._nodes[func].bytes + SECTOR), run)
-                if level != OUTSIDE:  # Halide lifts each unrolled step's address out of the loop
-                    pointers += addresses * body.serials[level].batch
+                if level != OUTSIDE:
+                    pointers += addresses * self._addresses.lifted(site, level)
         sums["own_instructions"] = nest.rounds * own
         if nest.tile.atomic and nest.shares:
             together = 1 if self._swaps() else nest.batch
@@ -139,7 +143,8 @@ class _Count:
         for serial in body.serials.values():
             iterations += serial.trips / serial.batch
             entries += serial.trips / serial.steps
-            guards += serial.trips * (serial.batch > 1)
+            # Partitioning takes them out of a loop, unless it meets a boundary condition.
+            guards += serial.trips * (serial.batch > 1 and body.has_hints)
         if self._setting.guarded:
             guards += body.store.points * body.trips(body.store.level)
         for name, count in zip(Counts._fields, body.work, strict=False):
@@ -161,6 +166,7 @@ class _Count:
         trips = {serial.trips for serial in body.serials.values()}
         return Pressure(
             body.accumulators,
+            body.brief_sums,
             body.invariants,
             body.window,
             body.waiting,
@@ -170,9 +176,15 @@ class _Count:
             addresses=outside * nest.batch,
             results=body.store.points * body.store.elements * nest.batch / body.store.lanes,
             carried=(outside + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
-            offsets=sum(map(self._offsets, body.loads)) if trips and nest.rounds > 1 else 0,
+            offsets=sum(map(self._addresses.offsets, body.loads))
+            if trips and nest.rounds > 1
+            else 0,
             live=body.live,
             uses=nest.batch * sum([site.uses for site in body.loads if site.level == OUTSIDE]),
+            indices=body.indices,
+            guarded=body.has_guards,
+            narrow=any([self._nodes[site.func].element_bytes < 4 for site in body.loads]),
+            batch=nest.batch,
             depth=len(trips),
             updates=nest.stage[0] in [site.func for site in body.loads],
             passes=passes,
@@ -197,14 +209,6 @@ class _Count:
         step = site.points / max([1, *steps])
         return min(step * site.lanes if along_rows else step / taps, site.points)
 
-    def _offsets(self, site: Site) -> float:
-        """Each unrolled step's distance from the first, where that is not a constant."""
-        if site.level == OUTSIDE or site.func in self._shared:
-            return 0
-        walked = [d for d, at in enumerate(site.coordinates) if at.loops >> site.level & 1]
-        known = all(self._ordering.constant_stride(site.func, d) for d in walked)
-        return 0 if known else self._addresses(site) * self._nest.body.serials[site.level].batch
-
     def _level(self, site: Site) -> int:
         """The compiler is sure to keep updated values in registers only if they are neighbours.
 
@@ -221,18 +225,6 @@ class _Count:
     def _row(self, site: Site) -> int:
         pairs = zip(site.coordinates, self._layouts[site.func].strides, strict=True)
         return max([at.width for at, stride in pairs if stride == 1], default=1)
-
-    def _addresses(self, site: Site) -> float:
-        """The accesses that are not at a constant distance from another."""
-        limit = Shape.EDGED if self._setting.partitioned else Shape.AFFINE
-        shared, count = site.func in self._shared, 1
-        for d, at in enumerate(site.coordinates):
-            if len(at.offsets) > 1:
-                if at.shape > limit or not (shared or self._ordering.constant_stride(site.func, d)):
-                    count *= at.evaluations
-                elif any(offset % 1 for offset in at.offsets):
-                    count *= 2
-        return min(count, site.points) * (0.5 if shared else 1)
 
     def _merging(self, store: Site) -> float:
         """The share of stores that follow one to the same sector, which the L1 cache may join."""
@@ -266,6 +258,7 @@ class _Count:
             sums["store_sectors"] += count * access.sectors
             sums["store_lines"] += 0 if atomic else count * access.lines
             merging = count * self._merging(site)
+            merging *= _MERGED_IF_APART if access.sectors == WARP else 1
             sums["merging_sectors"] += merging * access.sectors
             sums["merging_lines"] += merging * access.lines
             if atomic:

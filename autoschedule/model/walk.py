@@ -307,8 +307,6 @@ class _Walk:
         for site in sites:
             site.coordinates = _repeated(site.coordinates, repeating)
             self._close(site)
-            if site.points <= math.prod([len(c.offsets) for c in site.coordinates]):
-                site.density = min(site.reached / site.points, 1)
             site.copies += site.pointwise[0]
             site.paths += site.pointwise[1]
         site, member = sites[0], node.index in self._fused.members
@@ -387,20 +385,21 @@ class _Walk:
         uneven = tuple(d for d, c in enumerate(box) if _is_resampled(c))
         self._body.held.append(Held(node.index, site.level, extents, 1, readers, uneven))
         site.coordinates, site.points, site.turns = box, math.prod(extents), 1
-        site.density = min(site.reached / site.points, 1)
         words = site.points * sum(max(kind.bytes / 4, 1) for kind in node.func.types)
         if site.level == OUTSIDE:
             self._lives.append((node.index, self._ends[node.index], words))
         self._ends[node.index] = node.index
-        if node.is_pure or readers:
-            self._count_live(node, site)
-        else:
-            self._body.accumulators += words
+        loops = len(self._body.serials)
         if node.index in self._fused.members:
             self._compute(node, site, box)
         else:
             self._body.code += site.points
             self._body.loads.append(site)
+        if node.is_pure or readers:
+            self._count_live(node, site)
+        else:
+            self._body.accumulators += words
+            self._body.brief_sums += words * (len(self._body.serials) == loops)
 
     def _compute(self, node: Node, site: Site, box: Sequence[Coordinate]) -> None:
         statement, guarded = self._body.statement, self._is_in_open_partial(site)

@@ -90,7 +90,7 @@ def _pattern(
         pairs = zip(addresses, _SCATTERED, strict=False)
         addresses = [address + at // taken % extent * stride * size for address, at in pairs]
         taken *= extent
-    words = {(a + offset) // 4 for a in addresses for offset in range(0, size * width, 4)}
+    words = {(a + offset) // 4 for offset in range(0, size * width, 4) for a in addresses}
     conflicts = passes = _conflicts(words)
     if (turns := size * width // 4) > 1:
         together = WARP // turns

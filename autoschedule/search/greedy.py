@@ -115,7 +115,7 @@ class Greedy:
         for root, tiled in self._kernels.items():
             if tiled.price > least and self._polished.get(root) is not tiled:
                 self._kernels[root] = self._tiler.improved(
-                    self.choices, tiled, surveys=3 if tiled.price > 0.2 * total else 1
+                    self.choices, tiled, surveys=2 if tiled.price > 0.2 * total else 1
                 )
         self._polished, self._polished_price = dict(self._kernels), total
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from autoschedule.model.body import VECTOR
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.plan import Place, Tile
 from autoschedule.model.program import Program, StageId
@@ -49,7 +50,8 @@ def _is_crowded(kernel: Kernel, tile: Tile) -> bool:
 def _flips_a_flag(kernel: Kernel, tile: Tile) -> bool:
     """Vectors come with the step that unrolls a row, and registers with the seeds."""
     old = kernel.root.tile
-    realigns = tile.aligned != old.aligned and not kernel.shared
+    flipped = zip(tile.aligned, old.aligned, tile.unroll, strict=True)
+    realigns = any(now != was and (kernel.shared or by < VECTOR) for now, was, by in flipped)
     changes = realigns or tile.packed != old.packed or tile.registers < old.registers
     return changes and tile.unroll == old.unroll
 
@@ -61,12 +63,10 @@ def _rolls_up_an_open_loop(kernel: Kernel, stage: StageId, tile: Tile) -> bool:
 
 
 def _aligns_in_vain(kernel: Kernel, tile: Tile) -> bool:
-    """Alignment pays where it makes vectors of a row, or where it trims what a block shares."""
+    """Alignment pays where it makes vectors of a row."""
     old = kernel.root.tile
     if tile.aligned <= old.aligned:
         return tile.aligned < old.aligned
-    if kernel.shared and tile.unroll == old.unroll:
-        return False
     loop = next(n for n, aligned in enumerate(tile.aligned) if aligned and not old.aligned[n])
     sites = (*kernel.root.body.loads, kernel.root.body.store)
     along_rows = any(at.loops >> loop & 1 for site in sites for at in site.coordinates[:1])

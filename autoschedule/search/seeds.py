@@ -23,19 +23,19 @@ _CELLS = {4, 8}  # heights of the cells that a thread may take a whole column of
 
 
 def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
-    """A few tilings, one for each pattern that the kernel might follow."""
+    """A tiling for each pattern that the kernel might follow, and then one as a last resort."""
     program, root = choices.program, group.nests[-1].host
     node = program.nodes[root[0]]
     base, extents = default_tile(node, root[1], program), node.loop_extents[root[1]]
     base = base._replace(registers=not program.options.single_level)
     loops = parallel_loops(choices, root, atomic=False)
     budget = min(256, device.max_threads)
-    few = math.prod(extents[loop] for loop in loops) < device.multiprocessors * budget
-    found: list[Tiles] = [{root: _threaded(base, loops, extents, budget, WARP)}]
-    if few:
-        found.append({root: _threaded(base, loops, extents, WARP, WARP)})
+    points = math.prod(extents[loop] for loop in loops)
+    few = points < device.multiprocessors * budget
+    plainest = {root: _threaded(base, loops, extents, budget, WARP)}
+    found: list[Tiles] = [{root: _threaded(base, loops, extents, WARP, WARP)}] if few else []
     if program.options.single_level:
-        return [*found, {root: _threaded(base, loops, extents, budget, budget)}]
+        return [plainest, *found, {root: _threaded(base, loops, extents, budget, budget)}, plainest]
 
     updates = [(f, s) for f in group.funcs for s in range(1, len(program.nodes[f].digests))]
     long = [stage for stage in (*updates, root) if _open_rvar(choices, stage) is not None]
@@ -59,6 +59,9 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(base, budget if blocks else WARP, budget, 16)
     else:
         add(base, budget, WARP)
+    if node.is_scan and root in long and points < device.multiprocessors * WARP // 2:
+        spread = -(-points // device.multiprocessors)  # whole warps would leave most of them idle
+        add(base, spread, spread, 8)
     if len(wide) > 1 and not few:
         add(_unrolled(base, wide[1], 4), budget if blocks else 128, WARP, 2)
     elif wide and not few:
@@ -118,7 +121,7 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             every = parallel_loops(choices, root, atomic=True)
             tile = _threaded(plain._replace(atomic=True), every, extents, budget, budget)
             found.append({root: tile})
-    return found
+    return [*found, plainest]
 
 
 def _shared_channels(choices: Choices, group: Group) -> Tiles:

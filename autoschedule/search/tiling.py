@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ _MOST_MEMBERS = 160  # keeps the search linear in the size of the pipeline
 _MOST_SHARED = 8
 _FOLLOWED = 8
 _WORTHWHILE = 0.99  # a smaller gain is as likely to be the model's error
-_HOPELESS = 1.3  # times the present price: no step is taken that way again
+_HOPELESS = 1.15  # times the present price: no step is taken that way again
 _NEAR_FLOOR = 1.08  # times what its bytes alone take, a kernel is left as it is
 # Between tilings that are as quick, prefer less code and a fast path that more runs take.
 # These are shares of the time.
@@ -51,7 +51,7 @@ class Tiler:
         self._weights = weights
         self.assembler = Assembler(program, device)
         self.refusal = ""  # why the last illegal kernel was so
-        self._seeds: dict[Hashable, tuple[Tiled, Tiles, Iterator[Tiles]]] = {}
+        self._seeds: dict[Hashable, tuple[Tiled, Tiles, list[Tiles]]] = {}
 
     def seeded(
         self, choices: Choices, root: StageId, before: Tiled = ILLEGAL, budget: float = math.inf
@@ -87,10 +87,12 @@ class Tiler:
     def _best_seed(self, choices: Choices, group: Group, budget: float) -> tuple[Tiled, Tiles]:
         key = (group, *choices.innermost.items())
         if key not in self._seeds:
-            distinct = {tuple(s.items()): s for s in seeds(choices, group, self.device)}
-            self._seeds[key] = (ILLEGAL, {}, iter(distinct.values()))
+            *likely, plainest = seeds(choices, group, self.device)
+            distinct = {tuple(seed.items()): seed for seed in likely}
+            self._seeds[key] = (ILLEGAL, {}, [plainest, *reversed(distinct.values())])
         best, tiles, untried = self._seeds[key]
-        while not _is_settled(best, budget) and (seed := next(untried, None)):
+        while len(untried) > (best is not ILLEGAL) and not _is_settled(best, budget):
+            seed = untried.pop()
             found = self.priced(choices, group, seed)
             if found.price < best.price:
                 best, tiles = found, seed

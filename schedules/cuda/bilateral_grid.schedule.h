@@ -34,7 +34,8 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, zo{"zo$gpu"}, zu{"zu$gpu"};
         Var thread{"thread$gpu"}, tile{"tile$gpu"}, y_launch{"y_launch$gpu"}, whole{"whole$gpu"};
         Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"};
+        Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"}, ci{"ci$gpu"};
+        Var round{"round$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
@@ -213,11 +214,14 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(y, yo, yu, 3, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
+            .rename(c, c)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, zi, thread)
-            .reorder(yu, cu, thread, xo, yo, zo, co)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(yu, round, thread, xo, yo, zo, co)
             .unroll(yu)
-            .unroll(cu)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
@@ -237,12 +241,11 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all()
-            .rename(xi, thread);
+            .rename(xi, round);
         blur_x_for_blur_y
-            .compute_at(blur_y, thread)
+            .compute_at(blur_y, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 7, TailStrategy::GuardWithIf)
-            .unroll(c, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 7, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -26,10 +26,10 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 32x2 threads, 16 points each
+        // Kernel 1: blur, 32x4 threads, 16 points each
         Expr blur_fast_path =
             blur_buffer.dim(0).extent() % 4 == 0 &&
-            blur_buffer.dim(1).extent() <= 524280 &&
+            blur_buffer.dim(1).extent() <= 1048560 &&
             blur_buffer.dim(1).extent() >= 4 &&
             blur_buffer.dim(0).min() == 0 &&
             blur_buffer.dim(1).stride() % 4 == 0;
@@ -37,7 +37,7 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
             .split(x, xo, xu, 4, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(yu)
             .vectorize(xu)
@@ -46,8 +46,8 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
             .never_partition_all();
         blur
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2048, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)

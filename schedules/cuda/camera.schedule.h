@@ -22,6 +22,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Func db = funcs[8];
         Func blue_excess = funcs[9];
         Func g_at_r = funcs[10];
+        Func green = funcs[11];
         Func dr = funcs[13];
         Func red_excess = funcs[14];
         Func demosaiced = funcs[15];
@@ -33,12 +34,11 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Var c = photo.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"};
-        Var round{"round$gpu"};
+        Var round{"round$gpu"}, x_unit{"x_unit$gpu"}, y_unit{"y_unit$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
         // Funcs that the kernels below add
-        Func db_for_blue_excess = db.in(blue_excess);
         Func dr_for_red_excess = dr.in(red_excess);
 
         // Kernel 1: curve, 32 threads
@@ -76,18 +76,18 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: photo, 128 threads, 24 points each, 8,976 shared bytes
+        // Kernel 3: photo, 128 threads, 12 points each, 3,304 shared bytes
         Expr photo_fast_path =
-            photo_buffer.dim(0).extent() % 128 == 0 &&
-            photo_buffer.dim(1).extent() <= 131069 &&
+            photo_buffer.dim(0).extent() % 64 == 0 &&
+            photo_buffer.dim(1).extent() <= 262139 &&
             photo_buffer.dim(1).extent() % 8 == 0 &&
             photo_buffer.dim(0).min() == 0 &&
             photo_buffer.dim(1).min() == 0;
         photo.specialize(photo_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::RoundUp)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(xu, yu, cu, thread, xo, yo, co)
@@ -98,10 +98,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         Expr photo_fast_path_2 =
-            photo_buffer.dim(1).extent() <= 131070;
+            photo_buffer.dim(1).extent() <= 262140;
         photo.specialize(photo_fast_path_2)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, yo, co)
@@ -109,8 +109,8 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         photo
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, co, yo)
@@ -121,104 +121,102 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .compute_at(photo, thread)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(c, 3, TailStrategy::GuardWithIf);
         demosaiced
             .compute_at(photo, thread)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf)
             .unroll(c, 3, TailStrategy::GuardWithIf);
+        green
+            .compute_at(photo, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf);
+        blue_excess
+            .compute_at(photo, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         red_excess.compute_at(photo, xo);
         red_excess.specialize(photo_fast_path)
-            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
-            .split(xi, round, xi, 65, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, round, xi, xo, yo)
-            .unroll(xu)
+            .split(xi, round, xi, 66, TailStrategy::GuardWithIf)
+            .reorder(yu, round, xi, xo, yo)
             .unroll(yu)
             .gpu_threads(xi)
             .never_partition_all();
         red_excess
-            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 65, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 66, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         dr_for_red_excess
             .compute_at(red_excess, round)
             .store_in(MemoryType::Stack)
-            .align_storage(x, 3)
+            .align_storage(x, 2)
             .align_storage(y, 7)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 7, TailStrategy::GuardWithIf);
         dr
             .compute_at(photo, xo)
-            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
             .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_threads(xi)
             .never_partition_all();
-        g_at_r
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 68, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+        g_at_r.compute_at(photo, xo);
+        g_at_r.specialize(photo_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
+            .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        blue_excess.compute_at(photo, xo);
-        blue_excess.specialize(photo_fast_path)
-            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
-            .split(xi, round, xi, 65, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, round, xi, xo, yo)
-            .unroll(xu)
-            .unroll(yu)
-            .gpu_threads(xi)
-            .never_partition_all();
-        blue_excess
-            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+        g_at_r
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 65, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        db_for_blue_excess
-            .compute_at(blue_excess, round)
-            .store_in(MemoryType::Stack)
-            .align_storage(x, 3)
-            .align_storage(y, 7)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 7, TailStrategy::GuardWithIf);
         db
             .compute_at(photo, xo)
-            .split(x, xo, xi, 67, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
             .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_threads(xi)
             .never_partition_all();
-        g_at_b
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 68, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+        g_at_b.compute_at(photo, xo);
+        g_at_b.specialize(photo_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
+            .reorder(round, thread, xo, yo)
             .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        g_at_b
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
     };

@@ -36,20 +36,21 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         // Funcs that the kernels below add
         Func columns_in = columns.in();
 
-        // Kernel 1: columns_in, 128 threads, 40 points each, 23,040 shared bytes
+        // Kernel 1: columns_in, 256 threads, 40 points each, 46,080 shared bytes
         columns_in.compute_root();
         Expr columns_in_fast_path =
             image.dim(1).extent() <= 2880 &&
             image.dim(1).extent() >= 1 &&
-            blurred_buffer.dim(0).extent() >= 2 &&
+            blurred_buffer.dim(0).extent() >= 4 &&
             blurred_buffer.dim(1).extent() <= 2880 &&
             blurred_buffer.dim(1).extent() >= 256 &&
-            blurred_buffer.dim(2).extent() <= 65535 &&
-            blurred_buffer.dim(1).min() == 0;
+            blurred_buffer.dim(2).extent() == 3 &&
+            blurred_buffer.dim(1).min() == 0 &&
+            blurred_buffer.dim(2).min() == 0;
         columns_in.specialize(columns_in_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 2, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 4, TailStrategy::ShiftInwards)
             .split(y, yo, yi, 256, TailStrategy::ShiftInwards)
             .split(yi, ys, yi, 64, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -62,7 +63,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         columns_in
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
             .split(yi, ys, yi, 64, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -75,18 +76,21 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(whole, tile);
         columns.compute_at(columns_in, tile);
         columns.specialize(columns_in_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::GuardWithIf)
+            .rename(x, x)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 2560, TailStrategy::GuardWithIf)
-            .split(yi, round, yi, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, yi, xo, yo, c)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(xu, round, thread, xo, yo, c)
             .unroll(xu)
-            .gpu_threads(yi)
+            .gpu_threads(thread)
             .never_partition_all();
         columns.update(0).specialize(columns_in_fast_path)
-            .split(down_x, down_xo, down_xu, 16, TailStrategy::GuardWithIf)
+            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
             .rename(x, x)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c)
             .unroll(down_xu)
             .gpu_threads(xi)
@@ -95,7 +99,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         columns.update(1).specialize(columns_in_fast_path)
             .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
             .rename(x, x)
-            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c)
             .unroll(down_xu)
             .gpu_threads(xi)
@@ -117,7 +121,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi, yi)
             .never_partition_all();
         columns.update(0)
-            .split(down_x, down_xo, down_xu, 16, TailStrategy::GuardWithIf)
+            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(c, co, ci, 3, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 4, TailStrategy::GuardWithIf)
@@ -146,8 +150,9 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             blurred_buffer.dim(0).extent() <= 1728 &&
             blurred_buffer.dim(0).extent() >= 64 &&
             blurred_buffer.dim(1).extent() >= 4 &&
-            blurred_buffer.dim(2).extent() <= 65535 &&
-            blurred_buffer.dim(0).min() == 0;
+            blurred_buffer.dim(2).extent() == 3 &&
+            blurred_buffer.dim(0).min() == 0 &&
+            blurred_buffer.dim(2).min() == 0;
         blurred.specialize(blurred_fast_path)
             .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
             .split(xi, xs, xi, 16, TailStrategy::GuardWithIf)

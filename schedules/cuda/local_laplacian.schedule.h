@@ -33,10 +33,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
-        Func remapped_5 = funcs[34];
+        Func remapped_rows_5 = funcs[33];
         Func band_4 = funcs[37];
         Func gray_4 = funcs[39];
         Func remapped_6 = funcs[41];
+        Func gray_rows_5 = funcs[45];
         Func gray_5 = funcs[46];
         Func remapped_7 = funcs[48];
         Func band_6 = funcs[51];
@@ -60,8 +61,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
         Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, yi{"yi$gpu"}, thread{"thread$gpu"};
-        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"};
+        Var x_unit{"x_unit$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -73,6 +74,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
         Func gray_1_for_gray_rows_2 = gray_1.in(gray_rows_2);
         Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
+        Func remapped_4_for_remapped_rows_5 = remapped_4.in(remapped_rows_5);
         Func image_im_for_enhanced = image_im.in(enhanced);
 
         // Kernel 1: luma, 128 threads, 8 points each
@@ -112,17 +114,19 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_1, 32 threads, 8 points each
-        remapped_1.compute_root().align_storage(x, 32);
+        // Kernel 3: remapped_1, 32 threads, 16 points each
+        remapped_1
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0);
         Expr remapped_1_fast_path =
             enhanced_buffer.dim(0).extent() <= 4193226 &&
-            enhanced_buffer.dim(0).extent() >= 4 &&
-            enhanced_buffer.dim(1).extent() <= 130056 &&
-            enhanced_buffer.dim(1).extent() >= 4;
+            enhanced_buffer.dim(1).extent() <= 261126 &&
+            enhanced_buffer.dim(1).extent() >= 8;
         remapped_1.specialize(remapped_1_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(k, ko, ku, 2, TailStrategy::RoundUp)
             .reorder(xu, yu, ku, xi, ko, xo, yo)
             .unroll(xu)
@@ -151,37 +155,38 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .compute_at(remapped_1, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 6, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(k, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 64 threads, 4 points each
+        // Kernel 4: remapped_2, 64x2 threads, 4 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523270 &&
+            enhanced_buffer.dim(1).extent() <= 1047550 &&
             enhanced_buffer.dim(1).extent() >= 16;
         remapped_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, k, k_launch)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_2
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 415, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
-            .reorder(yu, xi, block, x_launch, y_launch, k_launch)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_1_for_remapped_rows_2
             .compute_at(remapped_2, xi)
@@ -253,7 +258,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
 
         // Kernel 7: gray_2, 32 threads, 4 points each
         gray_2.compute_root().align_storage(x, 32);
-        gray_2.specialize(remapped_2_fast_path)
+        Expr gray_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 523270 &&
+            enhanced_buffer.dim(1).extent() >= 16;
+        gray_2.specialize(gray_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .reorder(yu, xi, xo, yo)
@@ -311,16 +319,29 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 9: remapped_5, 32x8 threads
-        remapped_5
-            .compute_root()
+        // Kernel 9: remapped_rows_5, 32x4 threads, 4 points each
+        remapped_rows_5.compute_root();
+        Expr remapped_rows_5_fast_path =
+            enhanced_buffer.dim(1).extent() <= 16776006 &&
+            enhanced_buffer.dim(1).extent() >= 128;
+        remapped_rows_5.specialize(remapped_rows_5_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_rows_5
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 26, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -328,6 +349,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        remapped_4_for_remapped_rows_5
+            .compute_at(remapped_rows_5, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 10, TailStrategy::GuardWithIf);
 
         // Kernel 10: band_4, 32x4 threads, 4 points each
         band_4
@@ -373,19 +398,44 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 12: result_5, 256 threads, 22,944 shared bytes
-        result_5
-            .compute_root()
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
+        // Kernel 12: remapped_6, 32 threads
+        remapped_6.compute_root();
+        Expr remapped_6_fast_path =
+            enhanced_buffer.dim(1).extent() <= 2096198;
+        remapped_6.specialize(remapped_6_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, xo, y, k, k_launch)
+            .gpu_blocks(xo, y, k)
+            .gpu_threads(xi)
+            .never_partition_all();
+        remapped_6
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 50, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, y, block)
+            .fuse(block, k, block)
+            .reorder(xi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi)
+            .never_partition_all();
+
+        // Kernel 13: result_5, 256 threads, 27,144 shared bytes
+        result_5.compute_root();
         Expr result_5_fast_path =
+            enhanced_buffer.dim(0).extent() >= 512 &&
             enhanced_buffer.dim(1).extent() <= 16776774 &&
+            enhanced_buffer.dim(1).extent() >= 512 &&
             shades == 8;
         result_5.specialize(result_5_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::RoundUp)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(x, xo, xi, 16, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_blocks(xo, yo)
@@ -426,9 +476,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_6.compute_at(result_5, tile);
         gray_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -446,13 +496,16 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         band_6.compute_at(result_5, tile);
         band_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .split(k, ko, ku, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
+            .rename(k, k)
+            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(ku, thread, xo, yo, ko)
-            .unroll(ku)
+            .fuse(thread, ki, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, ko)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         band_6
@@ -503,13 +556,13 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         gray_5.compute_at(result_5, tile);
         gray_5.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 40, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 40, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
-            .unroll(yu)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray_5
@@ -520,37 +573,30 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6.compute_at(result_5, tile);
-        remapped_6.specialize(result_5_fast_path)
+        gray_rows_5.compute_at(result_5, tile);
+        gray_rows_5.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 82, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 40, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, ko)
+            .reorder(xu, round, thread, xo, yo)
+            .unroll(xu)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        remapped_6
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
+        gray_rows_5
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 13: result_1, 256 threads, 4 points each, 3,720 shared bytes
+        // Kernel 14: result_1, 256 threads, 4 points each, 3,720 shared bytes
         result_1
             .compute_root()
             .align_storage(x, 32)
@@ -582,16 +628,26 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_1_columns
-            .compute_at(result_1, xo)
-            .align_storage(x, 65)
+        result_1_columns.compute_at(result_1, xo).align_storage(x, 65);
+        result_1_columns.specialize(result_1_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, thread, xo, yo)
+            .split(thread, round, thread, 160, TailStrategy::GuardWithIf)
+            .reorder(xu, round, thread, xo, yo)
             .unroll(xu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_1_columns
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 160, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         result_3
@@ -615,7 +671,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
 
-        // Kernel 14: enhanced, 64x4 threads, 12 points each
+        // Kernel 15: enhanced, 64x4 threads, 12 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
             enhanced_buffer.dim(1).extent() <= 524280 &&

@@ -33,7 +33,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar search_y = total.rvars(0)[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, dxo{"dxo$gpu"};
         Var dxs{"dxs$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, dxu{"dxu$gpu"};
-        Var round{"round$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, y_launch{"y_launch$gpu"};
+        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, y_launch{"y_launch$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -41,19 +41,19 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 128 threads, 28 points each, 19,712 shared bytes
+        // Kernel 1: column_in, 256 threads, 28 points each, 34,048 shared bytes
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
             denoised_buffer.dim(0).extent() >= 32 &&
-            denoised_buffer.dim(1).extent() <= 1048560 &&
-            denoised_buffer.dim(1).extent() >= 16;
+            denoised_buffer.dim(1).extent() <= 2097120 &&
+            denoised_buffer.dim(1).extent() >= 32;
         column_in.specialize(column_in_fast_path)
             .rename(x, x)
             .rename(y, y)
             .rename(dx, dx)
             .rename(dy, dy)
             .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 32, TailStrategy::ShiftInwards)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .split(dx, dxo, dxs, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -68,7 +68,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(dx, dxo, dxs, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(dxs, thread, xo, dy, dxo, yo)
@@ -86,11 +86,12 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         distance
             .compute_at(column_in, xo)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 22, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 40, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 5, TailStrategy::GuardWithIf)
             .split(dx, dxo, dxu, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(dxu, round, thread, xo, yo, dxo, dy)
+            .reorder(yu, dxu, thread, xo, yo, dxo, dy)
+            .unroll(yu)
             .unroll(dxu)
             .gpu_threads(thread)
             .never_partition_all();

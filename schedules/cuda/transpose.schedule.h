@@ -15,42 +15,51 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
 
     // Made by autoschedule for h100 (cuda). Edit it freely.
     // Chosen by the cost model.
-    const auto schedule = [](const std::vector<Func> &funcs) {
+    const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
+        Func matrix_im = funcs[0];
         Func transposed = funcs[1];
 
         Var x = transposed.args()[0];
         Var y = transposed.args()[1];
-        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"};
+        Var i0 = matrix_im.args()[0];
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"}, i0u{"i0u$gpu"};
 
+        OutputImageParam matrix = find_image("matrix");
         OutputImageParam transposed_buffer = transposed.output_buffers()[0];
 
-        // Kernel 1: transposed, 8x16 threads, 16 points each
+        // Funcs that the kernels below add
+        Func matrix_im_staged = matrix_im.in(transposed);
+
+        // Kernel 1: transposed, 16x16 threads, 8 points each
         Expr transposed_fast_path =
-            transposed_buffer.dim(0).extent() % 4 == 0 &&
-            transposed_buffer.dim(1).extent() <= 4194240 &&
-            transposed_buffer.dim(1).extent() >= 4 &&
-            transposed_buffer.dim(0).min() == 0 &&
-            transposed_buffer.dim(1).stride() % 4 == 0;
+            transposed_buffer.dim(1).extent() <= 8388480 &&
+            transposed_buffer.dim(1).extent() % 8 == 0 &&
+            matrix.dim(0).min() % 4 == 0 &&
+            transposed_buffer.dim(1).min() == 0 &&
+            matrix.dim(1).stride() % 4 == 0;
         transposed.specialize(transposed_fast_path)
-            .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::RoundUp)
             .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
-            .vectorize(xu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         transposed
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        matrix_im_staged.compute_at(transposed, xi).store_in(MemoryType::Stack);
+        matrix_im_staged.specialize(transposed_fast_path)
+            .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
+            .vectorize(i0u)
+            .unroll(i0, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
@@ -98,7 +107,27 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
     _halide_user_assert(found == fingerprint)
         << __func__ << " is stale: the pipeline's structure has changed. Make the schedule again, "
         << "or mend it by hand and set its fingerprint to " << found << ".\n";
-    schedule(in_order);
+    std::vector<uint8_t> serialized;
+    std::map<std::string, ::Halide::Parameter> parameters;
+    internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
+    std::map<uint64_t, ::Halide::Parameter> unnamed;
+    for (const auto &[name, parameter] : parameters)
+        if (name.size() > 1 && name[0] == 'p' &&
+            name.find_first_not_of("0123456789", 1) == name.npos)
+            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
+    size_t rank = 0;
+    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
+    const auto find = [&, schedule_name = __func__](const std::string &key) {
+        _halide_user_assert(parameters.count(key)) << schedule_name
+            << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
+        return parameters.at(key);
+    };
+    struct Image : OutputImageParam {
+        explicit Image(const ::Halide::Parameter &p)
+            : OutputImageParam(p, ::Halide::Argument::InputBuffer, Func()) {}
+    };
+    const auto find_image = [&](const std::string &key) { return Image(find(key)); };
+    schedule(in_order, find_image);
     pipeline.invalidate_cache();
 }
 

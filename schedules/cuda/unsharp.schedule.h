@@ -34,16 +34,16 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         Func gray_for_blur_y = gray.in(blur_y);
         Func gray_for_gain = gray.in(gain);
 
-        // Kernel 1: unsharp, 128 threads, 12 points each, 6,160 shared bytes
+        // Kernel 1: unsharp, 128 threads, 12 points each, 5,776 shared bytes
         Expr unsharp_fast_path =
-            unsharp_buffer.dim(0).extent() >= 64 &&
-            unsharp_buffer.dim(1).extent() <= 131069 &&
-            unsharp_buffer.dim(1).extent() >= 8 &&
+            unsharp_buffer.dim(0).extent() >= 32 &&
+            unsharp_buffer.dim(1).extent() <= 262139 &&
+            unsharp_buffer.dim(1).extent() >= 16 &&
             unsharp_buffer.dim(2).extent() == 3 &&
             unsharp_buffer.dim(2).min() == 0;
         unsharp.specialize(unsharp_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -54,11 +54,11 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(thread)
             .never_partition_all();
         Expr unsharp_fast_path_2 =
-            unsharp_buffer.dim(1).extent() <= 131070 &&
+            unsharp_buffer.dim(1).extent() <= 262140 &&
             unsharp_buffer.dim(2).extent() <= 65535;
         unsharp.specialize(unsharp_fast_path_2)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, yo, co)
@@ -66,8 +66,8 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(thread)
             .never_partition_all();
         unsharp
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, yo, co)
@@ -88,8 +88,8 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .unroll(y, 4, TailStrategy::GuardWithIf);
         blur_y.compute_at(unsharp, xo);
         blur_y.specialize(unsharp_fast_path)
-            .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
@@ -99,8 +99,8 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
-            .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -112,8 +112,8 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .unroll(y, 10, TailStrategy::GuardWithIf);
         gray
             .compute_at(unsharp, xo)
-            .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 22, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)

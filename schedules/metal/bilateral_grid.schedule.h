@@ -35,8 +35,8 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
         Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, zo{"zo$gpu"};
-        Var zu{"zu$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zi{"zi$gpu"};
-        Var ci{"ci$gpu"}, round{"round$gpu"};
+        Var zu{"zu$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zi{"zi$gpu"}, ci{"ci$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
@@ -122,24 +122,23 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .store_in(MemoryType::Stack)
             .unroll(i0, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_x, 32x2 threads, 8 points each
+        // Kernel 3: blur_x, 32 threads, 8 points each
         blur_x.compute_root();
         Expr blur_x_fast_path =
-            filtered_buffer.dim(1).extent() <= 524226;
+            filtered_buffer.dim(1).extent() <= 262082;
         blur_x.specialize(blur_x_fast_path)
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 4, TailStrategy::RoundUp)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
             .fuse(zo, co, block_z)
-            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
+            .reorder(zu, cu, xi, xo, y, block_z, z_launch)
             .unroll(zu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, block_z)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(xo, y, block_z)
+            .gpu_threads(xi)
             .never_partition_all();
         blur_x
             .rename(x, x)
@@ -147,18 +146,17 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 325, TailStrategy::GuardWithIf)
             .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
+            .fuse(xo, y, block)
             .fuse(block, zo, block)
             .fuse(block, co, block)
-            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
+            .reorder(zu, cu, xi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         grid_in
             .compute_at(blur_x, xi)
@@ -167,45 +165,42 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .unroll(z, 8, TailStrategy::GuardWithIf)
             .unroll(c, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: filtered, 128 threads, 8 points each, 4,320 shared bytes
+        // Kernel 4: filtered, 128 threads, 8 points each, 5,184 shared bytes
         Expr filtered_fast_path =
-            filtered_buffer.dim(0).extent() >= 64 &&
-            filtered_buffer.dim(1).extent() <= 1048560 &&
-            filtered_buffer.dim(1).extent() % 16 == 0 &&
+            filtered_buffer.dim(0).extent() >= 128 &&
+            filtered_buffer.dim(1).extent() <= 524280 &&
+            filtered_buffer.dim(1).extent() % 8 == 0 &&
             filtered_buffer.dim(1).min() == 0 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         filtered.specialize(filtered_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
+            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 8, TailStrategy::RoundUp)
+            .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
+            .gpu_threads(xi)
             .never_partition_all()
             .rename(xo, tile);
         filtered
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(thread, xo, yo, y_launch, whole)
+            .reorder(yu, xi, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
+            .gpu_threads(xi)
             .never_partition_all()
             .rename(whole, tile);
         image_im_for_sliced
-            .compute_at(filtered, thread)
+            .compute_at(filtered, xi)
             .store_in(MemoryType::Stack)
             .unroll(i1, 8, TailStrategy::GuardWithIf);
         blur_y.compute_at(filtered, tile);
         blur_y.specialize(filtered_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 10, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 3, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
             .rename(c, c)
@@ -239,7 +234,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         blur_x_for_blur_y
             .compute_at(blur_y, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 7, TailStrategy::GuardWithIf);
+            .unroll(y, 6, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -18,18 +18,29 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
-        Func db = funcs[8];
+        Func g_at_b = funcs[7];
+        Func blue_excess = funcs[9];
+        Func green = funcs[11];
         Func dr = funcs[13];
+        Func red_excess = funcs[14];
+        Func demosaiced = funcs[15];
+        Func matrix_im = funcs[16];
         Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
         Var y = photo.args()[1];
         Var c = photo.args()[2];
+        Var i0 = matrix_im.args()[0];
+        Var i1 = matrix_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
-        Var co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
+        Var co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
+        Var i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
+
+        // Funcs that the kernels below add
+        Func matrix_im_staged = matrix_im.in(corrected);
 
         // Kernel 1: curve, 32 threads
         curve
@@ -40,17 +51,15 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: photo, 128 threads, 12 points each, 6,440 shared bytes
+        // Kernel 2: photo, 128 threads, 12 points each, 7,688 shared bytes
         Expr photo_fast_path =
-            photo_buffer.dim(0).extent() % 32 == 0 &&
+            photo_buffer.dim(0).extent() >= 32 &&
             photo_buffer.dim(1).extent() <= 1048560 &&
-            photo_buffer.dim(1).extent() % 16 == 0 &&
-            photo_buffer.dim(0).min() == 0 &&
-            photo_buffer.dim(1).min() == 0;
+            photo_buffer.dim(1).extent() >= 16;
         photo.specialize(photo_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::RoundUp)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -58,17 +67,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
-        Expr photo_fast_path_2 =
-            photo_buffer.dim(1).extent() <= 524280;
-        photo.specialize(photo_fast_path_2)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(cu, thread, xo, yo, co)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
@@ -81,22 +79,65 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_blocks(xo, co)
             .gpu_threads(thread)
             .never_partition_all();
-        corrected
-            .compute_at(photo, xo)
+        corrected.compute_at(photo, xo);
+        corrected.specialize(photo_fast_path)
             .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, cu, round, thread, xo, yo, co)
-            .unroll(xu)
+            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .reorder(yu, cu, round, thread, xo, yo, co)
+            .unroll(yu)
             .unroll(cu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        corrected
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, co)
+            .gpu_threads(thread)
+            .never_partition_all();
+        demosaiced
+            .compute_at(corrected, round)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(c, 3, TailStrategy::GuardWithIf);
+        green
+            .compute_at(corrected, round)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 6, TailStrategy::GuardWithIf);
+        blue_excess
+            .compute_at(corrected, round)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 6, TailStrategy::GuardWithIf);
+        matrix_im_staged
+            .compute_at(photo, xo)
+            .split(i0, i0o, i0i, 3, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 3, TailStrategy::GuardWithIf)
+            .fuse(i0i, i1i, thread)
+            .reorder(thread, i0o, i1o)
+            .gpu_threads(thread)
+            .never_partition_all();
+        red_excess
+            .compute_at(photo, xo)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(yu, thread, xo, yo)
+            .unroll(yu)
             .gpu_threads(thread)
             .never_partition_all();
         dr
             .compute_at(photo, xo)
+            .rename(x, x)
             .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .rename(y, y)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
@@ -104,9 +145,11 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        db
+        g_at_b
             .compute_at(photo, xo)
+            .rename(x, x)
             .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .rename(y, y)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
@@ -116,13 +159,13 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .never_partition_all();
         denoised
             .compute_at(photo, xo)
+            .rename(x, x)
             .split(x, xo, xi, 40, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .rename(y, y)
             .split(y, yo, yi, 24, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
+            .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

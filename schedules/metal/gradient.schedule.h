@@ -27,21 +27,20 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2 = taps_d_def.rvars(0)[1];
         Var x = conv.args()[0];
         Var y = conv.args()[1];
-        RVar tap_y = conv.rvars(0)[1];
         RVar tap_x = conv.rvars(0)[0];
         RVar ry = pixels_d_def.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, xu{"xu$gpu"};
-        Var yi{"yi$gpu"}, rx_2_lane_parto{"rx_2_lane_parto$gpu"};
-        Var rx_2_lane_parti{"rx_2_lane_parti$gpu"}, ry_2_lane_parto{"ry_2_lane_parto$gpu"};
-        Var ry_2_lane_parti{"ry_2_lane_parti$gpu"}, ry_2_lane_partu{"ry_2_lane_partu$gpu"};
-        Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
+        Var yi{"yi$gpu"}, rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"};
+        Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
+        Var rx_2_lane_partu{"rx_2_lane_partu$gpu"}, ry_2_lane_parto{"ry_2_lane_parto$gpu"};
+        Var ry_2_lane_parti{"ry_2_lane_parti$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
-        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
+        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -72,10 +71,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0)
-            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
-            .unroll(tap_x)
-            .unroll(tap_yu);
+        conv.update(0).unroll(tap_x);
 
         // Kernel 2: conv_d_def, 128 threads, 4 points each
         conv_d_def
@@ -126,57 +122,81 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 16x5x2 threads, 2 points each
-        taps_d_def_partial_in
-            .compute_root()
-            .reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part)
-            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
-            .split(ry_2_lane_parti, ry_2_lane_parti, ry_2_lane_partu, 2, TailStrategy::GuardWithIf)
-            .reorder(ry_2_lane_partu, rx_2_lane_parti, xi, ry_2_lane_parti, y, rx_2_lane_parto, ry_2_lane_parto, xo)
-            .unroll(ry_2_lane_partu)
-            .gpu_blocks(y, rx_2_lane_parto, ry_2_lane_parto)
-            .gpu_threads(rx_2_lane_parti, xi, ry_2_lane_parti)
-            .never_partition_all();
-        taps_d_def_partial
-            .compute_at(taps_d_def_partial_in, rx_2_lane_parti)
-            .store_in(MemoryType::Stack)
-            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
-        taps_d_def_partial.update(0)
-            .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
-            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
-
-        // Kernel 5: d_kernel, 16 threads, 64 shared bytes
-        Expr d_kernel_fast_path =
+        // Kernel 4: taps_d_def_partial2_in, 256 threads, 2,048 shared bytes
+        taps_d_def_partial2_in.compute_root().reorder_storage(rx_2_lane_lane_part, x, y);
+        Expr taps_d_def_partial2_in_fast_path =
             wanted.dim(0).extent() >= 128 &&
             wanted.dim(1).extent() >= 4 &&
             d_kernel_buffer.dim(1).extent() <= 65535;
-        d_kernel.specialize(d_kernel_fast_path)
-            .split(x, xo, xi, 1, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
-            .never_partition_all();
-        d_kernel
-            .split(x, xo, xi, 1, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y)
-            .gpu_blocks(xo)
-            .gpu_threads(xi)
-            .never_partition_all();
-        taps_d_def.compute_at(d_kernel, xi).store_in(MemoryType::Stack);
-        taps_d_def.update(0).unroll(rx_2_lane_lane);
-        taps_d_def_partial2_in
-            .compute_at(d_kernel, xo)
-            .reorder_storage(rx_2_lane_lane_part, x, y)
+        taps_d_def_partial2_in.specialize(taps_d_def_partial2_in_fast_path)
+            .rename(rx_2_lane_lane_part, rx_2_lane_lane_part)
             .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(rx_2_lane_lane_parti, rx_2_lane_lane_parto, x, y)
+            .reorder(rx_2_lane_lane_parto, rx_2_lane_lane_parti, x, y)
+            .gpu_blocks(x, y)
+            .gpu_threads(rx_2_lane_lane_parti)
+            .never_partition_all();
+        taps_d_def_partial2_in
+            .rename(rx_2_lane_lane_part, rx_2_lane_lane_part)
+            .split(rx_2_lane_lane_part, rx_2_lane_lane_parto, rx_2_lane_lane_parti, 16, TailStrategy::GuardWithIf)
+            .reorder(rx_2_lane_lane_parto, rx_2_lane_lane_parti, x, y)
+            .gpu_blocks(x)
             .gpu_threads(rx_2_lane_lane_parti)
             .never_partition_all();
         taps_d_def_partial2
-            .compute_at(taps_d_def_partial2_in, rx_2_lane_lane_parti)
+            .compute_at(taps_d_def_partial2_in, rx_2_lane_lane_parto)
             .store_in(MemoryType::Stack);
         taps_d_def_partial2.update(0).unroll(rx_2_lane_k).unroll(ry_2_lane);
+        taps_d_def_partial_in
+            .compute_at(taps_d_def_partial2_in, x)
+            .reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
+        taps_d_def_partial_in.specialize(taps_d_def_partial2_in_fast_path)
+            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 128, TailStrategy::GuardWithIf)
+            .split(rx_2_lane_parti, rx_2_lane_parti, rx_2_lane_partu, 2, TailStrategy::GuardWithIf)
+            .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parti, ry_2_lane_parti, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(rx_2_lane_partu, round, thread, rx_2_lane_parto, x, y, ry_2_lane_parto)
+            .unroll(rx_2_lane_partu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        taps_d_def_partial_in
+            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 128, TailStrategy::GuardWithIf)
+            .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parti, ry_2_lane_parti, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, rx_2_lane_parto, x, y, ry_2_lane_parto)
+            .gpu_threads(thread)
+            .never_partition_all();
+        taps_d_def_partial
+            .compute_at(taps_d_def_partial_in, round)
+            .store_in(MemoryType::Stack)
+            .unroll(rx_2_lane_part, 2, TailStrategy::GuardWithIf);
+        taps_d_def_partial.update(0)
+            .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
+            .unroll(rx_2_lane_part, 2, TailStrategy::GuardWithIf);
+
+        // Kernel 5: d_kernel, 5x5 threads
+        Expr d_kernel_fast_path =
+            wanted.dim(0).extent() >= 128 &&
+            wanted.dim(1).extent() >= 4 &&
+            d_kernel_buffer.dim(1).extent() <= 327675;
+        d_kernel.specialize(d_kernel_fast_path)
+            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        d_kernel
+            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 4, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        taps_d_def.compute_at(d_kernel, xi).store_in(MemoryType::Stack);
+        taps_d_def.update(0).unroll(rx_2_lane_lane);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -27,6 +27,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, x_launch{"x_launch$gpu"}, c_launch{"c_launch$gpu"};
         Var block{"block$gpu"};
+        RVar down_xo{"down_xo$gpu"}, down_xu{"down_xu$gpu"};
 
         OutputImageParam blurred_buffer = blurred.output_buffers()[0];
 
@@ -68,33 +69,45 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         Expr columns_fast_path_2 =
             blurred_buffer.dim(2).extent() <= 65535;
         columns.update(0).specialize(columns_fast_path_2)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c)
+            .reorder(down_xu, down_xo, xi, xo, c)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
         columns.update(0)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c, c_launch)
+            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
 
-        // Kernel 3: columns.update(1), 64 threads
+        // Kernel 3: columns.update(1), 128 threads
         columns.update(1).specialize(columns_fast_path_2)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, xo, c)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
         columns.update(1)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c, c_launch)
+            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
 
         // Kernel 4: rows, 16x16 threads, 8 points each
         rows.compute_root();
@@ -127,35 +140,47 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 5: rows.update(0), 64 threads
+        // Kernel 5: rows.update(0), 128 threads
         rows.update(0).specialize(columns_fast_path_2)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .reorder(down_xu, down_xo, xi, xo, c)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
         rows.update(0)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c, c_launch)
+            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
 
         // Kernel 6: rows.update(1), 128 threads
         rows.update(1).specialize(columns_fast_path_2)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c)
+            .reorder(down_xu, down_xo, xi, xo, c)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
         rows.update(1)
+            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
-            .reorder(down_x, xi, xo, c, c_launch)
+            .reorder(down_xu, down_xo, xi, xo, c, c_launch)
+            .unroll(down_xu)
             .gpu_blocks(xo, c)
             .gpu_threads(xi)
-            .never_partition_all();
+            .never_partition_all()
+            .partition(down_xo, Partition::Auto);
 
         // Kernel 7: blurred, 16x16 threads, 8 points each
         Expr blurred_fast_path =

@@ -32,13 +32,13 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         // Funcs that the kernels below add
         Func a_im_staged = a_im.in(product);
 
-        // Kernel 1: a_im, 16x8 threads, 16 points each
+        // Kernel 1: a_im, 16x16 threads, 8 points each
         a_im_staged
             .compute_root()
             .reorder_storage(i1, i0)
             .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
             .split(i0, i0o, i0i, 128, TailStrategy::GuardWithIf)
-            .split(i0i, i0i, i0u, 16, TailStrategy::GuardWithIf)
+            .split(i0i, i0i, i0u, 8, TailStrategy::GuardWithIf)
             .reorder(i0u, i1i, i0i, i1o, i0o)
             .unroll(i0u)
             .gpu_blocks(i1o, i0o)

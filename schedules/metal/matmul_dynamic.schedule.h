@@ -26,7 +26,7 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         RVar rx = matmul.rvars(0)[0];
         Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0u{"i0u$gpu"}, i0i{"i0i$gpu"};
         Var i0_launch{"i0_launch$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"};
-        Var yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, xs{"xs$gpu"};
+        Var yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam a = find_image("a");
@@ -37,15 +37,15 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Func a_im_staged = a_im.in(matmul_partial);
         Func matmul_partial_in = matmul_partial.in();
 
-        // Kernel 1: a_im, 16x8 threads, 16 points each
+        // Kernel 1: a_im, 16x16 threads, 8 points each
         a_im_staged.compute_root().reorder_storage(i1, i0);
         Expr a_im_staged_fast_path =
             a.dim(0).extent() <= 8388480 &&
-            a.dim(0).extent() >= 16;
+            a.dim(0).extent() >= 8;
         a_im_staged.specialize(a_im_staged_fast_path)
             .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
-            .split(i0, i0o, i0u, 16, TailStrategy::ShiftInwards)
-            .split(i0o, i0o, i0i, 8, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0u, 8, TailStrategy::ShiftInwards)
+            .split(i0o, i0o, i0i, 16, TailStrategy::GuardWithIf)
             .reorder(i0u, i1i, i0i, i1o, i0o)
             .unroll(i0u)
             .gpu_blocks(i1o, i0o)
@@ -53,8 +53,8 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .never_partition_all();
         a_im_staged
             .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
-            .split(i0, i0o, i0i, 8, TailStrategy::GuardWithIf)
-            .split(i0o, i0_launch, i0o, 256, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0i, 16, TailStrategy::GuardWithIf)
+            .split(i0o, i0_launch, i0o, 128, TailStrategy::GuardWithIf)
             .reorder(i1i, i0i, i1o, i0o, i0_launch)
             .gpu_blocks(i1o, i0o)
             .gpu_threads(i1i, i0i)
@@ -120,28 +120,24 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 4: matmul.update(0), 32x4 threads, 16 points each
+        // Kernel 4: matmul.update(0), 128x2 threads, 4 points each
         Expr matmul_fast_path_2 =
-            matmul_buffer.dim(0).extent() % 128 == 0 &&
-            matmul_buffer.dim(1).extent() <= 1048560 &&
+            matmul_buffer.dim(1).extent() <= 524280 &&
             matmul_buffer.dim(1).extent() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
-            .split(x, xo, xi, 128, TailStrategy::RoundUp)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, yi, xo, yo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
-            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();

@@ -25,14 +25,14 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
 
         OutputImageParam transposed_buffer = transposed.output_buffers()[0];
 
-        // Kernel 1: transposed, 16x8 threads, 16 points each
+        // Kernel 1: transposed, 16x16 threads, 8 points each
         Expr transposed_fast_path =
             transposed_buffer.dim(1).extent() <= 8388480 &&
-            transposed_buffer.dim(1).extent() >= 16;
+            transposed_buffer.dim(1).extent() >= 8;
         transposed.specialize(transposed_fast_path)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 16, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
@@ -40,8 +40,8 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
             .never_partition_all();
         transposed
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)

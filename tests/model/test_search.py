@@ -42,3 +42,10 @@ def test_the_collector_is_left_as_it_was():
     with no_collections():
         pass
     assert gc.get_freeze_count() == 0
+
+
+def test_a_few_long_scans_are_spread_over_the_multiprocessors():
+    rows = input_of("rows", 16384, 256)
+    r, sums = hl.RDom([(1, 16383)]).x, func_of("sums", (x, y), rows[x, y])
+    sums[r, y] += sums[r - 1, y]
+    assert solved(output_of(sums, 16384, 256)).kernels[-1].blocks > H100.multiprocessors / 2

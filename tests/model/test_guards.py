@@ -1,0 +1,60 @@
+"""Guards that never fail leave the fast path's shared stages, and no path reads more for that."""
+
+import halide as hl
+import pytest
+
+from autoschedule.codegen.apply import apply_script
+from autoschedule.frontend.read import as_pipeline, read
+from autoschedule.frontend.targets import resolve
+from autoschedule.model.plan import Place, Tile
+from benchmarks.patterns.parts import func_of, input_of, output_of, x, y
+from fuzz.program import Placed, Program
+from tests.model.ptx import H100, kernels_of
+from tests.model.test_counts import chooser
+from tests.oracle import assert_close, floats, on_cpu
+
+ROOT = Tile.plain(2)._replace(threads=(32, 4), unroll=(1, 4))
+ALIGNED = ROOT._replace(aligned=(True, False))
+
+
+def stencil(step=1, *, bounded=False):
+    image = input_of("image", 128 * step + 2, 128 * step + 2)
+    root = func_of("root", (x, y), image[x, y] * image[x, y])
+    at = step * x, step * y
+    out = func_of("out", (x, y), root[at] + root[at[0] + 2, at[1] + 2])
+    if bounded:
+        out.bound(x, 0, 128).bound(y, 0, 128)
+    return output_of(out, 128, 128)
+
+
+def shared(root, unroll=(1, 1)):
+    tiles = {("out", 0): root, ("root", 0): Tile.plain(2)._replace(unroll=unroll)}
+    return chooser({"root": Place.BLOCK}, tiles)
+
+
+def longest_run_of_loads(code):
+    return max(part.count("ld.global") for kernel in code for part in kernel.split(" bra"))
+
+
+@pytest.mark.parametrize(
+    ("bounded", "root", "rebased"), [(False, ROOT, 0), (False, ALIGNED, 1), (True, ROOT, 2)]
+)
+def test_the_loads_of_unrolled_rounds_are_issued_together(bounded, root, rebased, tmp_path):
+    solution, code = kernels_of(stencil(bounded=bounded), shared(root), tmp_path)
+    nest = solution.kernels[0].nests[0]
+    assert (nest.batch, len(nest.rebased)) == (5, rebased)
+    assert longest_run_of_loads(code) >= 4  # the last round is only partly full
+
+
+@pytest.mark.parametrize(("step", "root", "unroll"), [(1, ALIGNED, (1, 1)), (2, ROOT, (4, 3))])
+def test_every_path_keeps_within_an_input_of_just_the_size_needed(step, root, unroll, target):
+    pipeline = as_pipeline(stencil(step))
+    graph = read(pipeline, device=H100)
+    solution = shared(root, unroll)(graph)
+    assert solution.kernels[0].nests[0].rebased
+    apply_script(solution.script, graph, pipeline)
+    ours, plain = Program(pipeline, resolve(target, None)[0]), on_cpu(stencil(step))
+    for shape in [(64, 48), (64, 21), (45, 33), (3, 2)]:
+        values = {"image": floats(*(step * (extent - 1) + 3 for extent in shape))}
+        found, expected = (p.run(values, [Placed(floats(*shape))])[0] for p in (ours, plain))
+        assert_close(found, expected)
