@@ -269,7 +269,9 @@ class Assembler:
         if (key := (body, tile, threads, shares)) not in self._nests:
             steps = {share.loop: share.pieces for share in shares}
             lanes = tuple(entry for entry in steps.items() if entry[1] > 1)
-            sizes = threads, rounds, _batch(rounds, body)
+            # Halide 21 is slow to see a diagonal's size, and fails on two copies of it meanwhile.
+            batch = 1 if any(held.diagonal for held in body.held) else _batch(rounds, body)
+            sizes = threads, rounds, batch
             self._nests[key] = Nest(members.host, tile, body, lanes, steps, *sizes, shares)
         return self._nests[key]
 

@@ -51,6 +51,7 @@ class Held(NamedTuple):
     readers: tuple[int, ...] = ()  # if others need the Func too, these get a wrapper of their own
     uneven: tuple[int, ...] = ()  # dimensions of which one point may need more than the next
     ahead: bool = False  # it is loaded once for all the unrolled steps of that loop
+    diagonal: bool = False  # along some dimension it spans steps of two parallel loops, as x + z
 
 
 @dataclass(slots=True, eq=False)

@@ -62,7 +62,8 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     in_loop = most(of_loop - w.idle_spills, 0) * (p.trips - p.passes)
     doubt = w.result_doubt * p.results / 128 * (p.trips <= 8 * p.passes)
     doubt += w.flight_doubt * (p.in_flight / 512) ** 2 + w.reuse_doubt * (reused / 128) ** 2
-    doubt += w.offset_doubt * (p.offsets / 64) ** 2
+    doubt += w.offset_doubt * (p.offsets / 64) ** 2 + w.carried_doubt * (p.carried / 64) ** 2
+    doubt += w.nesting_doubt * (p.pointers * most(p.depth - 1, 0) / 64) ** 2
     return Registers(used, spilled, w.spill * spilled * p.passes + w.loop_spill * in_loop, doubt)
 
 

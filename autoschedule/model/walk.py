@@ -383,7 +383,9 @@ class _Walk:
         if node.partial and self._is_cut_short(box, site.level):
             raise IllegalError(f"the last step would hold less of {node.func.label}")
         uneven = tuple(d for d, c in enumerate(box) if _is_resampled(c))
-        self._body.held.append(Held(node.index, site.level, extents, 1, readers, uneven))
+        diagonal = any(c.width > 1 and (c.loops % (1 << self._axes)).bit_count() > 1 for c in box)
+        held = Held(node.index, site.level, extents, 1, readers, uneven, diagonal=diagonal)
+        self._body.held.append(held)
         site.coordinates, site.points, site.turns = box, math.prod(extents), 1
         words = site.points * sum(max(kind.bytes / 4, 1) for kind in node.func.types)
         if site.level == OUTSIDE:

@@ -87,14 +87,14 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(tap_x)
             .unroll(tap_yu);
 
-        // Kernel 2: conv_d_def, 32x4 threads, 4 points each
+        // Kernel 2: conv_d_def, 64x2 threads, 4 points each
         conv_d_def
             .compute_root()
             .align_storage(x, 32)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo, y_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo)

@@ -24,25 +24,28 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
 
         Var x = harris.args()[0];
         Var y = harris.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"}, xu{"xu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam harris_buffer = harris.output_buffers()[0];
 
         // Funcs that the kernels below add
+        Func gray_for_dx = gray.in(dx);
         Func gray_for_dy = gray.in(dy);
 
-        // Kernel 1: harris, 128 threads, 4 points each, 7,776 shared bytes
+        // Kernel 1: harris, 128 threads, 8 points each, 14,944 shared bytes
         Expr harris_fast_path =
-            harris_buffer.dim(0).extent() >= 32 &&
+            harris_buffer.dim(0).extent() >= 64 &&
             harris_buffer.dim(1).extent() <= 1048560 &&
             harris_buffer.dim(1).extent() >= 16;
         harris.specialize(harris_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
+            .reorder(xu, yu, thread, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
@@ -58,24 +61,25 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
         xy
             .compute_at(harris, thread)
             .store_in(MemoryType::Stack)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
         dy.compute_at(harris, xo);
         dy.specialize(harris_fast_path)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(yu, round, thread, xo, yo)
             .unroll(yu)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         dy
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
@@ -84,25 +88,41 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
             .store_in(MemoryType::Stack)
             .unroll(x, 3, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
-        dx
-            .compute_at(harris, xo)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+        dx.compute_at(harris, xo);
+        dx.specialize(harris_fast_path)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
+            .split(thread, round, thread, 99, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, round, thread, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_threads(thread)
             .never_partition_all();
+        dx
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 99, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_for_dx
+            .compute_at(dx, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 8, TailStrategy::GuardWithIf);
         gray
             .compute_at(harris, xo)
-            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 68, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 20, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
+            .reorder(yu, round, thread, xo, yo)
+            .unroll(yu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

@@ -44,9 +44,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_6 = funcs[53];
         Func result_7 = funcs[56];
         Func result_5 = funcs[62];
-        Func result_3_columns = funcs[66];
         Func result_3 = funcs[68];
-        Func result_1_columns = funcs[72];
+        Func result_2 = funcs[71];
         Func result_1 = funcs[74];
         Func result_0 = funcs[77];
         Func enhanced = funcs[78];
@@ -61,8 +60,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
         Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, yi{"yi$gpu"}, thread{"thread$gpu"};
-        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"};
-        Var x_unit{"x_unit$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -596,7 +595,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 14: result_1, 256 threads, 4 points each, 3,720 shared bytes
+        // Kernel 14: result_1, 256 threads, 4 points each, 2,000 shared bytes
         result_1
             .compute_root()
             .align_storage(x, 32)
@@ -628,26 +627,16 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_1_columns.compute_at(result_1, xo).align_storage(x, 65);
-        result_1_columns.specialize(result_1_fast_path)
-            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
+        result_2
+            .compute_at(result_1, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 160, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_1_columns
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 160, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         result_3
@@ -656,16 +645,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_3_columns
-            .compute_at(result_1, xo)
-            .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)

@@ -28,16 +28,16 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var c = grid.args()[3];
         Var x = grid.args()[0];
         Var y = grid.args()[1];
-        RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
+        RVar rx = grid.rvars(0)[0];
         Var i0 = repeat_edge.args()[0];
-        Var i1 = image_im.args()[1];
+        Var i1 = repeat_edge.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
         Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, zo{"zo$gpu"};
         Var zu{"zu$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zi{"zi$gpu"}, ci{"ci$gpu"};
         Var thread{"thread$gpu"}, round{"round$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
+        RVar ryo{"ryo$gpu"}, ryu{"ryu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
@@ -91,11 +91,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             filtered_buffer.dim(0).extent() <= 4194186 &&
             filtered_buffer.dim(1).extent() <= 2097066;
         grid.update(0).specialize(grid_fast_path_2)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
+            .split(ry, ryo, ryu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(rxu, rxo, ry, xi, yi, c, xo, yo)
-            .unroll(rxu)
+            .reorder(rx, ryu, ryo, xi, yi, c, xo, yo)
+            .unroll(rx)
+            .unroll(ryu)
             .gpu_blocks(c, xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all()
@@ -105,22 +106,24 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .rename(y, y)
             .rename(c, c)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
+            .split(ry, ryo, ryu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
             .fuse(c, xo, block)
             .fuse(block, yo, block)
-            .reorder(rxu, rxo, ry, xi, yi, block, x_launch, y_launch)
-            .unroll(rxu)
+            .reorder(rx, ryu, ryo, xi, yi, block, x_launch, y_launch)
+            .unroll(rx)
+            .unroll(ryu)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
         repeat_edge
-            .compute_at(grid, rxo)
+            .compute_at(grid, ryo)
             .store_in(MemoryType::Stack)
-            .unroll(i0, 4, TailStrategy::GuardWithIf);
+            .unroll(i0, 8, TailStrategy::GuardWithIf)
+            .unroll(i1, 4, TailStrategy::GuardWithIf);
 
         // Kernel 3: blur_x, 32 threads, 8 points each
         blur_x.compute_root();

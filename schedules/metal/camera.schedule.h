@@ -51,13 +51,13 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: photo, 128 threads, 12 points each, 7,688 shared bytes
+        // Kernel 2: photo, 256 threads, 12 points each, 14,536 shared bytes
         Expr photo_fast_path =
-            photo_buffer.dim(0).extent() >= 32 &&
+            photo_buffer.dim(0).extent() >= 64 &&
             photo_buffer.dim(1).extent() <= 1048560 &&
             photo_buffer.dim(1).extent() >= 16;
         photo.specialize(photo_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
@@ -71,7 +71,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         photo
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -81,24 +81,24 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .never_partition_all();
         corrected.compute_at(photo, xo);
         corrected.specialize(photo_fast_path)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 198, TailStrategy::GuardWithIf)
             .reorder(yu, cu, round, thread, xo, yo, co)
             .unroll(yu)
             .unroll(cu)
             .gpu_threads(thread)
             .never_partition_all();
         corrected
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .split(c, co, ci, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ci, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 198, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
@@ -125,7 +125,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .never_partition_all();
         red_excess
             .compute_at(photo, xo)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -136,11 +136,11 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         dr
             .compute_at(photo, xo)
             .rename(x, x)
-            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -148,11 +148,11 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         g_at_b
             .compute_at(photo, xo)
             .rename(x, x)
-            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -160,11 +160,11 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         denoised
             .compute_at(photo, xo)
             .rename(x, x)
-            .split(x, xo, xi, 40, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 72, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 24, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)

@@ -27,9 +27,10 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2 = taps_d_def.rvars(0)[1];
         Var x = conv.args()[0];
         Var y = conv.args()[1];
+        RVar tap_y = conv.rvars(0)[1];
         RVar tap_x = conv.rvars(0)[0];
-        RVar ry = pixels_d_def.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
+        RVar ry = pixels_d_def.rvars(0)[1];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, xu{"xu$gpu"};
@@ -40,7 +41,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var ry_2_lane_parti{"ry_2_lane_parti$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
-        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"};
+        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -71,7 +72,10 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0).unroll(tap_x);
+        conv.update(0)
+            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
+            .unroll(tap_x)
+            .unroll(tap_yu);
 
         // Kernel 2: conv_d_def, 128 threads, 4 points each
         conv_d_def
@@ -87,15 +91,15 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(xi, Partition::Auto);
 
-        // Kernel 3: d_image, 32x2 threads, 16 points each
+        // Kernel 3: d_image, 32x2 threads, 8 points each
         Expr d_image_fast_path =
             d_image_buffer.dim(0).extent() >= 2 &&
-            d_image_buffer.dim(1).extent() <= 1048560 &&
-            d_image_buffer.dim(1).extent() >= 8;
+            d_image_buffer.dim(1).extent() <= 524280 &&
+            d_image_buffer.dim(1).extent() >= 4;
         d_image.specialize(d_image_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
@@ -115,12 +119,13 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .compute_at(d_image, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         pixels_d_def.update(0)
-            .reorder(x, y, ry, rx)
+            .reorder(x, y, rx, ry)
+            .unroll(rx)
             .unroll(ry)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
 
         // Kernel 4: taps_d_def_partial2_in, 256 threads, 2,048 shared bytes
         taps_d_def_partial2_in.compute_root().reorder_storage(rx_2_lane_lane_part, x, y);

@@ -34,15 +34,17 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_3 = funcs[32];
         Func remapped_rows_5 = funcs[33];
         Func remapped_5 = funcs[34];
+        Func remapped_4_columns = funcs[35];
         Func remapped_rows_6 = funcs[40];
         Func remapped_6 = funcs[41];
+        Func remapped_5_columns = funcs[42];
         Func gray_rows_5 = funcs[45];
-        Func gray_5 = funcs[46];
         Func remapped_rows_7 = funcs[47];
-        Func remapped_7 = funcs[48];
-        Func gray_6 = funcs[53];
+        Func remapped_6_columns = funcs[49];
+        Func band_6 = funcs[51];
+        Func gray_rows_6 = funcs[52];
         Func gray_rows_7 = funcs[54];
-        Func result_6 = funcs[59];
+        Func result_7 = funcs[56];
         Func result_5 = funcs[62];
         Func result_4 = funcs[65];
         Func result_3 = funcs[68];
@@ -53,16 +55,15 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
 
         Var x = luma.args()[0];
         Var y = luma.args()[1];
-        Var k = remapped_rows_1.args()[2];
+        Var k = remapped_1.args()[2];
         Var c = enhanced.args()[2];
         Var i0 = image_im.args()[0];
         Var i1 = image_im.args()[1];
         Var i2 = image_im.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, thread{"thread$gpu"};
-        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
+        Var whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -79,19 +80,21 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func image_im_for_enhanced = image_im.in(enhanced);
 
         // Kernel 1: luma, 64x2 threads, 16 points each
-        luma.compute_root().align_storage(x, 32);
+        luma
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 4, 0);
         Expr luma_fast_path =
-            enhanced_buffer.dim(0).extent() >= 256 &&
             enhanced_buffer.dim(1).extent() <= 261124 &&
             enhanced_buffer.dim(1).extent() >= 4;
         luma.specialize(luma_fast_path)
-            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 4, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xi, yi, xo, yo)
+            .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
-            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all()
@@ -99,10 +102,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .partition(yi, Partition::Auto);
         luma
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 1663, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -116,27 +118,32 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_rows_1, 64 threads, 8 points each
-        remapped_rows_1.compute_root().align_storage(x, 32);
-        Expr remapped_rows_1_fast_path =
-            enhanced_buffer.dim(0).extent() <= 2096104 &&
-            enhanced_buffer.dim(1).extent() <= 261126 &&
-            enhanced_buffer.dim(1).extent() >= 8;
-        remapped_rows_1.specialize(remapped_rows_1_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(k, ko, ku, 2, TailStrategy::RoundUp)
-            .reorder(yu, ku, xi, ko, xo, yo)
+        // Kernel 3: remapped_1, 32 threads, 16 points each
+        remapped_1
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0);
+        Expr remapped_1_fast_path =
+            enhanced_buffer.dim(0).extent() <= 4193226 &&
+            enhanced_buffer.dim(1).extent() <= 130056 &&
+            enhanced_buffer.dim(1).extent() >= 4;
+        remapped_1.specialize(remapped_1_fast_path)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(k, ko, ku, 4, TailStrategy::RoundUp)
+            .reorder(xu, yu, ku, xi, ko, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .unroll(ku)
             .gpu_blocks(ko, xo, yo)
             .gpu_threads(xi)
             .never_partition_all();
-        remapped_rows_1
+        remapped_1
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 1, TailStrategy::GuardWithIf)
             .split(ko, k_launch, ko, 8, TailStrategy::GuardWithIf)
@@ -149,45 +156,47 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
         remapped_for_remapped_rows_1
-            .compute_at(remapped_rows_1, xi)
+            .compute_at(remapped_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
-            .unroll(k, 2, TailStrategy::GuardWithIf);
+            .unroll(x, 6, TailStrategy::GuardWithIf)
+            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(k, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 64 threads, 2 points each
+        // Kernel 4: remapped_2, 64x2 threads, 4 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 261130 &&
-            enhanced_buffer.dim(1).extent() >= 8;
+            enhanced_buffer.dim(1).extent() <= 1047550 &&
+            enhanced_buffer.dim(1).extent() >= 16;
         remapped_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, k, k_launch)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_2
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 415, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
-            .reorder(yu, xi, block, x_launch, y_launch, k_launch)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_1_for_remapped_rows_2
             .compute_at(remapped_2, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
+            .unroll(y, 10, TailStrategy::GuardWithIf);
 
         // Kernel 5: remapped_3, 64x2 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
@@ -348,12 +357,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: remapped_6, 32x4 threads, 4 points each
-        remapped_6.compute_root();
-        Expr remapped_6_fast_path =
-            enhanced_buffer.dim(1).extent() <= 33553030 &&
-            enhanced_buffer.dim(1).extent() >= 256;
-        remapped_6.specialize(remapped_6_fast_path)
+        // Kernel 10: remapped_4_columns, 32x4 threads, 4 points each
+        remapped_4_columns.compute_root();
+        Expr remapped_4_columns_fast_path =
+            enhanced_buffer.dim(1).extent() <= 16776774 &&
+            enhanced_buffer.dim(1).extent() >= 128;
+        remapped_4_columns.specialize(remapped_4_columns_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -363,13 +372,44 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo, k)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6
+        remapped_4_columns
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 11: remapped_rows_6, 32x4 threads, 4 points each
+        remapped_rows_6.compute_root();
+        Expr remapped_rows_6_fast_path =
+            enhanced_buffer.dim(1).extent() <= 33553030 &&
+            enhanced_buffer.dim(1).extent() >= 256;
+        remapped_rows_6.specialize(remapped_rows_6_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_rows_6
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -379,12 +419,42 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_5_for_remapped_rows_6
-            .compute_at(remapped_6, xi)
+            .compute_at(remapped_rows_6, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 11: gray_rows_5, 32x8 threads
+        // Kernel 12: remapped_5_columns, 32x4 threads, 4 points each
+        remapped_5_columns.compute_root();
+        Expr remapped_5_columns_fast_path =
+            enhanced_buffer.dim(1).extent() <= 33553542 &&
+            enhanced_buffer.dim(1).extent() >= 256;
+        remapped_5_columns.specialize(remapped_5_columns_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_5_columns
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 13: gray_rows_5, 32x8 threads
         gray_rows_5.compute_root();
         Expr gray_rows_5_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387526;
@@ -404,7 +474,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 12: remapped_rows_7, 32x4 threads, 4 points each
+        // Kernel 14: remapped_rows_7, 32x4 threads, 4 points each
         remapped_rows_7.compute_root();
         Expr remapped_rows_7_fast_path =
             enhanced_buffer.dim(1).extent() <= 67107078 &&
@@ -439,21 +509,64 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 13: result_3, 256 threads, 4 points each, 10,744 shared bytes
-        result_3.compute_root();
+        // Kernel 15: remapped_6_columns, 28x9 threads
+        remapped_6_columns
+            .compute_root()
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 9, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, yo, k, k_launch, xo)
+            .gpu_blocks(yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 16: gray_rows_6, 32x8 threads
+        gray_rows_6
+            .compute_root()
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 7, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 17: gray_rows_7, 32 threads
+        gray_rows_7.compute_root();
+        Expr gray_rows_7_fast_path =
+            enhanced_buffer.dim(1).extent() <= 4193414;
+        gray_rows_7.specialize(gray_rows_7_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .reorder(xi, xo, y)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
+            .never_partition_all();
+        gray_rows_7
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 96, TailStrategy::GuardWithIf)
+            .reorder(xi, xo, y, y_launch)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
+            .never_partition_all();
+
+        // Kernel 18: result_3, 256 threads, 4 points each, 5,912 shared bytes
+        result_3
+            .compute_root()
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
         Expr result_3_fast_path =
-            enhanced_buffer.dim(0).extent() >= 256 &&
-            enhanced_buffer.dim(1).extent() <= 8388438 &&
-            enhanced_buffer.dim(1).extent() >= 256 &&
+            enhanced_buffer.dim(1).extent() <= 2097078 &&
             shades == 8;
         result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 32, TailStrategy::ShiftInwards)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
+            .reorder(xu, yu, thread, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
@@ -462,10 +575,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_3
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 324, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
@@ -475,9 +588,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_4.compute_at(result_3, tile);
         result_4.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -495,9 +608,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_5.compute_at(result_3, tile);
         result_5.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 12, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -510,68 +623,30 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_6.compute_at(result_3, tile);
-        result_6.specialize(result_3_fast_path)
+        result_7.compute_at(result_3, tile);
+        result_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 13, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 9, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_6
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
+        result_7
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 12, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_rows_7.compute_at(result_3, tile);
-        gray_rows_7.specialize(result_3_fast_path)
+        band_6.compute_at(result_3, tile);
+        band_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 17, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        gray_rows_7
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_6.compute_at(result_3, tile);
-        gray_6.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 17, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 17, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        gray_6
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_7.compute_at(result_3, tile);
-        remapped_7.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -581,14 +656,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        remapped_7
+        band_6
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 3, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -596,67 +671,15 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_5.compute_at(result_3, tile);
-        gray_5.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 36, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        gray_5
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
 
-        // Kernel 14: result_2, 32x4 threads, 28 points each
+        // Kernel 19: result_2, 32x4 threads, 2 points each
         result_2
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 2, 0);
-        Expr result_2_fast_path =
-            enhanced_buffer.dim(0).extent() <= 58719342;
-        result_2.specialize(result_2_fast_path)
-            .split(x, xo, xi, 448, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xs, xi, yi, yo, xo)
-            .unroll(xu)
-            .unroll(yu)
-            .gpu_blocks(yo, xo)
-            .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
-        result_2
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, yo, xo, x_launch)
-            .gpu_blocks(yo, xo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 15: result_1, 32x4 threads, 2 points each
-        result_1
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 2, 0);
-        Expr result_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 262134;
-        result_1.specialize(result_1_fast_path)
+        Expr result_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 524262;
+        result_2.specialize(result_2_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -667,65 +690,82 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .never_partition_all()
             .partition(xi, Partition::Auto)
             .partition(yi, Partition::Auto);
-        result_1
+        result_2
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 16: enhanced, 32x8 threads, 48 points each
+        // Kernel 20: enhanced, 256 threads, 24 points each, 2,952 shared bytes
         Expr enhanced_fast_path =
-            enhanced_buffer.dim(0).extent() % 256 == 0 &&
+            enhanced_buffer.dim(0).extent() % 128 == 0 &&
             enhanced_buffer.dim(1).extent() <= 1048560 &&
-            enhanced_buffer.dim(1).extent() % 2 == 0 &&
+            enhanced_buffer.dim(1).extent() % 16 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
             enhanced_buffer.dim(0).min() == 0 &&
             enhanced_buffer.dim(1).min() == 0 &&
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
-            .split(x, xo, xi, 256, TailStrategy::RoundUp)
+            .split(x, xo, xi, 128, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xs, xi, yi, xo, yo, co)
+            .fuse(xi, yi, thread)
+            .reorder(xu, yu, cu, thread, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
-        enhanced
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .gpu_threads(thread)
+            .never_partition_all();
+        Expr enhanced_fast_path_2 =
+            enhanced_buffer.dim(1).extent() <= 262140 &&
+            enhanced_buffer.dim(2).extent() <= 65535;
+        enhanced.specialize(enhanced_fast_path_2)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(cu, xs, xi, yi, block, x_launch, y_launch, c_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .fuse(xi, yi, thread)
+            .reorder(cu, thread, xo, yo, co)
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(thread)
+            .never_partition_all();
+        enhanced
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(cu, thread, xo, yo, co)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
             .never_partition_all();
         result_0
-            .compute_at(enhanced, xs)
+            .compute_at(enhanced, thread)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         image_im_for_enhanced
-            .compute_at(enhanced, xs)
+            .compute_at(enhanced, thread)
             .store_in(MemoryType::Stack)
             .unroll(i0, 2, TailStrategy::GuardWithIf)
-            .unroll(i1, 2, TailStrategy::GuardWithIf)
+            .unroll(i1, 4, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
+        result_1
+            .compute_at(enhanced, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

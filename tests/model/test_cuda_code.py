@@ -236,3 +236,20 @@ def test_a_guarded_loop_is_partitioned_only_without_boundary_conditions(edges, p
     verbs = {d.verb for section in script for d in section.directives if d.stage}
     assert "unroll" in verbs
     assert ("partition" in verbs or "never_partition_all" not in verbs) == (edges is None)
+
+
+def test_a_shared_stage_that_holds_a_diagonal_compiles(tmp_path):
+    def choose(graph):
+        keys = keys_of(graph)
+        root = Tile.plain(2)._replace(threads=(64, 4))
+        piece = Tile.plain(3)._replace(unroll=(2, 4, 2), registers=True, loads_first=True)
+        right, tall = keys["repeat_edge_2"], f"{keys['sum']}.in"
+        places = ((right, Place.BLOCK), (tall, Place.BLOCK))
+        tiles = (((tall, 0), piece), ((keys["least"], 0), root))
+        return realize_plan(graph, H100, Options(), Plan(places=places, tiles=tiles))
+
+    solution, code = kernels_of(pipeline_named("block_match"), choose, tmp_path)
+    nest = solution.kernels[0].nests[1]
+    assert code
+    assert nest.rounds > 1
+    assert any(held.diagonal for held in nest.body.held)

@@ -1,6 +1,5 @@
 """Guards that never fail leave the fast path's shared stages, and no path reads more for that."""
 
-import halide as hl
 import pytest
 
 from autoschedule.codegen.apply import apply_script
