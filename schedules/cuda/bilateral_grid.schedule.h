@@ -36,6 +36,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, co{"co$gpu"};
         Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"}, ci{"ci$gpu"};
         Var round{"round$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
@@ -94,12 +95,14 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(thread)
             .never_partition_all();
         grid.update(0).specialize(grid_in_fast_path)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .rename(x, x)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(rx, ry, thread, xo, yo, c)
+            .reorder(rxu, rxo, ry, thread, xo, yo, c)
+            .unroll(rxu)
             .gpu_threads(thread)
             .never_partition_all();
         grid
@@ -120,10 +123,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         grid.update(0)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .reorder(rx, ry, xi, yi, xo, yo, c, y_launch)
+            .reorder(rxu, rxo, ry, xi, yi, xo, yo, c, y_launch)
+            .unroll(rxu)
             .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
             .never_partition_all();

@@ -38,9 +38,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
-        // Funcs that the kernels below add
-        Func dr_for_red_excess = dr.in(red_excess);
-
         // Kernel 1: curve, 32 threads
         curve
             .compute_root()
@@ -76,7 +73,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: photo, 128 threads, 12 points each, 3,304 shared bytes
+        // Kernel 3: photo, 128 threads, 12 points each, 2,808 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 64 == 0 &&
             photo_buffer.dim(1).extent() <= 262139 &&
@@ -156,21 +153,13 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        dr_for_red_excess
+        dr
             .compute_at(red_excess, round)
             .store_in(MemoryType::Stack)
             .align_storage(x, 2)
             .align_storage(y, 7)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 7, TailStrategy::GuardWithIf);
-        dr
-            .compute_at(photo, xo)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo)
-            .unroll(yu)
-            .gpu_threads(xi)
-            .never_partition_all();
         g_at_r.compute_at(photo, xo);
         g_at_r.specialize(photo_fast_path)
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
@@ -191,13 +180,25 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        db
-            .compute_at(photo, xo)
+        db.compute_at(photo, xo);
+        db.specialize(photo_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 7, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo)
-            .unroll(yu)
-            .gpu_threads(xi)
+            .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        db
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
             .never_partition_all();
         g_at_b.compute_at(photo, xo);
         g_at_b.specialize(photo_fast_path)

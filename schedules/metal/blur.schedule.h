@@ -21,29 +21,31 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         Var x = blur.args()[0];
         Var y = blur.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, y_launch{"y_launch$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"};
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 128 threads, 4 points each
+        // Kernel 1: blur, 64x2 threads, 4 points each
         Expr blur_fast_path =
-            blur_buffer.dim(1).extent() <= 262140 &&
+            blur_buffer.dim(1).extent() <= 524280 &&
             blur_buffer.dim(1).extent() >= 4;
         blur.specialize(blur_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .reorder(yu, xi, xo, yo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         blur
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 4096, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2048, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         blur_x
             .compute_at(blur, xi)

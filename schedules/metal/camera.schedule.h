@@ -20,27 +20,20 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Func denoised = funcs[3];
         Func g_at_b = funcs[7];
         Func blue_excess = funcs[9];
+        Func g_at_r = funcs[10];
         Func green = funcs[11];
-        Func dr = funcs[13];
         Func red_excess = funcs[14];
         Func demosaiced = funcs[15];
-        Func matrix_im = funcs[16];
         Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
         Var y = photo.args()[1];
         Var c = photo.args()[2];
-        Var i0 = matrix_im.args()[0];
-        Var i1 = matrix_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
         Var co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
-        Var i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
-
-        // Funcs that the kernels below add
-        Func matrix_im_staged = matrix_im.in(corrected);
 
         // Kernel 1: curve, 32 threads
         curve
@@ -51,7 +44,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: photo, 256 threads, 12 points each, 14,536 shared bytes
+        // Kernel 2: photo, 256 threads, 12 points each, 14,512 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() >= 64 &&
             photo_buffer.dim(1).extent() <= 1048560 &&
@@ -82,12 +75,14 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         corrected.compute_at(photo, xo);
         corrected.specialize(photo_fast_path)
             .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 3, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 198, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, round, thread, xo, yo, co)
+            .reorder(xu, yu, cu, round, thread, xo, yo, co)
+            .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_threads(thread)
@@ -105,24 +100,19 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         demosaiced
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf)
             .unroll(c, 3, TailStrategy::GuardWithIf);
         green
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
         blue_excess
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
-        matrix_im_staged
-            .compute_at(photo, xo)
-            .split(i0, i0o, i0i, 3, TailStrategy::GuardWithIf)
-            .split(i1, i1o, i1i, 3, TailStrategy::GuardWithIf)
-            .fuse(i0i, i1i, thread)
-            .reorder(thread, i0o, i1o)
-            .gpu_threads(thread)
-            .never_partition_all();
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
         red_excess
             .compute_at(photo, xo)
             .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
@@ -133,7 +123,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(yu)
             .gpu_threads(thread)
             .never_partition_all();
-        dr
+        g_at_r
             .compute_at(photo, xo)
             .rename(x, x)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)

@@ -33,12 +33,12 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry = pixels_d_def.rvars(0)[1];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, xu{"xu$gpu"};
-        Var yi{"yi$gpu"}, rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
+        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
+        Var xu{"xu$gpu"}, rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
-        Var rx_2_lane_partu{"rx_2_lane_partu$gpu"}, ry_2_lane_parto{"ry_2_lane_parto$gpu"};
-        Var ry_2_lane_parti{"ry_2_lane_parti$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
+        Var ry_2_lane_parto{"ry_2_lane_parto$gpu"}, ry_2_lane_parti{"ry_2_lane_parti$gpu"};
+        Var ry_2_lane_partu{"ry_2_lane_partu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
@@ -61,15 +61,16 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 64 threads, 8 points each
+        // Kernel 1: conv_in, 32x2 threads, 8 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 512, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, xo, y, y_launch)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
         conv.update(0)
@@ -156,12 +157,12 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
         taps_d_def_partial_in.specialize(taps_d_def_partial2_in_fast_path)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 128, TailStrategy::GuardWithIf)
-            .split(rx_2_lane_parti, rx_2_lane_parti, rx_2_lane_partu, 2, TailStrategy::GuardWithIf)
             .split(ry_2_lane_part, ry_2_lane_parto, ry_2_lane_parti, 4, TailStrategy::GuardWithIf)
+            .split(ry_2_lane_parti, ry_2_lane_parti, ry_2_lane_partu, 2, TailStrategy::GuardWithIf)
             .fuse(rx_2_lane_parti, ry_2_lane_parti, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(rx_2_lane_partu, round, thread, rx_2_lane_parto, x, y, ry_2_lane_parto)
-            .unroll(rx_2_lane_partu)
+            .reorder(ry_2_lane_partu, round, thread, rx_2_lane_parto, x, y, ry_2_lane_parto)
+            .unroll(ry_2_lane_partu)
             .gpu_threads(thread)
             .never_partition_all();
         taps_d_def_partial_in
@@ -175,10 +176,10 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         taps_d_def_partial
             .compute_at(taps_d_def_partial_in, round)
             .store_in(MemoryType::Stack)
-            .unroll(rx_2_lane_part, 2, TailStrategy::GuardWithIf);
+            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
         taps_d_def_partial.update(0)
             .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
-            .unroll(rx_2_lane_part, 2, TailStrategy::GuardWithIf);
+            .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
 
         // Kernel 5: d_kernel, 5x5 threads
         Expr d_kernel_fast_path =

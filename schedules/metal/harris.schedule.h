@@ -29,9 +29,6 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
 
         OutputImageParam harris_buffer = harris.output_buffers()[0];
 
-        // Funcs that the kernels below add
-        Func gray_for_dy = gray.in(dy);
-
         // Kernel 1: harris, 128 threads, 4 points each, 7,776 shared bytes
         Expr harris_fast_path =
             harris_buffer.dim(0).extent() >= 32 &&
@@ -60,30 +57,16 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
             .store_in(MemoryType::Stack)
             .unroll(x, 3, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
-        dy.compute_at(harris, xo);
-        dy.specialize(harris_fast_path)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo)
-            .unroll(yu)
-            .gpu_threads(thread)
-            .never_partition_all();
         dy
+            .compute_at(harris, xo)
             .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 102, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_for_dy
-            .compute_at(dy, round)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
         dx
             .compute_at(harris, xo)
             .split(x, xo, xi, 34, TailStrategy::GuardWithIf)

@@ -55,7 +55,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
 
         Var x = luma.args()[0];
         Var y = luma.args()[1];
-        Var k = remapped_1.args()[2];
+        Var k = remapped_rows_1.args()[2];
         Var c = enhanced.args()[2];
         Var i0 = image_im.args()[0];
         Var i1 = image_im.args()[1];
@@ -64,6 +64,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
         Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
         Var whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -118,32 +119,27 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_1, 32 threads, 16 points each
-        remapped_1
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 2, 0);
-        Expr remapped_1_fast_path =
-            enhanced_buffer.dim(0).extent() <= 4193226 &&
-            enhanced_buffer.dim(1).extent() <= 130056 &&
-            enhanced_buffer.dim(1).extent() >= 4;
-        remapped_1.specialize(remapped_1_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
-            .split(k, ko, ku, 4, TailStrategy::RoundUp)
-            .reorder(xu, yu, ku, xi, ko, xo, yo)
-            .unroll(xu)
+        // Kernel 3: remapped_rows_1, 64 threads, 8 points each
+        remapped_rows_1.compute_root().align_storage(x, 32);
+        Expr remapped_rows_1_fast_path =
+            enhanced_buffer.dim(0).extent() <= 2096104 &&
+            enhanced_buffer.dim(1).extent() <= 261126 &&
+            enhanced_buffer.dim(1).extent() >= 8;
+        remapped_rows_1.specialize(remapped_rows_1_fast_path)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(k, ko, ku, 2, TailStrategy::RoundUp)
+            .reorder(yu, ku, xi, ko, xo, yo)
             .unroll(yu)
             .unroll(ku)
             .gpu_blocks(ko, xo, yo)
             .gpu_threads(xi)
             .never_partition_all();
-        remapped_1
+        remapped_rows_1
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 1, TailStrategy::GuardWithIf)
             .split(ko, k_launch, ko, 8, TailStrategy::GuardWithIf)
@@ -156,47 +152,45 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
         remapped_for_remapped_rows_1
-            .compute_at(remapped_1, xi)
+            .compute_at(remapped_rows_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 6, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf)
-            .unroll(k, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 10, TailStrategy::GuardWithIf)
+            .unroll(k, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 64x2 threads, 4 points each
+        // Kernel 4: remapped_2, 64 threads, 2 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1047550 &&
-            enhanced_buffer.dim(1).extent() >= 16;
+            enhanced_buffer.dim(1).extent() <= 261130 &&
+            enhanced_buffer.dim(1).extent() >= 8;
         remapped_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .reorder(yu, xi, xo, yo, k, k_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_2
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 415, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .reorder(yu, xi, block, x_launch, y_launch, k_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_1_for_remapped_rows_2
             .compute_at(remapped_2, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
+            .unroll(y, 6, TailStrategy::GuardWithIf);
 
         // Kernel 5: remapped_3, 64x2 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
@@ -549,20 +543,21 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 18: result_3, 256 threads, 4 points each, 5,912 shared bytes
-        result_3
+        // Kernel 18: result_2, 256 threads, 4 points each, 4,184 shared bytes
+        result_2
             .compute_root()
+            .align_storage(x, 32)
             .align_bounds(x, 8, 0)
             .align_bounds(y, 8, 0);
-        Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2097078 &&
+        Expr result_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 2097102 &&
             shades == 8;
-        result_3.specialize(result_3_fast_path)
+        result_2.specialize(result_2_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 128, TailStrategy::RoundUp)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::RoundUp)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(xu, yu, thread, xo, yo)
@@ -572,29 +567,47 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_3
+        result_2
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 324, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_4.compute_at(result_3, tile);
-        result_4.specialize(result_3_fast_path)
+        result_3.compute_at(result_2, tile);
+        result_3.specialize(result_2_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 324, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_4.compute_at(result_2, tile);
+        result_4.specialize(result_2_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         result_4
@@ -605,10 +618,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_5.compute_at(result_3, tile);
-        result_5.specialize(result_3_fast_path)
+        result_5.compute_at(result_2, tile);
+        result_5.specialize(result_2_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -623,12 +636,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_7.compute_at(result_3, tile);
-        result_7.specialize(result_3_fast_path)
+        result_7.compute_at(result_2, tile);
+        result_7.specialize(result_2_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 13, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -641,12 +654,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        band_6.compute_at(result_3, tile);
-        band_6.specialize(result_3_fast_path)
+        band_6.compute_at(result_2, tile);
+        band_6.specialize(result_2_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -672,14 +685,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 19: result_2, 32x4 threads, 2 points each
-        result_2
+        // Kernel 19: result_1, 32x4 threads, 2 points each
+        result_1
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 2, 0);
-        Expr result_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 524262;
-        result_2.specialize(result_2_fast_path)
+        Expr result_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 262134;
+        result_1.specialize(result_1_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -690,82 +703,63 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .never_partition_all()
             .partition(xi, Partition::Auto)
             .partition(yi, Partition::Auto);
-        result_2
+        result_1
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 20: enhanced, 256 threads, 24 points each, 2,952 shared bytes
+        // Kernel 20: enhanced, 32x8 threads, 12 points each
         Expr enhanced_fast_path =
-            enhanced_buffer.dim(0).extent() % 128 == 0 &&
+            enhanced_buffer.dim(0).extent() % 2 == 0 &&
             enhanced_buffer.dim(1).extent() <= 1048560 &&
-            enhanced_buffer.dim(1).extent() % 16 == 0 &&
+            enhanced_buffer.dim(1).extent() % 2 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
             enhanced_buffer.dim(0).min() == 0 &&
             enhanced_buffer.dim(1).min() == 0 &&
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(xu, yu, cu, thread, xo, yo, co)
+            .reorder(xu, yu, cu, xi, yi, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
-        Expr enhanced_fast_path_2 =
-            enhanced_buffer.dim(1).extent() <= 262140 &&
-            enhanced_buffer.dim(2).extent() <= 65535;
-        enhanced.specialize(enhanced_fast_path_2)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(cu, thread, xo, yo, co)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
         enhanced
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(cu, thread, xo, yo, co)
-            .gpu_blocks(xo)
-            .gpu_threads(thread)
+            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, co, block)
+            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         result_0
-            .compute_at(enhanced, thread)
+            .compute_at(enhanced, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 2, TailStrategy::GuardWithIf);
         image_im_for_enhanced
-            .compute_at(enhanced, thread)
+            .compute_at(enhanced, xi)
             .store_in(MemoryType::Stack)
             .unroll(i0, 2, TailStrategy::GuardWithIf)
-            .unroll(i1, 4, TailStrategy::GuardWithIf)
+            .unroll(i1, 2, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
-        result_1
-            .compute_at(enhanced, xo)
-            .rename(x, x)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

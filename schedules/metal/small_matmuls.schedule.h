@@ -46,7 +46,7 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         product.update(0)
-            .split(rx, rxo, rxu, 11, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .reorder(x, y, i, rxu, rxo)
             .unroll(rxu)
             .unroll(x, 4, TailStrategy::GuardWithIf)
