@@ -44,9 +44,8 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     reordered += w.result_registers * p.results + w.use_registers * p.uses
     straight = reordered * (1 - p.updates) + w.carried_registers * p.carried
     reused = p.window * (1 - has_loop)
-    straight += (
-        w.live_registers * p.live + w.reuse_registers * reused + w.index_registers * p.indices
-    )
+    straight += w.live_registers * p.live + w.reuse_registers * reused
+    straight += w.index_registers * p.indices
     straight *= w.guarded_share**p.guarded * w.narrow_share**p.narrow
     # The compiler spends the registers that are left on starting loads early.
     eager = w.eager_registers * p.in_flight + w.eager_address_registers * p.addresses

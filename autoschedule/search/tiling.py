@@ -91,6 +91,7 @@ class Tiler:
             distinct = {tuple(seed.items()): seed for seed in likely}
             self._seeds[key] = (ILLEGAL, {}, [plainest, *reversed(distinct.values())])
         best, tiles, untried = self._seeds[key]
+        # The plainest, which is left until last, is tried only if no other is legal.
         while len(untried) > (best is not ILLEGAL) and not _is_settled(best, budget):
             seed = untried.pop()
             found = self.priced(choices, group, seed)
