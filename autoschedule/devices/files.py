@@ -49,7 +49,8 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 
 def preset_names() -> list[str]:
-    return sorted(name.removesuffix(".toml") for name in os.listdir(_PRESETS) if ".toml" in name)
+    files = map(os.path.splitext, os.listdir(_PRESETS))
+    return sorted(stem for stem, suffix in files if suffix == ".toml")
 
 
 def load_device(device: str | os.PathLike[str]) -> Device:

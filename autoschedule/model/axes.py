@@ -95,8 +95,8 @@ def _axis(
     threads, unroll, serial, _ = entries
     size = threads * unroll * serial
     grain = size if shared or serial > 1 else unroll
-    axis = partial(Axis, loop, extent, *entries)
     constant = span.widths[0] == span.widths[1] == extent
+    axis = partial(Axis, loop, extent, *entries, size if constant and extent % size == 0 else grain)
     safe = dim is not None and node.safe[dim]
     tail: Tail = "GuardWithIf"
 
@@ -104,7 +104,6 @@ def _axis(
         if extent % size and 1 < grain < size and stage == 0 and not node.func.is_output:
             # Under a guard that never fails, Halide may lose the size of what a thread holds.
             tail = "ShiftInwards"
-        axis = partial(axis, size if extent % size == 0 else grain)
         start = conditions.pinned(program, span.min)
         if start == () or (start is not None and aligned):
             first = estimated_first(node.estimate.loops[stage][loop])
@@ -112,8 +111,6 @@ def _axis(
             return axis(tail, facts=start or (), first=first, alignment=alignment)
         if not aligned:
             return axis(tail)
-    else:
-        axis = partial(axis, grain)
     aligned &= dim is not None and grain > 1
     if aligned and (found := _aligned(program, node, stage, axis(tail), safe)):
         return found

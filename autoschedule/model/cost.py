@@ -102,10 +102,11 @@ def estimate(
 
     cache = most(w.l1_share * (device.l1_bytes - resident * d.shared_bytes), 4096)
     thrashed = overflow(resident * c.walked, cache) * most(c.requested - d.footprint, 0)
-    refetched = d.revisited * overflow(resident * d.footprint, cache)
+    lost = overflow(resident * d.footprint, cache)
+    refetched = d.revisited * lost
     # Scattered stores cost most where many blocks make them at once, or loads crowd them out.
     crowding = w.store_burst / (1 + together / resident / w.burst_waves)
-    crowding += w.store_eviction * overflow(resident * d.footprint, cache)
+    crowding += w.store_eviction * lost
     sectors = w.l2_store * store_sectors + w.l2_store_line * (1 + crowding) * store_lines
     sectors += w.l2_spill * spills
     sectors += w.l2_atomic * c.global_atomics

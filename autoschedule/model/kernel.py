@@ -24,7 +24,7 @@ class Share(NamedTuple):
     unroll: int
     plain_start: bool  # see Form.is_plain
     # Its guard never fails, but Halide 21 sees that only once the loop starts at zero.
-    idle_guard: bool = False
+    idle_guard: bool
 
     @property
     def pieces(self) -> int:
