@@ -26,7 +26,7 @@ from autoschedule.runtime.jobs import Build, Dumped, Job, Reference, Scripted
 from autoschedule.runtime.kernel_times import in_order
 from autoschedule.runtime.preparation import case_recipe
 from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.timing import QUICK
+from autoschedule.runtime.timing import QUICK, Measurement
 from autoschedule.runtime.workers import Pool, Worker, cores
 from benchmarks.plans import (
     FITTED,
@@ -41,6 +41,8 @@ from benchmarks.suite import make_dataset
 from pipelines import SUITE
 
 _EFFORT = replace(QUICK, batches=3, batch_seconds=0.002, each_kernel=True)
+_HELD_UP = 1.1  # times its kernels' own times
+_RETRIES = 2
 _BATCH = 7  # pipelines that are timed while the next ones compile
 _AHEAD = 4  # batches
 _BUILD_SECONDS = 20  # a random Plan can take Halide minutes, and the GPU would wait for it
@@ -108,6 +110,10 @@ def _measured(runner: Runner, dataset: Dataset, sample: Sample, build: Build) ->
     if build.library is None:
         return {**line, "fault": f"{build.status}: {build.message}"}
     result = runner.measure(dataset, build.library, _EFFORT)
+    for _ in range(_RETRIES):
+        if _is_held_up(result):
+            again = runner.measure(dataset, build.library, _EFFORT)
+            result = min(result, again, key=lambda found: found.seconds or 0)
     if result.status != "ok":
         line["fault"] = f"{result.status}: {result.message}"
     if result.seconds is not None:
@@ -117,6 +123,12 @@ def _measured(runner: Runner, dataset: Dataset, sample: Sample, build: Build) ->
             for launch in in_order(sample.shapes, result.launches)
         ]
     return line
+
+
+def _is_held_up(result: Measurement) -> bool:
+    """By the host, perhaps only because it is busy compiling other Plans."""
+    kernels = sum(launch.seconds for launch in result.launches)
+    return result.status == "ok" and (result.seconds or 0) > _HELD_UP * kernels > 0
 
 
 def main() -> None:
