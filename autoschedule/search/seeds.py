@@ -18,24 +18,25 @@ from autoschedule.model.warps import WARP
 from autoschedule.search.tiles import Tiles, covering
 
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
+_THREADS = 256
+_SHORT_LINE = 32
 _MOST_TAPS = 64
 _CELLS = {4, 8}  # heights of the cells that a thread may take a whole column of
 
 
 def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
-    """A tiling for each pattern that the kernel might follow, and then one as a last resort."""
+    """A tiling for each pattern that the kernel might follow."""
     program, root = choices.program, group.nests[-1].host
     node = program.nodes[root[0]]
-    base, extents = default_tile(node, root[1], program), node.loop_extents[root[1]]
-    base = base._replace(registers=not program.options.single_level)
+    base, extents = _base(choices, root), node.loop_extents[root[1]]
     loops = parallel_loops(choices, root, atomic=False)
-    budget = min(256, device.max_threads)
+    budget = min(_THREADS, device.max_threads)
     points = math.prod(extents[loop] for loop in loops)
     few = points < device.multiprocessors * budget
-    plainest = {root: _threaded(base, loops, extents, budget, WARP)}
     found: list[Tiles] = [{root: _threaded(base, loops, extents, WARP, WARP)}] if few else []
     if program.options.single_level:
-        return [plainest, *found, {root: _threaded(base, loops, extents, budget, budget)}, plainest]
+        row = _threaded(base, loops, extents, budget, budget)
+        return [plainest(choices, root, device), *found, {root: row}]
 
     updates = [(f, s) for f in group.funcs for s in range(1, len(program.nodes[f].digests))]
     long = [stage for stage in (*updates, root) if _open_rvar(choices, stage) is not None]
@@ -121,7 +122,20 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             every = parallel_loops(choices, root, atomic=True)
             tile = _threaded(plain._replace(atomic=True), every, extents, budget, budget)
             found.append({root: tile})
-    return [*found, plainest]
+    return found
+
+
+def plainest(choices: Choices, root: StageId, device: Device) -> Tiles:
+    """A thread for each point: the last resort, where no seed is legal."""
+    extents = choices.program.nodes[root[0]].loop_extents[root[1]]
+    loops, budget = parallel_loops(choices, root, atomic=False), min(_THREADS, device.max_threads)
+    return {root: _threaded(_base(choices, root), loops, extents, budget, WARP)}
+
+
+def _base(choices: Choices, root: StageId) -> Tile:
+    program = choices.program
+    tile = default_tile(program.nodes[root[0]], root[1], program)
+    return tile._replace(registers=not program.options.single_level)
 
 
 def _shared_channels(choices: Choices, group: Group) -> Tiles:
@@ -154,12 +168,17 @@ def _shares_an_operand(choices: Choices, group: Group, reductions: Sequence[Stag
 def _line_tiles(choices: Choices, root: StageId, loops: Sequence[int]) -> Iterator[Tile]:
     """A block holds a few whole lines of a scan. Columns load best side by side, if they fit."""
     plain = default_tile(choices.program.nodes[root[0]], root[1], choices.program)
-    for along in loops[:3] if len(loops) > 1 else ():
-        lines = plain.with_entry("whole", along, True).with_entry("serial", along, 4)
-        across = loops[along == loops[0]]
-        for count in (4,) if along == loops[0] else (4, 16):
-            tile = lines.with_entry("threads", along, 128 // count)
-            yield tile.with_entry("threads", across, count)
+    extents = choices.program.nodes[root[0]].loop_extents[root[1]]
+    for along in loops if len(loops) > 1 else ():
+        lines, is_row = plain.with_entry("whole", along, True), along == loops[0]
+        others = [loop for loop in loops if loop != along]
+        if extents[along] <= _SHORT_LINE:  # many fit, and give more threads a line to scan
+            threads = min(extents[along], 8) if is_row else 1
+            tile = lines.with_entry("threads", along, threads)
+            yield _threaded(tile, others[: 3 - is_row], extents, _THREADS // threads, WARP)
+        for count in (4,) if is_row else (4, 16):
+            tile = lines.with_entry("serial", along, 4).with_entry("threads", along, 128 // count)
+            yield tile.with_entry("threads", others[0], count)
 
 
 def _table_tiles(choices: Choices, root: StageId, scatter: StageId, budget: int) -> list[Tile]:

@@ -19,7 +19,7 @@ from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program, StageId
 from autoschedule.model.weights import WEIGHTS, Weights
 from autoschedule.search.long_shots import is_long_shot
-from autoschedule.search.seeds import seeds
+from autoschedule.search.seeds import plainest, seeds
 from autoschedule.search.tiles import Tiles, neighbours
 
 _MOST_MEMBERS = 160  # keeps the search linear in the size of the pipeline
@@ -87,9 +87,9 @@ class Tiler:
     def _best_seed(self, choices: Choices, group: Group, budget: float) -> tuple[Tiled, Tiles]:
         key = (group, *choices.innermost.items())
         if key not in self._seeds:
-            *likely, plainest = seeds(choices, group, self.device)
-            distinct = {tuple(seed.items()): seed for seed in likely}
-            self._seeds[key] = (ILLEGAL, {}, [plainest, *reversed(distinct.values())])
+            distinct = {tuple(seed.items()): seed for seed in seeds(choices, group, self.device)}
+            last = plainest(choices, group.nests[-1].host, self.device)
+            self._seeds[key] = (ILLEGAL, {}, [last, *reversed(distinct.values())])
         best, tiles, untried = self._seeds[key]
         # The plainest, which is left until last, is tried only if no other is legal.
         while len(untried) > (best is not ILLEGAL) and not _is_settled(best, budget):

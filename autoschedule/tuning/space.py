@@ -23,7 +23,7 @@ from autoschedule.search.greedy import Greedy
 from autoschedule.search.moves import Move, moves
 from autoschedule.search.reductions import candidates
 from autoschedule.search.sampling import retile
-from autoschedule.search.seeds import seeds
+from autoschedule.search.seeds import plainest, seeds
 from autoschedule.search.tiles import Tiles, neighbours
 from autoschedule.search.tiling import ILLEGAL, Tiler
 from autoschedule.tuning.candidate import Candidate, Change, Part, changed_plan, differences, origin
@@ -99,7 +99,8 @@ class PlanSpace:
         """The kernel under each tiling that the search starts from."""
         choices, tiler = self._choices(candidate.plan)
         group = group_of(choices.program, choices.places, _root(choices, part))
-        return self._under(seeds(choices, group, self._device), part, choices, tiler)
+        last = plainest(choices, group.nests[-1].host, self._device)
+        return self._under([*seeds(choices, group, self._device), last], part, choices, tiler)
 
     def mutation(self, candidate: Candidate, part: Part, rng: random.Random) -> Change | None:
         """A random change to the kernel, or None if the one that was drawn is illegal."""

@@ -1,5 +1,7 @@
 """The search undoes an early inlining that stands in the way of a larger gain."""
 
+from dataclasses import replace
+
 import halide as hl
 
 from autoschedule.frontend.read import read
@@ -13,6 +15,7 @@ from autoschedule.search.moves import moves
 from tests.oracle import estimated, image_param
 
 H100 = resolve("cuda", "h100")[1]
+CRAMPED = replace(H100, max_shared_bytes=16)  # or shared memory would be another way out
 
 
 def grid_of_solved_systems():
@@ -38,7 +41,7 @@ def grid_of_solved_systems():
 
 def inlined_early(*labels):
     program = Program(Analysis(read(grid_of_solved_systems(), device=H100)), Options(), {})
-    greedy, nodes = Greedy(program, H100), {node.func.label: node for node in program.nodes}
+    greedy, nodes = Greedy(program, CRAMPED), {node.func.label: node for node in program.nodes}
     for label in labels:
         greedy.choices.places[nodes[label].index] = Place.THREAD
     greedy.group()
