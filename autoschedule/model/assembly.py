@@ -26,7 +26,7 @@ from autoschedule.model.plan import Place, Tile
 from autoschedule.model.points import Coordinate, Evaluator
 from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.repeats import Repeating, repeating_dims
-from autoschedule.model.sharing import dense_layout, shared_buffer, shares_of
+from autoschedule.model.sharing import Starts, dense_layout, shared_buffer, shares_of
 from autoschedule.model.shuffles import shuffles_bytes
 from autoschedule.model.sweeps import sweep_of
 from autoschedule.model.vectors import even_rows
@@ -107,12 +107,13 @@ class Assembler:
             sizing = found.facts
             ragged = any(axis.guarded for axis in axes)
             cut_short = _feeding_uneven_runs(program, group)
-            shifting = None
-            if not (ragged or cut_short or filled_facts(program, root, group.funcs)):
-                shifting = frozenset([a.loop for a in axes if a.tail == "ShiftInwards"])
+            starts = Starts(
+                frozenset([a.loop for a in axes if a.tail == "ShiftInwards" and a.facts]),
+                may_rebase=not (ragged or cut_short or filled_facts(program, root, group.funcs)),
+            )
             nests[:0] = [
                 self._shared_nest(
-                    choices, m, repeating, found, team, ragged or m.host[0] in cut_short, shifting
+                    choices, m, repeating, found, team, ragged or m.host[0] in cut_short, starts
                 )
                 for m in group.nests[:-1]
             ]
@@ -123,8 +124,8 @@ class Assembler:
                 shared[func] = shared_buffer(
                     program.nodes[func], order, *regions, nests, ragged, widest
                 )
-        if any(axis.tail == "ShiftInwards" and not axis.facts for axis in axes):
-            nests = [self._held_once(nest) for nest in nests]
+        shifts = any([axis.tail == "ShiftInwards" and not axis.facts for axis in axes])
+        nests = [self._held_once(nest, shifts) if nest.body.held else nest for nest in nests]
         if any([nest.body.spaced_taps for nest in nests]):
             # Halide 21 clamps each tap's range by itself. Unless the range starts and ends plainly,
             # it can then take many minutes to simplify their union.
@@ -193,13 +194,16 @@ class Assembler:
             self._repeats[key] = repeating_dims(self.program, group, choices.order)
         return self._repeats[key]
 
-    def _held_once(self, nest: Nest) -> Nest:
-        """In a tile that shifts within constant bounds, Halide 21 is slow to see the size of what
-        a thread holds, and fails if it meets two copies of that meanwhile."""
-        body = nest.body
-        if any(held.level != OUTSIDE and body.serials[held.level].batch > 1 for held in body.held):
+    def _held_once(self, nest: Nest, shifts: bool) -> Nest:
+        """Halide 21 fails if it meets two copies of what a thread holds before it sees their size.
+
+        It is slow to see that in a tile that `shifts` within constant bounds, and for a diagonal in
+        a shared stage.
+        """
+        held, serials = nest.body.held, nest.body.serials
+        if shifts and any(h.level != OUTSIDE and serials[h.level].batch > 1 for h in held):
             raise IllegalError("it would hold a Func in several unrolled steps")
-        if not body.held or nest.batch == 1:
+        if nest.batch == 1 or not (shifts or (nest.shares and any(h.diagonal for h in held))):
             return nest
         if nest not in self._nests:
             self._nests[nest] = replace(nest, batch=1)
@@ -244,24 +248,24 @@ class Assembler:
         footprints: Footprints,
         team: int,
         ragged: bool,
-        shifting: frozenset[int] | None,
+        starts: Starts,
     ) -> Nest:
         func, stage = members.host
         node, tile = self.program.nodes[func], self._tile(choices, members.host)
         if stage and not self.device.skips_barriers:  # Halide puts the stages under one condition
             raise IllegalError(f"a barrier would stand between the stages of {node.func.label}")
         order = parallel_loops(choices, members.host, tile.atomic)
-        shares, loops, steady = shares_of(node, stage, order, tile.unroll, footprints, shifting)
+        shares, loops = shares_of(node, stage, order, tile.unroll, footprints, starts)
         even = all(
-            share.unroll == 1 or (not ragged and is_steady and share.extent % share.unroll == 0)
-            for share, is_steady in zip(shares, steady, strict=True)
+            share.unroll == 1 or (not ragged and share.steady and share.extent % share.unroll == 0)
+            for share in shares
         )
         if not shares:  # a barrier would follow every unrolled statement
             tile = Tile.plain(len(tile.unroll))
         body = self._body(choices, members, repeating, tile, loops, even and bool(shares))
         if body.held and node.is_predicated(stage):
             # Halide 21 then declares a fused loop's variable twice, as it sizes what is held.
-            fused = [sure for share, sure in zip(shares, steady, strict=True) if share.pieces > 1]
+            fused = [share.steady for share in shares if share.pieces > 1]
             if len(fused) > 1 and not all(fused):
                 raise IllegalError("its threads would hold a Func under a guard and a predicate")
         pieces = math.prod([share.pieces for share in shares])
@@ -269,9 +273,7 @@ class Assembler:
         if (key := (body, tile, threads, shares)) not in self._nests:
             steps = {share.loop: share.pieces for share in shares}
             lanes = tuple(entry for entry in steps.items() if entry[1] > 1)
-            # Halide 21 is slow to see a diagonal's size, and fails on two copies of it meanwhile.
-            batch = 1 if any(held.diagonal for held in body.held) else _batch(rounds, body)
-            sizes = threads, rounds, batch
+            sizes = threads, rounds, _batch(rounds, body)
             self._nests[key] = Nest(members.host, tile, body, lanes, steps, *sizes, shares)
         return self._nests[key]
 

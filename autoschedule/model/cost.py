@@ -81,6 +81,7 @@ def estimate(
     indexing = w.address * c.addresses + w.guard * c.guards + w.division * d.divisions
     indexing += w.start * c.starts + w.iteration * c.iterations + w.round * c.rounds
     indexing += w.entry * c.entries + w.remainder * c.remainders + w.edge_load * c.edge_loads
+    indexing += w.ragged_start * c.ragged_starts
     slots = most(
         w.arithmetic * c.arithmetic + indexing + memory + spills,
         w.integer * (c.integer + indexing / 2),
@@ -130,7 +131,7 @@ def estimate(
         + w.l2_wait * (c.l2_waits + w.phase * c.l2_phases)
     )
     cycles += w.own_instruction * c.own_instructions + w.barrier * d.barriers
-    cycles += w.atomic_wait * c.atomic_steps
+    cycles += w.atomic_wait * c.atomic_steps + w.ragged_wait * c.ragged_loops
     cycles += w.spill_wait * spills / warps + w.stall * c.stalls
     far = w.dram_wait * (c.dram_waits + w.phase * c.dram_phases)
     wait = cycles * cycle + far * device.dram_latency_ns * 1e-3
@@ -146,11 +147,13 @@ def estimate(
     running += apart * (issue + l1 + most(l2, dram) + latency - running)
     # However well all else goes, each pass through the banks and each block's start take time.
     floor = queue * _PASS_CYCLES * (c.load_passes + c.shared_passes) * cycle
-    dispatch = d.blocks * w.dispatch_ns * 1e-3
+    sizing = _SIZING_US * d.sized  # while the device is still busy with the kernel before
+    dispatch = most(d.blocks * w.dispatch_ns * 1e-3, sizing)
     running = (running**_SHARP + floor**_SHARP + dispatch**_SHARP) ** (1 / _SHARP)
     l1, latency = most(l1, floor), most(latency, dispatch)
     units = {"issue": issue, "L1 and shared memory": l1, "L2": l2, "DRAM": dram, "latency": latency}
-    launch = w.launch * device.launch_us * d.launches + _SIZING_US * d.sized
+    launch = w.launch * device.launch_us * d.launches
     occupancy = resident * warps * WARP / device.threads_per_multiprocessor
     caution = registers.doubt + w.thread_doubt * (d.threads / 2048) ** 2
+    caution += sizing / (launch + running)  # a call by itself has to wait for that
     return Estimate(launch, running, units, occupancy, caution)

@@ -21,6 +21,7 @@ class Counts(NamedTuple):
     entries: float = 0  # into serial loops
     guards: float = 0
     starts: float = 0  # of a warp on a nest
+    ragged_starts: float = 0  # the same, times its loops whose extents vary
     rounds: float = 0  # of a warp over pieces of shared memory, times their dimensions
     remainders: float = 0  # of those dimensions, the ones that take a division
     edge_loads: float = 0  # through boundary conditions, in a partitioned kernel
@@ -55,6 +56,7 @@ class Counts(NamedTuple):
     dram_phases: float = 0
     stalls: float = 0  # of its waits, those that its own stores keep in order
     atomic_steps: float = 0  # in shared memory, each of which waits for its loads
+    ragged_loops: float = 0  # whose bounds it works out first
     own_instructions: float = 0
 
     code: float = 0  # expression nodes for Halide to compile
@@ -92,7 +94,8 @@ class Setting(NamedTuple):
 
     layouts: tuple[tuple[int, bool, Layout], ...]  # each buffer, and whether it is shared
     partitioned: bool
-    guarded: bool
+    guarded: bool  # each of the root stage's unrolled points
+    guarded_rounds: bool  # and each of its serial steps
     filled: float
     blocks: int
     waves: float  # how many times over the grid fills the device

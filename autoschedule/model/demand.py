@@ -40,7 +40,8 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
     if root.digests[kernel.root.stage[1]].is_undefined:
         return Demand(0, 0, 0, Counts(), (Pressure(),))
     filled = 1 if kernel.shared else _filled(kernel.axes)
-    guarded = any(axis.guarded and axis.unroll > 1 for axis in kernel.axes)
+    guarded = [axis for axis in kernel.axes if axis.guarded]
+    guards = any(axis.unroll > 1 for axis in guarded), any(axis.serial > 1 for axis in guarded)
     room = device.multiprocessors * device.threads_per_multiprocessor / 2
     waves = max(kernel.blocks * kernel.threads / room, 1)
     tallies = []
@@ -52,7 +53,7 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
             for func in nest.body.buffers
         )
         setting = Setting(
-            layouts, kernel.partitioned, guarded, filled, kernel.blocks, waves, device.l2_bytes
+            layouts, kernel.partitioned, *guards, filled, kernel.blocks, waves, device.l2_bytes
         )
         tallies.append(tally(program, nest, setting))
     counts, pressures = tallies[0].counts, tuple([found.pressure for found in tallies])

@@ -23,8 +23,9 @@ class Share(NamedTuple):
     extent: int
     unroll: int
     plain_start: bool  # see Form.is_plain
-    # Its guard never fails, but Halide 21 sees that only once the loop starts at zero.
-    idle_guard: bool
+    steady: bool  # its extent is the same in every block of every fast run
+    guarded: bool  # it is not, or Halide 21 does not see that it is
+    idle_guard: bool  # Halide would, if the loop started at zero
 
     @property
     def pieces(self) -> int:
@@ -56,6 +57,19 @@ class Nest:
         if any(share.unroll > 1 for share in lanes) or (self.batch > 1 and len(lanes) > 1):
             return [s for s in lanes if s.idle_guard and (s.unroll > 1 or len(lanes) > 1)]
         return []
+
+    @cached_property
+    def guarded(self) -> list[Share]:
+        """The loops whose guards stay round every unrolled point."""
+        kept = [share for share in self.shares if share.guarded and share not in self.rebased]
+        return [share for share in kept if share.pieces > 1 or not share.steady]
+
+    @cached_property
+    def turns(self) -> int:
+        """The groups of one piece's points that guards keep apart, for a stage in shared memory."""
+        return math.prod(
+            [s.unroll if s in self.guarded else 1 + -s.extent % s.unroll for s in self.shares]
+        )
 
     @property
     def unrolls_only_if_fast(self) -> bool:

@@ -17,6 +17,8 @@ from autoschedule.model.warps import LINE, SECTOR
 
 _WORDS_IN_FLIGHT = 42  # that a thread with no accumulators loads before it has to use some
 _UNROLLED_WORDS = 4  # the compiler unrolls a loop by itself, four times, if it loads no more
+# Beside so many words of sums and addresses, it starts only a few of a loop's loads together.
+_CROWDED_WORDS, _CROWDED_LOADS = 60, 3
 
 
 def scan_strides(program: Program, nest: Nest) -> Facts:
@@ -81,9 +83,12 @@ class Ordering:
         return site.points * (max(store.uses / store.points, 1) if apart else 1)
 
     def add_waits(
-        self, sums: dict[str, float], level: int, sites: list[Site], fresh: float
+        self, sums: dict[str, float], level: int, sites: list[Site], fresh: float, offsets: float
     ) -> float:
-        """Adds the round trips to memory at one loop level; returns the loads issued together."""
+        """Adds the round trips to memory at one loop level; returns the loads issued together.
+
+        They load `fresh` bytes for the block, at `offsets` distances that are not constants.
+        """
         nest, body = self._nest, self._nest.body
         batch = nest.batch if level == OUTSIDE else body.serials[level].batch
         own = [site for site in sites if site.func == nest.stage[0]]
@@ -92,14 +97,15 @@ class Ordering:
         if own and level != OUTSIDE and not chained:  # a scan still has what it has just stored
             words = max(words - body.store.points * body.store.elements * batch, 1)
         depth = 1 + any(at.shape == Shape.GATHERED for site in sites for at in site.coordinates)
-        turns = max(min(site.turns, site.points) for site in sites)
-        if turns > 1 or (level != OUTSIDE and body.has_edges):
-            turns *= batch
+        turns = self._turns(level, sites, batch)
         steps: float = depth * turns
         phases = max(words / max(_WORDS_IN_FLIGHT - 1.5 * body.accumulators, 14) - turns, 0)
+        updates_shared = bool(own) and own[0].func in self.shared
+        is_crowded = batch > 1 and 2 * offsets + body.accumulators > _CROWDED_WORDS
+        if is_crowded and (updates_shared or not own):
+            phases = max(phases, words / _CROWDED_LOADS - turns)
         is_short = batch == turns == 1 and words <= _UNROLLED_WORDS and not body.has_edges
-        updates_shared = bool(own) and own[0].func in self.shared  # its steps do not overlap
-        if level != OUTSIDE and is_short and not updates_shared:
+        if level != OUTSIDE and is_short and not own:  # an update's steps do not overlap
             steps /= min(4, body.serials[level].steps)
         if chained:
             steps, phases = sum(map(self.accesses, own)) / len(own) * batch, 0
@@ -131,6 +137,18 @@ class Ordering:
         sums["l2_phases"] += phases * missing * (1 - from_dram)
         sums["dram_phases"] += phases * missing * from_dram
         return words / turns
+
+    def _turns(self, level: int, sites: list[Site], batch: int) -> float:
+        """The groups of loads that branches keep apart, in `batch` unrolled steps or rounds."""
+        nest, body = self._nest, self._nest.body
+        turns = max(min(site.turns, site.points) for site in sites)
+        apart = self._setting.guarded_rounds if level == OUTSIDE else body.has_edges
+        if level == OUTSIDE and nest.shares:
+            branches = body.branches or any(site.predicated for site in sites)
+            guarded = min(nest.turns, max(site.points for site in sites))
+            turns = max(turns, guarded) if branches else guarded
+            apart = any(share.pieces > 1 for share in nest.guarded)
+        return turns * batch if turns > 1 or apart else 1
 
     def _advance(self, site: Site, level: int) -> float:
         """The bytes by which a load from device memory moves at each step of a loop."""

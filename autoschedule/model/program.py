@@ -13,7 +13,7 @@ from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import Func
 from autoschedule.ir.script import Fact
 from autoschedule.model.analysis import Analysis
-from autoschedule.model.digest import Access, Digest, digest, evaluation_order
+from autoschedule.model.digest import Access, Digest, digest, evaluation_order, loops_of
 from autoschedule.model.emptiness import Gap, gaps_of, narrowing
 from autoschedule.model.factoring import factor, identity, reads_of
 from autoschedule.model.lifting import forgets_narrowing
@@ -76,6 +76,10 @@ class Node:
 
     def is_predicated(self, stage: int) -> bool:
         return stage in self.uneven or self.func.stages[stage].predicate is not None
+
+    def predicate_varies(self, stage: int, loop: int) -> bool:
+        predicate = self.func.stages[stage].predicate
+        return stage in self.uneven or (predicate is not None and loop in loops_of(predicate))
 
     def scatters(self, stage: int) -> bool:
         """An RVar that threads may not share out picks the point that the stage stores."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from autoschedule.model.body import IllegalError
 from autoschedule.model.footprints import Footprints
@@ -14,6 +15,13 @@ from autoschedule.model.program import Node
 from autoschedule.model.regions import Region
 from autoschedule.model.spans import Span
 from autoschedule.model.warps import Layout, pattern
+
+
+class Starts(NamedTuple):
+    """What Halide 21 makes of the points at which a kernel's blocks start."""
+
+    named: frozenset[int]  # the root's loops whose last block shifts in from an unknown end
+    may_rebase: bool  # a shared stage's loops may be started at zero
 
 
 def dense_layout(node: Node, order: Sequence[int], extents: Sequence[int]) -> Layout:
@@ -30,14 +38,10 @@ def shares_of(
     order: Sequence[int],
     unrolls: Sequence[int],
     footprints: Footprints,
-    shifting: frozenset[int] | None,
-) -> tuple[tuple[Share, ...], dict[int, Coordinate], list[bool]]:
-    """For each loop in `order`: its Share, a thread's coordinate, and whether its extent is the
-    same in every block of every fast run.
-
-    `shifting` are the root's loops whose last block shifts inwards. None keeps every guard.
-    """
-    shares, loops, steady, sizing = [], {}, [], bool(footprints.facts)
+    starts: Starts,
+) -> tuple[tuple[Share, ...], dict[int, Coordinate]]:
+    """For each loop in `order`: its Share, and a thread's coordinate."""
+    shares, loops, sizing = [], {}, bool(footprints.facts)
     usual, widest = (
         found[node.index].loops[stage] for found in (footprints.usual, footprints.widest)
     )
@@ -45,17 +49,18 @@ def shares_of(
         span = usual[loop]
         fewest, most = span.widths
         unseen = footprints.hidden and not span.min.terms
-        steady.append(fewest == most and not unseen and not (sizing and widest[loop] != span))
-        if math.isinf(most) and node.func.stages[stage].loops[loop].dim is not None:
+        steady = fewest == most and not unseen and not (sizing and widest[loop] != span)
+        is_pure = node.func.stages[stage].loops[loop].dim is not None
+        if math.isinf(most) and is_pure:
             raise IllegalError(f"a block may need any amount of {node.func.label}")
         extent = node.loop_extents[stage][loop] if math.isinf(most) else max(int(most), 1)
         unroll = min(unrolls[loop], extent)
-        if stage and (extent % unroll or not steady[-1]):
+        if stage and (extent % unroll or not steady):
             unroll = 1
-        plain = span.min.is_plain and steady[-1] and not sizing
-        even = steady[-1] and node.func.stages[stage].loops[loop].dim is not None
-        idle = even and shifting is not None and _hides_its_width(span, shifting)
-        shares.append(Share(loop, extent, unroll, plain, idle))
+        plain = span.min.is_plain and steady and not sizing
+        hidden = _hides_its_width(span, starts.named)
+        idle = steady and hidden and is_pure and starts.may_rebase
+        shares.append(Share(loop, extent, unroll, plain, steady, hidden or not steady, idle))
         alignment = math.gcd(span.min.alignment, unroll)
         if not span.min.alignment and unroll == extent:
             # They may be a loop on a general path, where a box with a fixed index would vary.
@@ -64,13 +69,13 @@ def shares_of(
             loops[loop] = constants(known.offsets) if is_point else known
         else:
             loops[loop] = stepping(loop, unroll, alignment, span.min.low if alignment > 1 else 0)
-    return tuple(shares), loops, steady
+    return tuple(shares), loops
 
 
-def _hides_its_width(span: Span, shifting: frozenset[int]) -> bool:
-    """Halide cancels a start that is a variable, as a shifted block's is, but not a product."""
-    named = {(("block", loop), 1) for loop in shifting}
-    return span.min.exact and span.max.exact and not span.min.terms <= named
+def _hides_its_width(span: Span, named: frozenset[int]) -> bool:
+    """Halide cancels a start that is a variable, but not a product or a constant's minimum."""
+    variables = {(("block", loop), 1) for loop in named}
+    return span.min.exact and span.max.exact and not span.min.terms <= variables
 
 
 def shared_buffer(

@@ -104,6 +104,7 @@ class _Count:
         levels: dict[int, list[Site]] = {}
         footprints: dict[int, Footprint] = {}
         fresh: dict[int, float] = defaultdict(float)
+        offsets: dict[int, float] = defaultdict(float)
         for site in (*body.loads, body.store):
             func = site.func
             if nest.tile.atomic and func == nest.stage[0] and site is not body.store:
@@ -128,11 +129,15 @@ class _Count:
                 footprints[func] = Footprint(min(size, self._nodes[func].bytes + SECTOR), run)
                 if level != OUTSIDE:
                     pointers += addresses * self._addresses.lifted(site, level)
+                    offsets[level] += self._addresses.offsets(site)
         sums["own_instructions"] = nest.rounds * own
         if nest.tile.atomic and nest.shares:
             together = 1 if self._swaps() else nest.batch
             sums["atomic_steps"] = nest.rounds / together * body.store.points
-        issued = [self._ordering.add_waits(sums, n, levels[n], fresh[n]) for n in levels]
+        issued = [
+            self._ordering.add_waits(sums, level, sites, fresh[level], offsets[level])
+            for level, sites in levels.items()
+        ]
         pressure = self._pressure(passes, max(issued, default=0), pointers, outside)
         return Tally(Counts._make(sums.values()), pressure, footprints)
 
@@ -152,6 +157,8 @@ class _Count:
         sums["entries"], sums["guards"] = passes * entries, passes * guards
         sums["iterations"] = passes * (iterations + (nest.rounds > nest.batch))
         if nest.shares:
+            ragged = sum([not share.steady for share in nest.shares])
+            sums["ragged_starts"], sums["ragged_loops"] = sums["starts"] * ragged, ragged
             sums["rounds"] = passes * len(nest.lanes)
             sums["remainders"] = passes * sum([n.bit_count() > 1 for _, n in nest.lanes[:-1]])
         if self._setting.partitioned:

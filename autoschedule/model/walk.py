@@ -243,11 +243,10 @@ class _Walk:
             body.facts.update(facts)
             predicated = False
         for n, unrolled in rvars:
-            if unrolled is None:
-                guarded = (node.index, stage) == self._host and not self._fused.holds
-            else:
-                guarded = False
-            guarded |= predicated and not looped  # partitioning takes a predicate out of a loop
+            is_shared_out = unrolled is None and (node.index, stage) == self._host
+            guarded = is_shared_out and not self._fused.holds
+            # Partitioning takes a predicate out of a loop, and points with the same one share it.
+            guarded |= predicated and not looped and node.predicate_varies(stage, n)
             turns *= (unrolled.factor if unrolled else len(loops[n].offsets)) if guarded else 1
         return turns
 

@@ -9,9 +9,10 @@ from benchmarks.patterns import (
     sundry,
     tensors,
     unseen,
+    various,
     vision,
 )
 
-_MODULES = (images, numeric, vision, tensors, everyday, assorted, mixed, sundry, unseen)
+_MODULES = (images, numeric, vision, tensors, everyday, assorted, mixed, sundry, various, unseen)
 PATTERNS = {build.__name__: build for module in _MODULES for build in module.ALL}
 HELD_OUT = [build.__name__ for build in unseen.ALL]

@@ -10,151 +10,188 @@ from benchmarks.patterns.parts import BYTE, c, func_of, input_of, n, output_of, 
 _edged = hl.BoundaryConditions.repeat_edge
 
 
-def hill_shade() -> hl.Func:
-    heights = _edged(input_of("heights", *LARGE))
-    east = func_of("east", (x, y), heights[x + 1, y] - heights[x - 1, y])
-    south = func_of("south", (x, y), heights[x, y + 1] - heights[x, y - 1])
-    length = hl.sqrt(east[x, y] * east[x, y] + south[x, y] * south[x, y] + 1)
-    return output_of(func_of("lit", (x, y), (east[x, y] - south[x, y] + 2) / length), *LARGE)
+def emboss() -> hl.Func:
+    image = _edged(input_of("image", *LARGE, 3, kind=BYTE))
+    wide = func_of("wide", (x, y, c), hl.i16(image[x, y, c]))
+    slope = wide[x + 1, y + 1, c] + wide[x + 1, y, c] - wide[x - 1, y, c] - wide[x - 1, y - 1, c]
+    return output_of(func_of("relief", (x, y, c), hl.u8(hl.clamp(slope + 128, 0, 255))), *LARGE, 3)
 
 
-def green_screen() -> hl.Func:
-    """A softened key mixes two pictures."""
-    front, back = _edged(input_of("front", *SIZE, 3)), input_of("back", *SIZE, 3)
-    excess = front[x, y, 1] - hl.max(front[x, y, 0], front[x, y, 2])
-    key, r = func_of("key", (x, y), hl.clamp(4 * excess, 0, 1)), hl.RDom([(-1, 3), (-1, 3)])
-    soft = func_of("soft", (x, y), hl.sum(key[x + r.x, y + r.y]) / 9)
-    value = hl.lerp(front[x, y, c], back[x, y, c], soft[x, y])
-    return output_of(func_of("keyed", (x, y, c), value), *SIZE, 3)
+def disc_blur() -> hl.Func:
+    image, r = _edged(input_of("image", *SIZE)), hl.RDom([(-4, 9), (-4, 9)])
+    r.where(r.x * r.x + r.y * r.y <= 16)
+    total = func_of("total", (x, y), hl.f32(0))
+    total[x, y] += image[x + r.x, y + r.y]
+    return output_of(func_of("blurred", (x, y), total[x, y] / 49), *SIZE)
 
 
-def band_pass() -> hl.Func:
-    """A narrow blur less a wide one."""
-    image, blurs = _edged(input_of("image", *LARGE)), []
-    for radius in (1, 4):
-        taps = range(-radius, radius + 1)
-        tall = func_of(f"tall_{radius}", (x, y), sum(image[x, y + j] for j in taps))
-        blurs.append(sum(tall[x + i, y] for i in taps) / len(taps) ** 2)
-    return output_of(func_of("band", (x, y), blurs[0] - blurs[1]), *LARGE)
+def top_hat() -> hl.Func:
+    """What stands out above the least of its 9x9 surroundings."""
+    image, r = _edged(input_of("image", *LARGE, kind=hl.UInt(16))), hl.RDom([(-4, 9)]).x
+    tall = func_of("tall", (x, y), hl.minimum(image[x, y + r]))
+    return output_of(func_of("above", (x, y), image[x, y] - hl.minimum(tall[x + r, y])), *LARGE)
 
 
-def local_patterns() -> hl.Func:
-    """A bit for each neighbour that is brighter."""
-    image = _edged(input_of("image", *LARGE, kind=BYTE))
-    ring = [(i, j) for j in (-1, 0, 1) for i in (-1, 0, 1) if i or j]
-    bits = (hl.u8(image[x + i, y + j] > image[x, y]) << k for k, (i, j) in enumerate(ring))
-    return output_of(func_of("code", (x, y), sum(bits, hl.u8(0))), *LARGE)
+def hot_pixels() -> hl.Func:
+    """A mosaic's values are held between their neighbours of the same colour, then scaled."""
+    raw, gains = _edged(input_of("raw", *LARGE, kind=hl.UInt(16))), input_of("gains", 2, 2)
+    around = [raw[x - 2, y], raw[x + 2, y], raw[x, y - 2], raw[x, y + 2]]
+    held = hl.max(hl.min(raw[x, y], hl.max(*around)), hl.min(*around))
+    return output_of(func_of("clean", (x, y), held * gains[x % 2, y % 2]), *LARGE)
 
 
-def streak() -> hl.Func:
-    """A blur along the diagonal."""
-    image, r = _edged(input_of("image", *SIZE, 3)), hl.RDom([(-6, 13)]).x
-    return output_of(func_of("streaked", (x, y, c), hl.sum(image[x + r, y + r, c]) / 13), *SIZE, 3)
+def ridges() -> hl.Func:
+    """The determinant of a smoothed picture's second derivatives."""
+    image = _edged(input_of("image", *LARGE))
+    tall = func_of("tall", (x, y), image[x, y - 1] + 2 * image[x, y] + image[x, y + 1])
+    soft = func_of("soft", (x, y), tall[x - 1, y] + 2 * tall[x, y] + tall[x + 1, y])
+    across = soft[x - 1, y] - 2 * soft[x, y] + soft[x + 1, y]
+    down = soft[x, y - 1] - 2 * soft[x, y] + soft[x, y + 1]
+    twist = soft[x + 1, y + 1] + soft[x - 1, y - 1] - soft[x + 1, y - 1] - soft[x - 1, y + 1]
+    return output_of(func_of("strength", (x, y), across * down - twist * twist / 16), *LARGE)
 
 
-def tone_curves() -> hl.Func:
-    """Each channel has a table of its own."""
-    image, curves = input_of("image", *LARGE, 3, kind=BYTE), input_of("curves", 256, 3, kind=BYTE)
-    return output_of(func_of("toned", (x, y, c), curves[hl.i32(image[x, y, c]), c]), *LARGE, 3)
+def fine_detail() -> hl.Func:
+    """A picture less its half-sized copy, enlarged again."""
+    image = _edged(input_of("image", *LARGE))
+    cell = (image[2 * x + i, 2 * y + j] for i in (0, 1) for j in (0, 1))
+    half = func_of("half", (x, y), sum(cell) / 4)
+    wide = func_of("wide", (x, y), (half[x // 2, y] + half[(x + 1) // 2, y]) / 2)
+    value = image[x, y] - (wide[x, y // 2] + wide[x, (y + 1) // 2]) / 2
+    return output_of(func_of("detail", (x, y), value), *LARGE)
 
 
-def kaleidoscope() -> hl.Func:
-    """The mean of a square's four turns."""
-    image = input_of("image", 2048, 2048)
-    far_x, far_y = 2047 - x, 2047 - y
-    value = image[x, y] + image[y, far_x] + image[far_x, far_y] + image[far_y, x]
-    return output_of(func_of("turns", (x, y), value / 4), 2048, 2048)
+def displace() -> hl.Func:
+    """Each point comes from up to 15 away, as two maps say."""
+    image, maps = _edged(input_of("image", *SIZE, 3)), input_of("maps", *SIZE, 2, kind=BYTE)
+    by_x, by_y = (hl.i32(maps[x, y, side] / 16) for side in (0, 1))
+    return output_of(func_of("moved", (x, y, c), image[x + by_x, y + by_y, c]), *SIZE, 3)
 
 
-def noise_map() -> hl.Func:
-    """The variance of each 8x8 cell."""
-    image, r = input_of("image", *LARGE), hl.RDom([(0, 8), (0, 8)])
-    sample = image[8 * x + r.x, 8 * y + r.y]
-    mean = func_of("mean", (x, y), hl.sum(sample) / 64)
-    spread = hl.sum((sample - mean[x, y]) * (sample - mean[x, y])) / 64
-    return output_of(func_of("noise", (x, y), spread), LARGE[0] // 8, LARGE[1] // 8)
+def quadratic_colour() -> hl.Func:
+    """Each channel is a polynomial in all three."""
+    image, weights = input_of("image", *LARGE, 3), input_of("weights", 9, 3)
+    linear = [image[x, y, k] for k in range(3)]
+    terms = linear + [linear[i] * linear[j] for i in range(3) for j in range(i + 1)]
+    value = sum(weights[k, c] * term for k, term in enumerate(terms))
+    return output_of(func_of("corrected", (x, y, c), value), *LARGE, 3)
 
 
-def brightest_slice() -> hl.Func:
-    """The maximum along each row of a volume."""
-    volume = input_of("volume", 256, 512, 256, kind=hl.UInt(16))
-    value = hl.maximum(volume[over(volume, 0).x, x, y])
-    return output_of(func_of("brightest", (x, y), value), 512, 256)
+def flat_field() -> hl.Func:
+    """Each column loses its own mean."""
+    image = input_of("image", 4096, 2048)
+    mean = func_of("mean", (x,), hl.sum(image[x, over(image, 1).x]) / image.height())
+    return output_of(func_of("flat", (x, y), image[x, y] - mean[x]), 4096, 2048)
 
 
-def across_channels() -> hl.Func:
-    """Each plane is scaled by the energy of five neighbouring ones."""
-    planes, r = input_of("planes", 56, 56, 100, 32), hl.RDom([(0, 5)]).x
-    energy = hl.sum(planes[x, y, c + r, n] * planes[x, y, c + r, n])
-    value = planes[x, y, c + 2, n] / hl.sqrt(1 + energy)
-    return output_of(func_of("scaled", (x, y, c, n), value), 56, 56, 96, 32)
+def middle_frame() -> hl.Func:
+    """The mean of twelve frames, without each point's least and greatest."""
+    frames = input_of("frames", *SIZE, 12)
+    sample = frames[x, y, over(frames, 2).x]
+    value = hl.sum(sample) - hl.minimum(sample) - hl.maximum(sample)
+    return output_of(func_of("middle", (x, y), value / 10), *SIZE)
 
 
-def grouped_layer() -> hl.Func:
-    """Each output plane mixes the eight input planes of its group."""
-    planes, weights = input_of("planes", 64, 64, 128, 16), input_of("weights", 8, 128)
-    r = hl.RDom([(0, 8)]).x
-    total = hl.sum(weights[r, c] * planes[x, y, c // 8 * 8 + r, n])
-    return output_of(func_of("mixed", (x, y, c, n), hl.max(total, 0)), 64, 64, 128, 16)
+def see_through() -> hl.Func:
+    """The light that is left after each slice of a volume."""
+    volume = input_of("volume", 256, 256, 128)
+    t, left = hl.RDom([(1, 127)]).x, func_of("left", (x, y, z), 1 - volume[x, y, z] / 64)
+    left[x, y, t] *= left[x, y, t - 1]
+    return output_of(func_of("glow", (x, y, z), left[x, y, z] * volume[x, y, z]), 256, 256, 128)
 
 
-def unit_rows() -> hl.Func:
-    rows = input_of("rows", 384, 32768)
-    r = over(rows, 0).x
-    length = func_of("length", (y,), hl.sqrt(hl.sum(rows[r, y] * rows[r, y])))
-    return output_of(func_of("unit", (x, y), rows[x, y] / length[y]), 384, 32768)
+def shadows() -> hl.Func:
+    """How far each point lies below the rays that graze the ground to its left."""
+    heights = input_of("heights", 1024, 8192)
+    t, ray = hl.RDom([(1, 1023)]).x, func_of("ray", (x, y), heights[x, y])
+    ray[t, y] = hl.max(ray[t, y], ray[t - 1, y] - 1 / 64)
+    return output_of(func_of("depth", (x, y), ray[x, y] - heights[x, y]), 1024, 8192)
 
 
-def kronecker() -> hl.Func:
-    a, b = input_of("a", 128, 128), input_of("b", 32, 32)
-    value = a[x // 32, y // 32] * b[x % 32, y % 32]
-    return output_of(func_of("product", (x, y), value), 4096, 4096)
+def cell_colours() -> hl.Func:
+    """Sixteen bins for each 32x32 cell."""
+    image, r = input_of("image", 4096, 2048, kind=BYTE), hl.RDom([(0, 32), (0, 32)])
+    counts = func_of("counts", (z, x, y), hl.i32(0))
+    counts[hl.i32(image[32 * x + r.x, 32 * y + r.y] / 16), x, y] += 1
+    return output_of(func_of("shares", (z, x, y), hl.f32(counts[z, x, y]) / 1024), 16, 128, 64)
 
 
-def cheapest_route() -> hl.Func:
-    """A matrix product with minima for sums, and sums for products."""
-    first, second = input_of("first", 256, 1024), input_of("second", 1024, 256)
-    r = over(first, 0).x
-    value = hl.minimum(first[r, y] + second[x, r])
-    return output_of(func_of("cheapest", (x, y), value), 1024, 1024)
+def shuffle_planes() -> hl.Func:
+    """Planes become the innermost dimension, each with a scale."""
+    planes, scales = input_of("planes", 56, 56, 128, 32), input_of("scales", 128)
+    value = planes[x, y, c, n] * scales[c]
+    return output_of(func_of("turned", (c, x, y, n), value), 128, 56, 56, 32)
 
 
-def move_points() -> hl.Func:
-    """Interleaved coordinates go through a projection."""
-    points, matrix = input_of("points", 4, 2**22), input_of("matrix", 4, 4)
+def halving_layer() -> hl.Func:
+    """A 2x2 filter over 32 planes, at every second point."""
+    planes, weights = input_of("planes", 32, 112, 112, 8), input_of("weights", 64, 32, 2, 2)
+    r = hl.RDom([(0, 32), (0, 2), (0, 2)])
+    total = hl.sum(weights[c, r.x, r.y, r.z] * planes[r.x, 2 * x + r.y, 2 * y + r.z, n])
+    return output_of(func_of("halved", (c, x, y, n), hl.max(total, 0)), 64, 56, 56, 8)
+
+
+def causal_filter() -> hl.Func:
+    """Each channel's last four steps, through a smooth gate."""
+    steps, taps = input_of("steps", 1024, 2051, 4), input_of("taps", 1024, 4)
     r = hl.RDom([(0, 4)]).x
-    moved = func_of("moved", (c, x), hl.sum(matrix[r, c] * points[r, x]))
-    return output_of(func_of("seen", (c, x), moved[c, x] / (moved[3, x] + 1)), 3, 2**22)
+    total = func_of("total", (c, x, n), hl.sum(taps[c, r] * steps[c, x + r, n]))
+    value = total[c, x, n] / (1 + hl.exp(-total[c, x, n]))
+    return output_of(func_of("gated", (c, x, n), value), 1024, 2048, 4)
 
 
-def reaction() -> hl.Func:
-    """Two substances spread, and one feeds on the other."""
-    field = _edged(input_of("field", 2048, 2048, 2))
-    around = sum(field[x + i, y, c] + field[x, y + i, c] for i in (-1, 1))
-    eaten = func_of("eaten", (x, y), field[x, y, 0] * field[x, y, 1] * field[x, y, 1])
-    value = field[x, y, c] / 2 + around / 8 + hl.select(c == 0, -1, 1) * eaten[x, y]
-    return output_of(func_of("next", (x, y, c), value), 2048, 2048, 2)
+def block_scales() -> hl.Func:
+    """Each run of 32 values is divided by its largest."""
+    rows, r = input_of("rows", 4096, 2048), hl.RDom([(0, 32)]).x
+    peak = func_of("peak", (x, y), hl.maximum(hl.abs(rows[32 * x + r, y])))
+    return output_of(func_of("scaled", (x, y), rows[x, y] / (peak[x // 32, y] + 1)), 4096, 2048)
 
 
-def fading_trail() -> hl.Func:
-    """Each frame's departure from a running average of those before it."""
-    frames = input_of("frames", 640, 360, 64)
-    t, average = hl.RDom([(1, 63)]).x, func_of("average", (x, y, z), frames[x, y, z])
-    average[x, y, t] = (7 * average[x, y, t - 1] + frames[x, y, t]) / 8
-    value = hl.abs(frames[x, y, z] - average[x, y, z])
-    return output_of(func_of("departure", (x, y, z), value), 640, 360, 64)
+def differing_bits() -> hl.Func:
+    """Between each two codes of 256 bits."""
+    a, b = (input_of(name, 8, 2048, kind=hl.UInt(32)) for name in "ab")
+    r = hl.RDom([(0, 8)]).x
+    return output_of(func_of("bits", (x, y), hl.sum(hl.popcount(a[r, x] ^ b[r, y]))), 2048, 2048)
 
 
-def zero_crossings() -> hl.Func:
-    """How often the sign changes in each of a sound's overlapping windows."""
-    sound, r = input_of("sound", 2**23 + 257), hl.RDom([(0, 512)]).x
-    high = func_of("high", (x,), sound[x] > 0.5)
-    count = hl.sum(hl.i32(high[256 * x + r] != high[256 * x + r + 1]))
-    return output_of(func_of("crossings", (x,), count), 2**15)
+def bumps() -> hl.Func:
+    """A sum of 32 bell curves."""
+    table = input_of("table", 3, 32)
+    r = over(table, 1).x
+    east, south = x / 2048.0 - table[0, r], y / 1024.0 - table[1, r]
+    value = hl.sum(table[2, r] * hl.exp(-(east * east + south * south)))
+    return output_of(func_of("height", (x, y), value), 2048, 1024)
+
+
+def row_fits() -> hl.Func:
+    """The slope of a line through each row."""
+    rows = input_of("rows", 1024, 16384)
+    r = over(rows, 0).x
+    sums = func_of("sums", (y,), hl.f32(0))
+    sums[y] += rows[r, y] * (r + 1)
+    return output_of(func_of("slope", (y,), sums[y] / (hl.sum(rows[r, y]) + 1)), 16384)
+
+
+def stress() -> hl.Func:
+    """The divergence of a field of three components, with two neighbours a side."""
+    field, value = input_of("field", 196, 196, 196, 3), hl.f32(0)
+    for axis in range(3):
+        for step, weight in ((-2, 1), (-1, -8), (1, 8), (2, -1)):
+            at = [var + 2 + step * (d == axis) for d, var in enumerate((x, y, z))]
+            value += weight * field[(*at, axis)]
+    return output_of(func_of("divergence", (x, y, z), value / 12), 192, 192, 192)
+
+
+def double_rate() -> hl.Func:
+    """A sound at twice its rate, with eight taps for each phase."""
+    sound, taps = input_of("sound", 2**21 + 7, 4), input_of("taps", 8, 2)
+    r = hl.RDom([(0, 8)]).x
+    value = hl.sum(taps[r, x % 2] * sound[x // 2 + r, c])
+    return output_of(func_of("quicker", (x, c), value), 2**22, 4)
 
 
 ALL = (
-    *(hill_shade, green_screen, band_pass, local_patterns, streak, tone_curves, kaleidoscope),
-    *(noise_map, brightest_slice, across_channels, grouped_layer, unit_rows, kronecker),
-    *(cheapest_route, move_points, reaction, fading_trail, zero_crossings),
+    *(emboss, disc_blur, top_hat, hot_pixels, ridges, fine_detail, displace, quadratic_colour),
+    *(flat_field, middle_frame, see_through, shadows, cell_colours, shuffle_planes, halving_layer),
+    *(causal_filter, block_scales, differing_bits, bumps, row_fits, stress, double_rate),
 )

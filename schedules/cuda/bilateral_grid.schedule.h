@@ -34,9 +34,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, zo{"zo$gpu"}, zu{"zu$gpu"};
         Var thread{"thread$gpu"}, tile{"tile$gpu"}, y_launch{"y_launch$gpu"}, whole{"whole$gpu"};
         Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"}, ci{"ci$gpu"};
-        Var round{"round$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
+        Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"}, round{"round$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
@@ -95,14 +93,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(thread)
             .never_partition_all();
         grid.update(0).specialize(grid_in_fast_path)
-            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .rename(x, x)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(rxu, rxo, ry, thread, xo, yo, c)
-            .unroll(rxu)
+            .reorder(rx, ry, thread, xo, yo, c)
             .gpu_threads(thread)
             .never_partition_all();
         grid
@@ -123,12 +119,10 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         grid.update(0)
-            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .reorder(rxu, rxo, ry, xi, yi, xo, yo, c, y_launch)
-            .unroll(rxu)
+            .reorder(rx, ry, xi, yi, xo, yo, c, y_launch)
             .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -219,13 +213,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(y, yo, yu, 3, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
-            .rename(c, c)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, zi, thread)
-            .fuse(thread, ci, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo, zo, co)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(yu, cu, round, thread, xo, yo, zo, co)
             .unroll(yu)
+            .unroll(cu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
@@ -250,7 +243,8 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         blur_x_for_blur_y
             .compute_at(blur_y, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 7, TailStrategy::GuardWithIf);
+            .unroll(y, 7, TailStrategy::GuardWithIf)
+            .unroll(c, 2, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

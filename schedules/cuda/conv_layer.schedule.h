@@ -59,7 +59,7 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
             .unroll(c, 4, TailStrategy::GuardWithIf)
             .unroll(x, 4, TailStrategy::GuardWithIf);
         conv.update(0)
-            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .reorder(c, x, y, n, ry, rxu, rxo, rz)
             .unroll(rxu)
             .unroll(ry)
@@ -70,12 +70,12 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
             .store_in(MemoryType::Stack)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
-            .unroll(i1, 2, TailStrategy::GuardWithIf)
+            .unroll(i1, 4, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
         features_im_staged
             .compute_at(conv, rxo)
             .store_in(MemoryType::Stack)
-            .split(i0, i0, i0u, 2, TailStrategy::GuardWithIf)
+            .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
             .unroll(i1, 6, TailStrategy::GuardWithIf);
         bias_im_staged

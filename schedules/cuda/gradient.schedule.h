@@ -27,14 +27,14 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2 = taps_d_def.rvars(0)[1];
         Var x = conv.args()[0];
         Var y = conv.args()[1];
-        RVar tap_y = conv.rvars(0)[1];
         RVar tap_x = conv.rvars(0)[0];
+        RVar tap_y = conv.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
         RVar ry = pixels_d_def.rvars(0)[1];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"};
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
+        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
         Var xu{"xu$gpu"}, x_launch{"x_launch$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
@@ -44,8 +44,8 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, rx_2_lane_lane_k{"rx_2_lane_lane_k$gpu"};
-        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"};
-        RVar tap_yu{"tap_yu$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"}, ry_2_laneu{"ry_2_laneu$gpu"};
+        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"};
+        RVar ry_2_laneu{"ry_2_laneu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -70,31 +70,28 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
         Func taps_d_def_partial3_in = taps_d_def_partial3.in();
 
-        // Kernel 1: conv_in, 32x2 threads, 2 points each
+        // Kernel 1: conv_in, 64 threads, 2 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, xo, y, y_launch)
+            .unroll(xs)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0)
-            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
-            .unroll(tap_x)
-            .unroll(tap_yu);
+        conv.update(0).unroll(tap_x).unroll(tap_y);
 
-        // Kernel 2: conv_d_def, 64x2 threads, 4 points each
+        // Kernel 2: conv_d_def, 32x4 threads, 4 points each
         conv_d_def
             .compute_root()
             .align_storage(x, 32)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo, y_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo)

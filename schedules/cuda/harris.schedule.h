@@ -117,12 +117,12 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
         gray
             .compute_at(harris, xo)
             .split(x, xo, xi, 68, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 20, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
+            .reorder(yu, round, thread, xo, yo)
+            .unroll(yu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

@@ -88,7 +88,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(thread)
             .never_partition_all();
         columns.update(0).specialize(columns_in_fast_path)
-            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
+            .split(down_x, down_xo, down_xu, 16, TailStrategy::GuardWithIf)
             .rename(x, x)
             .split(x, xo, xi, 4, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c)
@@ -121,7 +121,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi, yi)
             .never_partition_all();
         columns.update(0)
-            .split(down_x, down_xo, down_xu, 32, TailStrategy::GuardWithIf)
+            .split(down_x, down_xo, down_xu, 16, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(c, co, ci, 3, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 4, TailStrategy::GuardWithIf)

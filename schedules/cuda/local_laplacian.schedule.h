@@ -29,21 +29,22 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_1 = funcs[18];
         Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
+        Func band_2 = funcs[23];
         Func gray_rows_2 = funcs[24];
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
         Func remapped_rows_5 = funcs[33];
-        Func band_4 = funcs[37];
         Func gray_4 = funcs[39];
+        Func remapped_rows_6 = funcs[40];
         Func remapped_6 = funcs[41];
-        Func gray_rows_5 = funcs[45];
-        Func gray_5 = funcs[46];
         Func remapped_7 = funcs[48];
-        Func band_6 = funcs[51];
-        Func gray_6 = funcs[53];
+        Func gray_rows_6 = funcs[52];
         Func result_7 = funcs[56];
+        Func result_5_columns = funcs[60];
         Func result_5 = funcs[62];
+        Func result_4 = funcs[65];
+        Func result_3_columns = funcs[66];
         Func result_3 = funcs[68];
         Func result_2 = funcs[71];
         Func result_1 = funcs[74];
@@ -157,35 +158,34 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(k, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 64x2 threads, 4 points each
+        // Kernel 4: remapped_2, 64 threads, 4 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1047550 &&
+            enhanced_buffer.dim(1).extent() <= 523270 &&
             enhanced_buffer.dim(1).extent() >= 16;
         remapped_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .reorder(yu, xi, xo, yo, k, k_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_2
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 415, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .reorder(yu, xi, block, x_launch, y_launch, k_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         remapped_1_for_remapped_rows_2
             .compute_at(remapped_2, xi)
@@ -193,26 +193,27 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 5: gray_rows_1, 128 threads, 4 points each
+        // Kernel 5: gray_rows_1, 64x2 threads, 4 points each
         gray_rows_1.compute_root().align_storage(x, 32);
         Expr gray_rows_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 261126 &&
+            enhanced_buffer.dim(1).extent() <= 523266 &&
             enhanced_buffer.dim(1).extent() >= 8;
         gray_rows_1.specialize(gray_rows_1_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .reorder(yu, xi, xo, yo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         gray_rows_1
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1662, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         gray_for_gray_rows_1
             .compute_at(gray_rows_1, xi)
@@ -255,12 +256,47 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: gray_2, 32 threads, 4 points each
+        // Kernel 7: band_2, 32x4 threads, 4 points each
+        band_2
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0)
+            .align_bounds(y, 2, 0);
+        Expr band_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 1048542;
+        band_2.specialize(band_2_fast_path)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo, k, k_launch)
+            .unroll(xu)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
+        band_2
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 8: gray_2, 32 threads, 4 points each
         gray_2.compute_root().align_storage(x, 32);
-        Expr gray_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523270 &&
-            enhanced_buffer.dim(1).extent() >= 16;
-        gray_2.specialize(gray_2_fast_path)
+        gray_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .reorder(yu, xi, xo, yo)
@@ -282,7 +318,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 8: remapped_4, 32x4 threads, 4 points each
+        // Kernel 9: remapped_4, 32x4 threads, 4 points each
         remapped_4.compute_root();
         Expr remapped_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387494 &&
@@ -318,7 +354,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 9: remapped_rows_5, 32x4 threads, 4 points each
+        // Kernel 10: remapped_rows_5, 32x4 threads, 4 points each
         remapped_rows_5.compute_root();
         Expr remapped_rows_5_fast_path =
             enhanced_buffer.dim(1).extent() <= 16776006 &&
@@ -353,32 +389,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: band_4, 32x4 threads, 4 points each
-        band_4
-            .compute_root()
-            .align_bounds(x, 2, 0)
-            .align_bounds(y, 2, 0)
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xu, yu, xi, yi, block, x_launch, y_launch, k_launch)
-            .unroll(xu)
-            .unroll(yu)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
-
         // Kernel 11: gray_4, 32 threads
         gray_4.compute_root();
         Expr gray_4_fast_path =
@@ -397,25 +407,25 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 12: remapped_6, 32 threads
-        remapped_6.compute_root();
-        Expr remapped_6_fast_path =
+        // Kernel 12: remapped_rows_6, 32 threads
+        remapped_rows_6.compute_root();
+        Expr remapped_rows_6_fast_path =
             enhanced_buffer.dim(1).extent() <= 2096198;
-        remapped_6.specialize(remapped_6_fast_path)
+        remapped_rows_6.specialize(remapped_rows_6_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(xi, xo, y, k, k_launch)
             .gpu_blocks(xo, y, k)
             .gpu_threads(xi)
             .never_partition_all();
-        remapped_6
+        remapped_rows_6
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 50, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, y, block)
             .fuse(block, k, block)
             .reorder(xi, block, x_launch, y_launch, k_launch)
@@ -423,14 +433,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 13: result_5, 256 threads, 27,144 shared bytes
-        result_5.compute_root();
-        Expr result_5_fast_path =
-            enhanced_buffer.dim(0).extent() >= 512 &&
-            enhanced_buffer.dim(1).extent() <= 16776774 &&
-            enhanced_buffer.dim(1).extent() >= 512 &&
+        // Kernel 13: result_4, 256 threads, 13,040 shared bytes
+        result_4.compute_root();
+        Expr result_4_fast_path =
+            enhanced_buffer.dim(0).extent() >= 256 &&
+            enhanced_buffer.dim(1).extent() <= 8388390 &&
+            enhanced_buffer.dim(1).extent() >= 256 &&
             shades == 8;
-        result_5.specialize(result_5_fast_path)
+        result_4.specialize(result_4_fast_path)
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 16, TailStrategy::ShiftInwards)
@@ -441,25 +451,61 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_5
+        result_4
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 24, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_7.compute_at(result_5, tile);
-        result_7.specialize(result_5_fast_path)
+        result_5.compute_at(result_4, tile);
+        result_5.specialize(result_4_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_5
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_5_columns.compute_at(result_4, tile);
+        result_5_columns.specialize(result_4_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_5_columns
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_7.compute_at(result_4, tile);
+        result_7.specialize(result_4_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -472,19 +518,19 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_6.compute_at(result_5, tile);
-        gray_6.specialize(result_5_fast_path)
+        gray_rows_6.compute_at(result_4, tile);
+        gray_rows_6.specialize(result_4_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_6
+        gray_rows_6
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
@@ -492,42 +538,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        band_6.compute_at(result_5, tile);
-        band_6.specialize(result_5_fast_path)
+        remapped_7.compute_at(result_4, tile);
+        remapped_7.specialize(result_4_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, ko)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        band_6
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_7.compute_at(result_5, tile);
-        remapped_7.specialize(result_5_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -552,72 +568,56 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_5.compute_at(result_5, tile);
-        gray_5.specialize(result_5_fast_path)
+        remapped_6.compute_at(result_4, tile);
+        remapped_6.specialize(result_4_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 40, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 40, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .rename(k, k)
+            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
+            .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
+            .fuse(thread, ki, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
+            .reorder(ku, round, thread, xo, yo, ko)
+            .unroll(ku)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_5
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_rows_5.compute_at(result_5, tile);
-        gray_rows_5.specialize(result_5_fast_path)
+        remapped_6
             .rename(x, x)
-            .split(x, xo, xi, 82, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 40, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        gray_rows_5
+            .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 14: result_1, 256 threads, 4 points each, 2,000 shared bytes
-        result_1
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
-        Expr result_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1048554;
-        result_1.specialize(result_1_fast_path)
+        // Kernel 14: result_3, 256 threads, 896 shared bytes
+        result_3.compute_root();
+        Expr result_3_fast_path =
+            enhanced_buffer.dim(0).extent() >= 256 &&
+            enhanced_buffer.dim(1).extent() <= 2097078 &&
+            enhanced_buffer.dim(1).extent() >= 64;
+        result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, thread, xo, yo)
-            .unroll(xu)
-            .unroll(yu)
+            .reorder(thread, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_1
+        result_3
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
@@ -627,30 +627,64 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo)
             .gpu_threads(thread)
             .never_partition_all();
-        result_2
-            .compute_at(result_1, xo)
-            .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_3
-            .compute_at(result_1, xo)
-            .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+        result_3_columns
+            .compute_at(result_3, xo)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
+            .reorder(yu, thread, xo, yo)
+            .unroll(yu)
             .gpu_threads(thread)
             .never_partition_all();
 
-        // Kernel 15: enhanced, 64x4 threads, 12 points each
+        // Kernel 15: result_2, 32x8 threads
+        result_2.compute_root().align_storage(x, 32);
+        result_2.specialize(band_2_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_2
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 16: result_1, 32x4 threads, 2 points each
+        result_1
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0);
+        Expr result_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 262134;
+        result_1.specialize(result_1_fast_path)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(xu, xi, yi, xo, yo)
+            .unroll(xu)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
+        result_1
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 17: enhanced, 32x4 threads, 12 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
             enhanced_buffer.dim(1).extent() <= 524280 &&
@@ -661,7 +695,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::RoundUp)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
@@ -675,10 +709,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .partition(xi, Partition::Auto)
             .partition(yi, Partition::Auto);
         enhanced
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 24, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)

@@ -33,7 +33,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar search_y = total.rvars(0)[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, dxo{"dxo$gpu"};
         Var dxs{"dxs$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, dxu{"dxu$gpu"};
-        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, y_launch{"y_launch$gpu"};
+        Var round{"round$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, y_launch{"y_launch$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -86,12 +86,11 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         distance
             .compute_at(column_in, xo)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 40, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 38, TailStrategy::GuardWithIf)
             .split(dx, dxo, dxu, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(yu, dxu, thread, xo, yo, dxo, dy)
-            .unroll(yu)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(dxu, round, thread, xo, yo, dxo, dy)
             .unroll(dxu)
             .gpu_threads(thread)
             .never_partition_all();

@@ -25,7 +25,6 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         RVar rx = product.rvars(0)[0];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var io{"io$gpu"}, ii{"ii$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Kernel 1: matmuls, 12x2x4 threads, 8 points each
         matmuls
@@ -46,9 +45,8 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         product.update(0)
-            .split(rx, rxo, rxu, 11, TailStrategy::GuardWithIf)
-            .reorder(x, y, i, rxu, rxo)
-            .unroll(rxu)
+            .reorder(x, y, i, rx)
+            .unroll(rx)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
     };

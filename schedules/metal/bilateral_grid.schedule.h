@@ -125,23 +125,24 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .unroll(i0, 8, TailStrategy::GuardWithIf)
             .unroll(i1, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_x, 32 threads, 8 points each
+        // Kernel 3: blur_x, 32x2 threads, 8 points each
         blur_x.compute_root();
         Expr blur_x_fast_path =
-            filtered_buffer.dim(1).extent() <= 262082;
+            filtered_buffer.dim(1).extent() <= 524226;
         blur_x.specialize(blur_x_fast_path)
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 4, TailStrategy::RoundUp)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
             .fuse(zo, co, block_z)
-            .reorder(zu, cu, xi, xo, y, block_z, z_launch)
+            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
             .unroll(zu)
             .unroll(cu)
-            .gpu_blocks(xo, y, block_z)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         blur_x
             .rename(x, x)
@@ -149,17 +150,18 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 325, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
             .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
-            .fuse(xo, y, block)
+            .fuse(xo, yo, block)
             .fuse(block, zo, block)
             .fuse(block, co, block)
-            .reorder(zu, cu, xi, block, x_launch, y_launch, z_launch)
+            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         grid_in
             .compute_at(blur_x, xi)

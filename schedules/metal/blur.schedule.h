@@ -21,28 +21,31 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         Var x = blur.args()[0];
         Var y = blur.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"};
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 64x2 threads, 4 points each
+        // Kernel 1: blur, 32x4 threads, 8 points each
         Expr blur_fast_path =
-            blur_buffer.dim(1).extent() <= 524280 &&
+            blur_buffer.dim(0).extent() >= 2 &&
+            blur_buffer.dim(1).extent() <= 1048560 &&
             blur_buffer.dim(1).extent() >= 4;
         blur.specialize(blur_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         blur
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2048, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -50,6 +53,7 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
         blur_x
             .compute_at(blur, xi)
             .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
     };
 

@@ -16,6 +16,7 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs) {
+        Func bias_im = funcs[0];
         Func conv = funcs[3];
         Func relu = funcs[4];
 
@@ -23,35 +24,52 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Var x = relu.args()[1];
         Var y = relu.args()[2];
         Var n = relu.args()[3];
+        RVar rz = conv.rvars(0)[2];
         RVar ry = conv.rvars(0)[1];
         RVar rx = conv.rvars(0)[0];
-        RVar rz = conv.rvars(0)[2];
-        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"};
-        Var block_z{"block_z$gpu"};
+        Var i0 = bias_im.args()[0];
+        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"};
+        Var yu{"yu$gpu"}, block_z{"block_z$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"};
+        Var round{"round$gpu"};
 
-        // Kernel 1: relu, 32x2 threads, 32 points each
+        // Funcs that the kernels below add
+        Func bias_im_staged = bias_im.in(conv);
+
+        // Kernel 1: relu, 32 threads, 32 points each, 256 shared bytes
         relu
-            .split(c, co, ci, 128, TailStrategy::GuardWithIf)
-            .split(ci, ci, cu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xu, 8, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 2, TailStrategy::GuardWithIf)
-            .fuse(y, co, block_z)
-            .reorder(cu, xu, ci, xi, xo, n, block_z)
+            .split(c, co, ci, 64, TailStrategy::GuardWithIf)
+            .split(ci, ci, cu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
+            .fuse(yo, n, block_z)
+            .reorder(cu, xu, yu, ci, co, xo, block_z)
             .unroll(cu)
             .unroll(xu)
-            .gpu_blocks(xo, n, block_z)
-            .gpu_threads(ci, xi)
+            .unroll(yu)
+            .gpu_blocks(co, xo, block_z)
+            .gpu_threads(ci)
             .never_partition_all();
         conv
             .compute_at(relu, ci)
             .store_in(MemoryType::Stack)
-            .unroll(c, 4, TailStrategy::GuardWithIf)
-            .unroll(x, 8, TailStrategy::GuardWithIf);
+            .unroll(c, 2, TailStrategy::GuardWithIf)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         conv.update(0)
-            .reorder(c, x, y, n, ry, rx, rz)
+            .reorder(c, x, y, n, rz, ry, rx)
             .unroll(ry)
-            .unroll(c, 4, TailStrategy::GuardWithIf)
-            .unroll(x, 8, TailStrategy::GuardWithIf);
+            .unroll(rz)
+            .unroll(c, 2, TailStrategy::GuardWithIf)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf);
+        bias_im_staged
+            .compute_at(relu, co)
+            .split(i0, i0o, i0i, 64, TailStrategy::GuardWithIf)
+            .split(i0i, round, i0i, 32, TailStrategy::GuardWithIf)
+            .reorder(round, i0i, i0o)
+            .unroll(round)
+            .gpu_threads(i0i)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

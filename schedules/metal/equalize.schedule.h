@@ -16,7 +16,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
-        Func luma = funcs[1];
         Func histogram = funcs[2];
         Func cdf = funcs[3];
         Func lift = funcs[4];
@@ -27,17 +26,17 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var level = histogram.args()[0];
         RVar step_x = cdf.rvars(0)[0];
         Var x = equalized.args()[0];
-        Var y = equalized.args()[1];
         Var c = equalized.args()[2];
+        Var y = equalized.args()[1];
         Var pixel_x_lane_part{"pixel_x_lane_part$gpu"}, pixel_y_lane_part{"pixel_y_lane_part$gpu"};
         Var pixel_x_lane_lane_part{"pixel_x_lane_lane_part$gpu"};
         Var pixel_x_lane_parto{"pixel_x_lane_parto$gpu"};
         Var pixel_x_lane_parti{"pixel_x_lane_parti$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"}, block{"block$gpu"};
+        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"};
+        Var pixel_x_lane_partu{"pixel_x_lane_partu$gpu"}, block{"block$gpu"};
         Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
-        Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"};
-        Var xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"};
+        Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
+        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, round{"round$gpu"};
         RVar pixel_x_k{"pixel_x_k$gpu"}, pixel_x_lane{"pixel_x_lane$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
         RVar pixel_x_lane_k{"pixel_x_lane_k$gpu"}, pixel_x_lane_lane{"pixel_x_lane_lane$gpu"};
@@ -57,7 +56,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Func histogram_partial2 = histogram.update(0)
             .rfactor(pixel_x_lane_lane, pixel_x_lane_lane_part);
         Func histogram_partial2_in = histogram_partial2.in();
-        Func luma_for_lift = luma.in(lift);
 
         // Kernel 1: histogram_partial, 32x4 threads, 4 points each
         histogram_partial
@@ -72,13 +70,15 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(pixel_x_lane_parti, leveli)
             .never_partition_all();
 
-        // Kernel 2: histogram_partial.update(0), 32 threads
+        // Kernel 2: histogram_partial.update(0), 32 threads, 2 points each
         histogram_partial.update(0)
             .rename(pixel_x_lane_part, pixel_x_lane_part)
             .rename(pixel_y_lane_part, pixel_y_lane_part)
-            .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 32, TailStrategy::GuardWithIf)
+            .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 64, TailStrategy::GuardWithIf)
+            .split(pixel_x_lane_parti, pixel_x_lane_parti, pixel_x_lane_partu, 2, TailStrategy::GuardWithIf)
             .fuse(pixel_x_lane_parto, pixel_y_lane_part, block)
-            .reorder(pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
+            .reorder(pixel_x_lane_partu, pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
+            .unroll(pixel_x_lane_partu)
             .gpu_blocks(block)
             .gpu_threads(pixel_x_lane_parti)
             .never_partition_all()
@@ -120,48 +120,47 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(step_xu)
             .gpu_single_thread();
 
-        // Kernel 5: equalized, 128 threads, 12 points each
+        // Kernel 5: equalized, 128 threads, 12 points each, 2,048 shared bytes
         Expr equalized_fast_path =
-            equalized_buffer.dim(0).extent() >= 2 &&
-            equalized_buffer.dim(1).extent() <= 131070 &&
-            equalized_buffer.dim(1).extent() >= 2 &&
+            equalized_buffer.dim(0).extent() >= 512 &&
+            equalized_buffer.dim(1).extent() <= 65535 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 512, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xi, xo, yo, co)
+            .reorder(xu, cu, xi, xo, y, co)
             .unroll(xu)
-            .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(xi)
+            .never_partition_all();
+        Expr equalized_fast_path_2 =
+            equalized_buffer.dim(1).extent() <= 65535 &&
+            equalized_buffer.dim(2).extent() <= 65535;
+        equalized.specialize(equalized_fast_path_2)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .reorder(cu, xi, xo, y, co)
+            .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
             .never_partition_all();
         equalized
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
-            .gpu_blocks(block)
+            .reorder(cu, xi, xo, y, co)
+            .gpu_blocks(xo)
             .gpu_threads(xi)
             .never_partition_all();
         lift
-            .compute_at(equalized, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
-        luma_for_lift
-            .compute_at(equalized, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .compute_at(equalized, xo)
+            .split(x, xo, xi, 512, TailStrategy::GuardWithIf)
+            .split(xi, round, xi, 128, TailStrategy::GuardWithIf)
+            .reorder(round, xi, xo, y)
+            .unroll(round)
+            .gpu_threads(xi)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

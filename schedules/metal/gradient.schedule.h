@@ -27,10 +27,10 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2 = taps_d_def.rvars(0)[1];
         Var x = conv.args()[0];
         Var y = conv.args()[1];
-        RVar tap_y = conv.rvars(0)[1];
         RVar tap_x = conv.rvars(0)[0];
-        RVar rx = pixels_d_def.rvars(0)[0];
+        RVar tap_y = conv.rvars(0)[1];
         RVar ry = pixels_d_def.rvars(0)[1];
+        RVar rx = pixels_d_def.rvars(0)[0];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
@@ -41,7 +41,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var ry_2_lane_partu{"ry_2_lane_partu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
-        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
+        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -61,22 +61,20 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 32x2 threads, 8 points each
+        // Kernel 1: conv_in, 32x2 threads, 4 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
             .reorder(xs, xi, yi, xo, yo, y_launch)
+            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0)
-            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
-            .unroll(tap_x)
-            .unroll(tap_yu);
+        conv.update(0).unroll(tap_x).unroll(tap_y);
 
         // Kernel 2: conv_d_def, 128 threads, 4 points each
         conv_d_def
@@ -92,15 +90,15 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(xi, Partition::Auto);
 
-        // Kernel 3: d_image, 32x2 threads, 8 points each
+        // Kernel 3: d_image, 32x2 threads, 16 points each
         Expr d_image_fast_path =
             d_image_buffer.dim(0).extent() >= 2 &&
-            d_image_buffer.dim(1).extent() <= 524280 &&
-            d_image_buffer.dim(1).extent() >= 4;
+            d_image_buffer.dim(1).extent() <= 1048560 &&
+            d_image_buffer.dim(1).extent() >= 8;
         d_image.specialize(d_image_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
@@ -120,13 +118,12 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .compute_at(d_image, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
         pixels_d_def.update(0)
-            .reorder(x, y, rx, ry)
-            .unroll(rx)
+            .reorder(x, y, ry, rx)
             .unroll(ry)
             .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
 
         // Kernel 4: taps_d_def_partial2_in, 256 threads, 2,048 shared bytes
         taps_d_def_partial2_in.compute_root().reorder_storage(rx_2_lane_lane_part, x, y);
@@ -181,25 +178,19 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .reorder(x, y, rx_2_lane_part, ry_2_lane_part, rx_2_k, ry_2_k)
             .unroll(ry_2_lane_part, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 5: d_kernel, 5x5 threads
-        Expr d_kernel_fast_path =
-            wanted.dim(0).extent() >= 128 &&
-            wanted.dim(1).extent() >= 4 &&
-            d_kernel_buffer.dim(1).extent() <= 327675;
-        d_kernel.specialize(d_kernel_fast_path)
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+        // Kernel 5: d_kernel, 1 threads
+        d_kernel.specialize(taps_d_def_partial2_in_fast_path)
+            .split(x, xo, xi, 1, TailStrategy::GuardWithIf)
+            .reorder(xi, xo, y)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
             .never_partition_all();
         d_kernel
-            .split(x, xo, xi, 5, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 5, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 4, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(x, xo, xi, 1, TailStrategy::GuardWithIf)
+            .split(y, y_launch, y, 20, TailStrategy::GuardWithIf)
+            .reorder(xi, xo, y, y_launch)
+            .gpu_blocks(xo, y)
+            .gpu_threads(xi)
             .never_partition_all();
         taps_d_def.compute_at(d_kernel, xi).store_in(MemoryType::Stack);
         taps_d_def.update(0).unroll(rx_2_lane_lane);

@@ -18,35 +18,34 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
     const auto schedule = [](const std::vector<Func> &funcs, auto find_param) {
         Func image_im = funcs[0];
         Func luma = funcs[3];
+        Func gray = funcs[4];
         Func boost = funcs[5];
         Func remapped = funcs[6];
         Func remapped_rows_1 = funcs[7];
         Func remapped_1 = funcs[8];
         Func remapped_rows_2 = funcs[12];
         Func remapped_2 = funcs[13];
+        Func gray_rows_1 = funcs[17];
+        Func gray_1 = funcs[18];
         Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
-        Func gray_rows_2 = funcs[24];
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
-        Func gray_rows_3 = funcs[31];
-        Func gray_3 = funcs[32];
         Func remapped_rows_5 = funcs[33];
         Func remapped_5 = funcs[34];
-        Func remapped_4_columns = funcs[35];
+        Func band_4 = funcs[37];
+        Func gray_rows_4 = funcs[38];
+        Func gray_4 = funcs[39];
         Func remapped_rows_6 = funcs[40];
         Func remapped_6 = funcs[41];
-        Func remapped_5_columns = funcs[42];
         Func gray_rows_5 = funcs[45];
+        Func gray_5 = funcs[46];
         Func remapped_rows_7 = funcs[47];
-        Func remapped_6_columns = funcs[49];
-        Func band_6 = funcs[51];
-        Func gray_rows_6 = funcs[52];
-        Func gray_rows_7 = funcs[54];
+        Func remapped_7 = funcs[48];
+        Func gray_6 = funcs[53];
         Func result_7 = funcs[56];
         Func result_5 = funcs[62];
-        Func result_4 = funcs[65];
         Func result_3 = funcs[68];
         Func result_2 = funcs[71];
         Func result_1 = funcs[74];
@@ -62,9 +61,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
-        Var whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var c_launch{"c_launch$gpu"};
+        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xs{"xs$gpu"}, thread{"thread$gpu"};
+        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -72,11 +71,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         // Funcs that the kernels below add
         Func remapped_for_remapped_rows_1 = remapped.in(remapped_rows_1);
         Func remapped_1_for_remapped_rows_2 = remapped_1.in(remapped_rows_2);
+        Func gray_for_gray_rows_1 = gray.in(gray_rows_1);
         Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
         Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
-        Func gray_2_for_gray_rows_3 = gray_2.in(gray_rows_3);
         Func remapped_4_for_remapped_rows_5 = remapped_4.in(remapped_rows_5);
         Func remapped_5_for_remapped_rows_6 = remapped_5.in(remapped_rows_6);
+        Func gray_4_for_gray_rows_5 = gray_4.in(gray_rows_5);
         Func remapped_6_for_remapped_rows_7 = remapped_6.in(remapped_rows_7);
         Func image_im_for_enhanced = image_im.in(enhanced);
 
@@ -192,7 +192,34 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
 
-        // Kernel 5: remapped_3, 64x2 threads, 4 points each
+        // Kernel 5: gray_1, 128 threads, 4 points each
+        gray_1.compute_root().align_storage(x, 32);
+        Expr gray_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 261126 &&
+            enhanced_buffer.dim(1).extent() >= 8;
+        gray_1.specialize(gray_1_fast_path)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .reorder(yu, xi, xo, yo)
+            .unroll(yu)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi)
+            .never_partition_all();
+        gray_1
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1662, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi)
+            .never_partition_all();
+        gray_for_gray_rows_1
+            .compute_at(gray_1, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 10, TailStrategy::GuardWithIf);
+
+        // Kernel 6: remapped_3, 64x2 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
         Expr remapped_3_fast_path =
             enhanced_buffer.dim(1).extent() <= 2096118 &&
@@ -228,30 +255,29 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 6: gray_rows_2, 64 threads, 2 points each
-        gray_rows_2
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 2, 0);
-        Expr gray_rows_2_fast_path =
+        // Kernel 7: gray_2, 32 threads, 2 points each
+        gray_2.compute_root().align_storage(x, 32);
+        Expr gray_2_fast_path =
+            enhanced_buffer.dim(0).extent() >= 256 &&
             enhanced_buffer.dim(1).extent() <= 130058;
-        gray_rows_2.specialize(gray_rows_2_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
-            .reorder(xu, xi, xo, y)
-            .unroll(xu)
+        gray_2.specialize(gray_2_fast_path)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, xo, y)
+            .unroll(xs)
             .gpu_blocks(xo, y)
             .gpu_threads(xi)
             .never_partition_all();
-        gray_rows_2
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+        gray_2
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 830, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y, y_launch)
+            .reorder(xs, xi, xo, y, y_launch)
             .gpu_blocks(xo, y)
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 7: remapped_4, 32x4 threads, 4 points each
+        // Kernel 8: remapped_4, 32x4 threads, 4 points each
         remapped_4.compute_root();
         Expr remapped_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 8387494 &&
@@ -283,34 +309,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .never_partition_all();
         remapped_3_for_remapped_rows_4
             .compute_at(remapped_4, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
-
-        // Kernel 8: gray_3, 32x4 threads, 4 points each
-        gray_3.compute_root().align_storage(x, 32);
-        Expr gray_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 4193238 &&
-            enhanced_buffer.dim(1).extent() >= 32;
-        gray_3.specialize(gray_3_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
-            .unroll(yu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_3
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 416, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_2_for_gray_rows_3
-            .compute_at(gray_3, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
@@ -351,43 +349,32 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: remapped_4_columns, 32x4 threads, 4 points each
-        remapped_4_columns.compute_root();
-        Expr remapped_4_columns_fast_path =
-            enhanced_buffer.dim(1).extent() <= 16776774 &&
-            enhanced_buffer.dim(1).extent() >= 128;
-        remapped_4_columns.specialize(remapped_4_columns_fast_path)
+        // Kernel 10: gray_rows_4, 32x8 threads
+        gray_rows_4.compute_root().align_storage(x, 32);
+        Expr gray_rows_4_fast_path =
+            enhanced_buffer.dim(1).extent() <= 4193254;
+        gray_rows_4.specialize(gray_rows_4_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, k)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
+            .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_4_columns
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
+        gray_rows_4
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 11: remapped_rows_6, 32x4 threads, 4 points each
-        remapped_rows_6.compute_root();
-        Expr remapped_rows_6_fast_path =
+        // Kernel 11: remapped_6, 32x4 threads, 4 points each
+        remapped_6.compute_root();
+        Expr remapped_6_fast_path =
             enhanced_buffer.dim(1).extent() <= 33553030 &&
             enhanced_buffer.dim(1).extent() >= 256;
-        remapped_rows_6.specialize(remapped_rows_6_fast_path)
+        remapped_6.specialize(remapped_6_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -397,13 +384,13 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo, k)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_rows_6
+        remapped_6
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -413,62 +400,36 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_5_for_remapped_rows_6
-            .compute_at(remapped_rows_6, xi)
+            .compute_at(remapped_6, xi)
             .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 12: remapped_5_columns, 32x4 threads, 4 points each
-        remapped_5_columns.compute_root();
-        Expr remapped_5_columns_fast_path =
-            enhanced_buffer.dim(1).extent() <= 33553542 &&
-            enhanced_buffer.dim(1).extent() >= 256;
-        remapped_5_columns.specialize(remapped_5_columns_fast_path)
+        // Kernel 12: gray_rows_5, 32x4 threads, 4 points each
+        gray_rows_5.compute_root();
+        gray_rows_5.specialize(remapped_5_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
-            .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_5_columns
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 13: gray_rows_5, 32x8 threads
-        gray_rows_5.compute_root();
-        Expr gray_rows_5_fast_path =
-            enhanced_buffer.dim(1).extent() <= 8387526;
-        gray_rows_5.specialize(gray_rows_5_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         gray_rows_5
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        gray_4_for_gray_rows_5
+            .compute_at(gray_rows_5, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 14: remapped_rows_7, 32x4 threads, 4 points each
+        // Kernel 13: remapped_rows_7, 32x4 threads, 4 points each
         remapped_rows_7.compute_root();
         Expr remapped_rows_7_fast_path =
             enhanced_buffer.dim(1).extent() <= 67107078 &&
@@ -503,59 +464,18 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 15: remapped_6_columns, 28x9 threads
-        remapped_6_columns
+        // Kernel 14: result_3, 128 threads, 4 points each, 12,632 shared bytes
+        result_3
             .compute_root()
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 9, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, yo, k, k_launch, xo)
-            .gpu_blocks(yo, k)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 16: gray_rows_6, 32x8 threads
-        gray_rows_6
-            .compute_root()
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 7, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 17: gray_rows_7, 32 threads
-        gray_rows_7.compute_root();
-        Expr gray_rows_7_fast_path =
-            enhanced_buffer.dim(1).extent() <= 4193414;
-        gray_rows_7.specialize(gray_rows_7_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
-            .never_partition_all();
-        gray_rows_7
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 96, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y, y_launch)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
-            .never_partition_all();
-
-        // Kernel 18: result_2, 256 threads, 4 points each, 4,184 shared bytes
-        result_2
-            .compute_root()
-            .align_storage(x, 32)
             .align_bounds(x, 8, 0)
             .align_bounds(y, 8, 0);
-        Expr result_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2097102 &&
+        Expr result_3_fast_path =
+            enhanced_buffer.dim(1).extent() <= 4194198 &&
             shades == 8;
-        result_2.specialize(result_2_fast_path)
+        result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(x, xo, xi, 32, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::RoundUp)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
@@ -567,63 +487,25 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_2
+        result_3
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_3.compute_at(result_2, tile);
-        result_3.specialize(result_2_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_3
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 324, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_4.compute_at(result_2, tile);
-        result_4.specialize(result_2_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_4
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_5.compute_at(result_2, tile);
-        result_5.specialize(result_2_fast_path)
+        result_5.compute_at(result_3, tile);
+        result_5.specialize(result_3_fast_path)
             .rename(x, x)
             .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -636,8 +518,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_7.compute_at(result_2, tile);
-        result_7.specialize(result_2_fast_path)
+        result_7.compute_at(result_3, tile);
+        result_7.specialize(result_3_fast_path)
             .rename(x, x)
             .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
@@ -654,29 +536,49 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        band_6.compute_at(result_2, tile);
-        band_6.specialize(result_2_fast_path)
+        gray_6.compute_at(result_3, tile);
+        gray_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_6
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_7.compute_at(result_3, tile);
+        remapped_7.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, ko)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        band_6
+        remapped_7
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 3, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -684,8 +586,87 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        gray_5.compute_at(result_3, tile);
+        gray_5.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 30, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_5
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        band_4.compute_at(result_3, tile);
+        band_4.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .rename(k, k)
+            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
+            .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, ki, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(ku, round, thread, xo, yo, ko)
+            .unroll(ku)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        band_4
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
 
-        // Kernel 19: result_1, 32x4 threads, 2 points each
+        // Kernel 15: result_2, 32x4 threads, 2 points each
+        result_2
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0);
+        Expr result_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 524262;
+        result_2.specialize(result_2_fast_path)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(xu, xi, yi, xo, yo)
+            .unroll(xu)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all()
+            .partition(xi, Partition::Auto)
+            .partition(yi, Partition::Auto);
+        result_2
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 16: result_1, 32x4 threads, 2 points each
         result_1
             .compute_root()
             .align_storage(x, 32)
@@ -712,7 +693,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 20: enhanced, 32x8 threads, 12 points each
+        // Kernel 17: enhanced, 32x8 threads, 12 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
             enhanced_buffer.dim(1).extent() <= 1048560 &&

@@ -160,3 +160,47 @@ def test_offsets_at_an_unknown_stride_are_kept_for_a_threads_next_piece(known, r
     tiles = {("total", 1): Tile.plain(3)._replace(unroll=(1, 1, 16))}
     tiles["out", 0] = WARP._replace(serial=(rounds, 1))
     assert demand(output, {}, tiles).pressures[0].offsets == expected
+
+
+def far_waits(found):
+    counts = found.counts
+    return counts.near_waits + counts.l2_waits + counts.dram_waits
+
+
+@pytest.mark.parametrize(("known", "expected"), [(True, 1), (False, 4)])
+def test_guarded_steps_of_a_thread_wait_one_after_another(known, expected):
+    out = func_of("out", (x, y), input_of("image", 1000, 1024)[x, y])
+    out[x, y] += 1
+    if known:
+        out.bound(x, 0, 1024)
+    tiles = {("out", 1): WARP._replace(serial=(4, 1))}
+    assert far_waits(demand(output_of(out, 1024 if known else 1000, 1024), {}, tiles)) == expected
+
+
+@pytest.mark.parametrize(("by_row", "expected"), [(False, 1), (True, 4)])
+def test_unrolled_points_share_a_predicate_that_is_the_same_for_them(by_row, expected):
+    image = hl.BoundaryConditions.repeat_edge(input_of("image", 1024, 1024))
+    r, total = hl.RDom([(0, 100)]), func_of("total", (x, y), hl.f32(0))
+    r.where((r.x + y if by_row else r.x) % 3 != 0)
+    total[x, y] += image[x + r.x, y]
+    output = output_of(func_of("out", (x, y), total[x, y]), 1024, 1024)
+    found = demand(output, {}, {("out", 0): WARP._replace(unroll=(1, 4))})
+    assert far_waits(found) == pytest.approx(100 * expected)
+
+
+def test_a_scan_in_device_memory_waits_at_every_step():
+    sums, r = func_of("sums", (x, y), input_of("rows", 257, 4096)[x, y]), hl.RDom([(1, 256)]).x
+    sums[r, y] += sums[r - 1, y]
+    assert far_waits(demand(output_of(sums, 257, 4096), {}, {("sums", 1): WARP})) == 256
+
+
+def test_too_many_addresses_at_an_unknown_stride_keep_a_loops_loads_apart():
+    def phases(steps):
+        planes, total = input_of("planes", 256, 256, 96), func_of("total", (x, y), hl.f32(0))
+        total[x, y] += planes[x, y, hl.RDom([(0, planes.channels())]).x]
+        output = output_of(func_of("out", (x, y), total[x, y]), 256, 256)
+        tiles = {("total", 1): Tile.plain(3)._replace(unroll=(1, 1, steps)), ("out", 0): WARP}
+        counts = demand(output, {}, tiles).counts
+        return counts.l2_phases + counts.dram_phases
+
+    assert (phases(16), phases(32)) == pytest.approx((0, 96 / 3 - 96 / 32))

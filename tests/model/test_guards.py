@@ -57,3 +57,27 @@ def test_every_path_keeps_within_an_input_of_just_the_size_needed(step, root, un
         values = {"image": floats(*(step * (extent - 1) + 3 for extent in shape))}
         found, expected = (p.run(values, [Placed(floats(*shape))])[0] for p in (ours, plain))
         assert_close(found, expected)
+
+
+def fixed_size():
+    """No tile divides it, so the last ones shift in from a constant."""
+    image = input_of("image", 102, 102)
+    root = func_of("root", (x, y), image[x, y] * image[x, y])
+    out = func_of("out", (x, y), root[x, y] + root[x + 2, y + 2])
+    return output_of(out.bound(x, 0, 100).bound(y, 0, 100), 100, 100)
+
+
+def test_so_are_those_of_a_tile_that_shifts_within_constant_bounds(tmp_path):
+    solution, code = kernels_of(fixed_size(), shared(ROOT, (2, 1)), tmp_path)
+    nest = solution.kernels[0].nests[0]
+    assert (nest.batch, nest.guarded) == (3, [])
+    assert longest_run_of_loads(code) >= 4
+
+
+def test_such_a_tile_keeps_within_its_input(target):
+    pipeline = as_pipeline(fixed_size())
+    graph = read(pipeline, device=H100)
+    apply_script(shared(ROOT, (2, 1))(graph).script, graph, pipeline)
+    programs = Program(pipeline, resolve(target, None)[0]), on_cpu(fixed_size())
+    values = {"image": floats(102, 102)}
+    assert_close(*(p.run(values, [Placed(floats(100, 100))])[0] for p in programs))
