@@ -138,7 +138,8 @@ class _Count:
             self._ordering.add_waits(sums, level, sites, fresh[level], offsets[level])
             for level, sites in levels.items()
         ]
-        pressure = self._pressure(passes, max(issued, default=0), pointers, outside)
+        in_flight = max(issued, default=0)
+        pressure = self._pressure(passes, in_flight, pointers, outside, sum(offsets.values()))
         return Tally(Counts._make(sums.values()), pressure, footprints)
 
     def _compute(self, passes: float) -> float:
@@ -167,7 +168,7 @@ class _Count:
         return body.work.all + 3 * iterations
 
     def _pressure(
-        self, passes: float, in_flight: float, pointers: float, outside: float
+        self, passes: float, in_flight: float, pointers: float, outside: float, offsets: float
     ) -> Pressure:
         nest, body = self._nest, self._nest.body
         trips = {serial.trips for serial in body.serials.values()}
@@ -183,9 +184,7 @@ class _Count:
             addresses=outside * nest.batch,
             results=body.store.points * body.store.elements * nest.batch / body.store.lanes,
             carried=(outside + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
-            offsets=sum(map(self._addresses.offsets, body.loads))
-            if trips and nest.rounds > 1
-            else 0,
+            offsets=offsets if nest.rounds > 1 else 0,
             live=body.live,
             uses=nest.batch * sum([site.uses for site in body.loads if site.level == OUTSIDE]),
             indices=body.indices,

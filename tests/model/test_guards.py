@@ -16,14 +16,14 @@ ROOT = Tile.plain(2)._replace(threads=(32, 4), unroll=(1, 4))
 ALIGNED = ROOT._replace(aligned=(True, False))
 
 
-def stencil(step=1, *, bounded=False):
-    image = input_of("image", 128 * step + 2, 128 * step + 2)
+def stencil(step=1, *, bounded=False, size=128):
+    image = input_of("image", size * step + 2, size * step + 2)
     root = func_of("root", (x, y), image[x, y] * image[x, y])
     at = step * x, step * y
     out = func_of("out", (x, y), root[at] + root[at[0] + 2, at[1] + 2])
     if bounded:
-        out.bound(x, 0, 128).bound(y, 0, 128)
-    return output_of(out, 128, 128)
+        out.bound(x, 0, size).bound(y, 0, size)
+    return output_of(out, size, size)
 
 
 def shared(root, unroll=(1, 1)):
@@ -61,10 +61,7 @@ def test_every_path_keeps_within_an_input_of_just_the_size_needed(step, root, un
 
 def fixed_size():
     """No tile divides it, so the last ones shift in from a constant."""
-    image = input_of("image", 102, 102)
-    root = func_of("root", (x, y), image[x, y] * image[x, y])
-    out = func_of("out", (x, y), root[x, y] + root[x + 2, y + 2])
-    return output_of(out.bound(x, 0, 100).bound(y, 0, 100), 100, 100)
+    return stencil(bounded=True, size=100)
 
 
 def test_so_are_those_of_a_tile_that_shifts_within_constant_bounds(tmp_path):
