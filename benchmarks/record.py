@@ -113,7 +113,8 @@ def _measured(runner: Runner, dataset: Dataset, sample: Sample, build: Build) ->
     for _ in range(_RETRIES):
         if _is_held_up(result):
             again = runner.measure(dataset, build.library, _EFFORT)
-            result = min(result, again, key=lambda found: found.seconds or 0)
+            if again.status != "ok" or (again.seconds or 0) < (result.seconds or 0):
+                result = again
     if result.status != "ok":
         line["fault"] = f"{result.status}: {result.message}"
     if result.seconds is not None:
