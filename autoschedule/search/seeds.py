@@ -53,7 +53,7 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
 
     def add(tile: Tile, threads: int, row: int, steps: int = 4) -> None:
         inner = {stage: _deepened(choices, stage, steps) for stage in long if stage != root}
-        tile = _threaded(tile, wide, extents, threads, row)
+        tile = _threaded(tile, wide, extents, min(threads, budget), row)
         found.append({**channels, **inner, root: _deepened(choices, root, steps, tile)})
 
     if few:
@@ -90,7 +90,8 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
     whole = {s: taps for s in long if s != root and (taps := _whole_taps(choices, s))}
     if whole and not few:
         for tile in (base, *[_unrolled(base, loop, 4) for loop in wide[1:2]]):
-            found.append({**channels, **whole, root: _threaded(tile, wide, extents, 128, WARP)})
+            threaded = _threaded(tile, wide, extents, min(budget, 128), WARP)
+            found.append({**channels, **whole, root: threaded})
     if (sweep := sweep_of(node, root[1])) and not blocks:
         found.append({root: _swept_tile(choices, root, sweep, budget)})
     scatters = [stage for stage in (*blocks, root) if program.nodes[stage[0]].scatters(stage[1])]
@@ -108,7 +109,7 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             add(base._replace(team=budget), 8, 8)
     if any(program.nodes[func].is_scan for func in group.shared):
         inner = {stage: _deepened(choices, stage, 16) for stage in long if stage != root}
-        found += [{**inner, root: tile} for tile in _line_tiles(choices, root, loops)]
+        found += [{**inner, root: tile} for tile in _line_tiles(choices, root, loops, budget)]
     for stage in scatters:
         plain = Tile.plain(len(choices.tile(stage).unroll))
         atomic = allows_atomics(
@@ -165,7 +166,9 @@ def _shares_an_operand(choices: Choices, group: Group, reductions: Sequence[Stag
     return any(source in group.shared and not access.loops & 1 for source, access in reads)
 
 
-def _line_tiles(choices: Choices, root: StageId, loops: Sequence[int]) -> Iterator[Tile]:
+def _line_tiles(
+    choices: Choices, root: StageId, loops: Sequence[int], budget: int
+) -> Iterator[Tile]:
     """A block holds a few whole lines of a scan. Columns load best side by side, if they fit."""
     plain = default_tile(choices.program.nodes[root[0]], root[1], choices.program)
     extents = choices.program.nodes[root[0]].loop_extents[root[1]]
@@ -175,9 +178,10 @@ def _line_tiles(choices: Choices, root: StageId, loops: Sequence[int]) -> Iterat
         if extents[along] <= _SHORT_LINE:  # many fit, and give more threads a line to scan
             threads = min(extents[along], 8) if is_row else 1
             tile = lines.with_entry("threads", along, threads)
-            yield _threaded(tile, others[: 3 - is_row], extents, _THREADS // threads, WARP)
+            yield _threaded(tile, others[: 3 - is_row], extents, budget // threads, WARP)
         for count in (4,) if is_row else (4, 16):
-            tile = lines.with_entry("serial", along, 4).with_entry("threads", along, 128 // count)
+            threads = min(budget, 128) // count
+            tile = lines.with_entry("serial", along, 4).with_entry("threads", along, threads)
             yield tile.with_entry("threads", others[0], count)
 
 

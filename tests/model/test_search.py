@@ -1,12 +1,17 @@
 """Tilings that the search must reach, and what it leaves behind."""
 
 import gc
+import math
+from dataclasses import replace
 
 import halide as hl
+import pytest
 
 from autoschedule.frontend.read import as_pipeline, read
+from autoschedule.model.groups import group_of
 from autoschedule.model.options import Options
 from autoschedule.scheduler import no_collections, solve
+from autoschedule.search.seeds import seeds
 from benchmarks.patterns.parts import func_of, input_of, output_of, over, x, y, z
 from benchmarks.plans import pipeline_named
 from tests.model.ptx import H100
@@ -49,3 +54,19 @@ def test_a_few_long_scans_are_spread_over_the_multiprocessors():
     r, sums = hl.RDom([(1, 16383)]).x, func_of("sums", (x, y), rows[x, y])
     sums[r, y] += sums[r - 1, y]
     assert solved(output_of(sums, 16384, 256)).kernels[-1].blocks > H100.multiprocessors / 2
+
+
+def short_scan():
+    rows = input_of("rows", 16, 2**20)
+    r, sums = hl.RDom([(1, 15)]).x, func_of("sums", (x, y), rows[x, y])
+    sums[r, y] += sums[r - 1, y]
+    return output_of(func_of("copy", (x, y), sums[x, y]), 16, 2**20)
+
+
+@pytest.mark.parametrize("name", ["short_scan", "iir_blur", "conv_layer", "equalize", "softmax"])
+def test_seeds_fit_a_device_of_small_blocks(name):
+    choices = solved(short_scan() if name == "short_scan" else pipeline_named(name)).choices
+    for root in choices.roots():
+        group = group_of(choices.program, choices.places, root)
+        for seed in seeds(choices, group, replace(H100, max_threads=32)):
+            assert all(max(math.prod(tile.threads), tile.team) <= 32 for tile in seed.values())
