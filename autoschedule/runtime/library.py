@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes as c
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -71,10 +71,17 @@ class Library:
         return call
 
     def query(
-        self, layouts: Mapping[str, Layout], params: Mapping[str, float]
+        self,
+        layouts: Mapping[str, Layout],
+        params: Mapping[str, float],
+        settled: Container[str] = (),
     ) -> dict[str, Layout]:
-        """What the pipeline needs of each buffer, given a proposal for each."""
-        buffers = {name: describe(layout) for name, layout in layouts.items()}
+        """What the pipeline needs of each buffer but the `settled`, given a proposal for each."""
+        unread = np.zeros(1)  # a query returns before it checks or touches any memory
+        buffers = {
+            name: describe(layout, unread if name in settled else None)
+            for name, layout in layouts.items()
+        }
         self.bind(buffers, params, [buffers[output.name] for output in self.of_kind("output")])()
         return {name: Layout(layouts[name].type, axes_of(buffers[name])) for name in buffers}
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from autoschedule.errors import ScheduleError
 from autoschedule.runtime.case import Case
+from autoschedule.runtime.halide_runtime import RunError
 from autoschedule.runtime.layout import Axis, Bounds, Layout
 from autoschedule.runtime.library import Argument, Library
 
@@ -25,7 +26,7 @@ def settle_layouts(
     wanted = _wishes(buffers, case, shapes)
     layouts = {buffer.name: Layout.dense(buffer.type, wanted[buffer.name]) for buffer in buffers}
     for _ in range(_ROUNDS):
-        before, needed = dict(layouts), library.query(layouts, case.params)
+        before, needed = dict(layouts), _needs(library, layouts, case)
         for buffer in buffers:
             bounds = needed[buffer.name].bounds
             if buffer.kind == "input":
@@ -40,6 +41,20 @@ def settle_layouts(
                 f"{_text(needed[name].bounds)}; give other data, or --size for the outputs"
             )
     return layouts
+
+
+def _needs(library: Library, layouts: Mapping[str, Layout], case: Case) -> dict[str, Layout]:
+    """Halide cannot answer for an input whose min is fixed below what is read: it stays as it is."""
+    inputs = {argument.name for argument in library.of_kind("input")}
+
+    def answers(name: str) -> bool:
+        try:
+            library.query(layouts, case.params, settled=inputs - {name})
+        except RunError:
+            return False
+        return True
+
+    return library.query(layouts, case.params, {name for name in inputs if not answers(name)})
 
 
 def _wishes(
@@ -97,10 +112,20 @@ def _hull(a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
 def _lay_out(needed: Layout, bounds: Bounds) -> Layout:
     """As dense as may be, in the order and with the least strides that the pipeline asked for."""
     strides, span = {}, 1
-    for dim in sorted(range(len(bounds)), key=lambda dim: needed.axes[dim].stride):
+    for dim in _storage_order(needed):
         strides[dim] = max(needed.axes[dim].stride, span)
         span = strides[dim] * max(bounds[dim][1], 1)
     return Layout(needed.type, tuple(Axis(*b, strides[dim]) for dim, b in enumerate(bounds)))
+
+
+def _storage_order(needed: Layout) -> list[int]:
+    """Halide proposes planar strides where any will do. They go outside an interleaved pixel."""
+    strides = [axis.stride for axis in needed.axes]
+    planar = [axis.stride for axis in Layout.dense(needed.type, needed.bounds).axes]
+    pairs = list(zip(strides, planar, strict=True))
+    if any(free != stride < strides[0] for stride, free in pairs):
+        strides = [max(stride, strides[0]) if stride == free else stride for stride, free in pairs]
+    return sorted(range(len(strides)), key=strides.__getitem__)
 
 
 def _text(bounds: Bounds) -> str:

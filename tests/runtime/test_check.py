@@ -72,6 +72,37 @@ def test_constraints_decide_the_layout(prepare):
     assert (stored.elements() == 255 - dataset.inputs["image"].elements()[..., -20:]).all()
 
 
+@pytest.mark.parametrize(("width", "height"), [(1, 1), (1, 2), (1, 3), (2, 1), (2, 50), (3, 3)])
+def test_an_interleaved_image_may_be_narrower_than_its_channels(prepare, width, height):
+    image, output = hl.ImageParam(hl.UInt(8), 3, "image"), hl.Func("output")
+    output[x, y, c] = 255 - image[x, y, c]
+    for buffer in (image, output.output_buffer()):
+        buffer.dim(0).set_stride(3).dim(2).set_stride(1).set_bounds(0, 3)
+    dataset = prepare(output.set_estimates([(0, width), (0, height), (0, 3)]))
+    assert (dataset.outputs[0].stored.elements() == 255 - dataset.inputs["image"].elements()).all()
+
+
+def test_a_crop_of_an_input_whose_min_is_fixed(prepare):
+    image, other = (hl.ImageParam(hl.UInt(8), 1, name) for name in ("image", "other"))
+    image.set_estimates([(0, 64)])
+    image.dim(0).set_min(0)
+    output = hl.Func("output")
+    output[x] = image[x] ^ other[x + 1]
+    dataset = prepare(output.set_estimates([(8, 20)]))
+    whole, grown = (dataset.inputs[name].elements() for name in ("image", "other"))
+    assert len(whole) == 64
+    assert (dataset.outputs[0].stored.elements() == whole[8:28] ^ grown[9:]).all()
+
+
+def test_a_crop_past_such_an_input_is_refused(prepare):
+    image, output = hl.ImageParam(hl.UInt(8), 1, "image"), hl.Func("output")
+    image.set_estimates([(0, 16)])
+    image.dim(0).set_min(0)
+    output[x] = image[x]
+    with pytest.raises(ScheduleError, match="image is accessed at 27"):
+        prepare(output.set_estimates([(8, 20)]))
+
+
 def test_the_output_follows_the_size_of_the_data(prepare, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (7, 10), np.uint8)
     Image.fromarray(pixels).save(tmp_path / "image.png")
