@@ -44,7 +44,7 @@ def settle_layouts(
 
 
 def _needs(library: Library, layouts: Mapping[str, Layout], case: Case) -> dict[str, Layout]:
-    """Halide cannot answer for an input whose min is fixed below what is read: it stays as it is."""
+    """An input whose min is fixed below what is read stays as it is: Halide cannot answer."""
     inputs = {argument.name for argument in library.of_kind("input")}
 
     def answers(name: str) -> bool:
@@ -125,7 +125,7 @@ def _storage_order(needed: Layout) -> list[int]:
     pairs = list(zip(strides, planar, strict=True))
     if any(free != stride < strides[0] for stride, free in pairs):
         strides = [max(stride, strides[0]) if stride == free else stride for stride, free in pairs]
-    return sorted(range(len(strides)), key=strides.__getitem__)
+    return sorted(range(len(strides)), key=lambda dim: (strides[dim], needed.axes[dim].extent > 1))
 
 
 def _text(bounds: Bounds) -> str:

@@ -72,13 +72,15 @@ def test_constraints_decide_the_layout(prepare):
     assert (stored.elements() == 255 - dataset.inputs["image"].elements()[..., -20:]).all()
 
 
-@pytest.mark.parametrize(("width", "height"), [(1, 1), (1, 2), (1, 3), (2, 1), (2, 50), (3, 3)])
-def test_an_interleaved_image_may_be_narrower_than_its_channels(prepare, width, height):
+@pytest.mark.parametrize(
+    "size", [(1, 1, 3), (1, 2, 3), (1, 3, 3), (2, 1, 3), (2, 50, 3), (3, 3, 3), (9, 5, 1)]
+)
+def test_an_interleaved_image_may_be_narrow_or_have_one_channel(prepare, size):
     image, output = hl.ImageParam(hl.UInt(8), 3, "image"), hl.Func("output")
     output[x, y, c] = 255 - image[x, y, c]
     for buffer in (image, output.output_buffer()):
-        buffer.dim(0).set_stride(3).dim(2).set_stride(1).set_bounds(0, 3)
-    dataset = prepare(output.set_estimates([(0, width), (0, height), (0, 3)]))
+        buffer.dim(0).set_stride(size[2]).dim(2).set_stride(1).set_bounds(0, size[2])
+    dataset = prepare(output.set_estimates([(0, extent) for extent in size]))
     assert (dataset.outputs[0].stored.elements() == 255 - dataset.inputs["image"].elements()).all()
 
 
