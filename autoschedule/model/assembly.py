@@ -143,7 +143,7 @@ class Assembler:
         if sum([len(program.nodes[func].func.types) for func in buffers]) > device.max_buffers:
             raise IllegalError("it takes too many buffers")
         layouts = {func: self._layout(choices, func) for func in buffers}
-        if device.vector_loads and any(program.nodes[n.stage[0]].has_bytes for n in nests):
+        if device.vector_loads and any(program.nodes[f].has_bytes for f in (*buffers, *shared)):
             every = layouts | {func: buffer.layout for func, buffer in shared.items()}
             if any(shuffles_bytes(program, nest, every, shared) for nest in nests):
                 raise IllegalError("its threads would shuffle bytes")

@@ -2,7 +2,8 @@
 
 For CUDA it joins four neighbouring stores of bytes that were picked from several loaded words into
 a shuffle, and then fails an assertion about it (llvm/llvm-project#148261). It does the same where
-it joins bit operations on bytes that were picked so.
+it joins bit operations on bytes that were picked so, even if the results are stored in 16 bits.
+Reading a bool is such an operation.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from autoschedule.ir.expr import Expr
-from autoschedule.model.body import Site
+from autoschedule.model.body import OUTSIDE, Site
 from autoschedule.model.kernel import Nest
 from autoschedule.model.program import Program
 from autoschedule.model.warps import Layout
@@ -24,15 +25,20 @@ def shuffles_bytes(
     program: Program, nest: Nest, layouts: Mapping[int, Layout], shared: Collection[int]
 ) -> bool:
     store, func = nest.body.store, program.nodes[nest.stage[0]].func
-    if store.points < _WORD or (row := _word_along(store, layouts[store.func])) is None:
+    widths = {kind.bytes for kind in func.types if not kind.is_float} & {1, 2}
+    if store.points < _WORD or not widths:
         return False
-    if nest.body.masks_bits and _picks_bytes(program, nest, layouts, row):
+    if (row := _word_along(store, layouts[store.func])) is None:
+        return False
+    loaded = (kind for site in nest.body.loads for kind in program.nodes[site.func].func.types)
+    masks = nest.body.masks_bits or any(kind.bits == 1 for kind in loaded)
+    if masks and _picks_bytes(program, nest, layouts, row):
         return True
-    if not any(map(_may_be_loaded, func.stages[nest.stage[1]].values)):
-        return False
+    copies = any(map(_may_be_loaded, func.stages[nest.stage[1]].values))
     words = {
         _word_along(site, layouts[site.func])
         for site in nest.body.loads
+        if copies or (masks and site.level == OUTSIDE)
         if (site.lanes > 1 or site.func in shared) and program.nodes[site.func].has_bytes
     } - {None}
     # Constant coordinates have no loops by which to tell that two rows run alike.

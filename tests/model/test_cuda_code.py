@@ -171,13 +171,52 @@ def test_no_thread_transposes_words_of_bytes(kind, unroll, added, tmp_path):
         assert "ld.shared" in "".join(kernels_of(estimated(out, 1024, 1024), choose, tmp_path)[1])
 
 
-@pytest.mark.parametrize("bits", [lambda v, r: (v >> 7) << r, lambda v, _: v % 4])
+@pytest.mark.parametrize(
+    ("kind", "value", "aborts"),
+    [
+        (hl.Bool(), hl.u16, True),
+        (hl.Bool(), lambda v: hl.u16(hl.u32(v)), True),
+        (hl.Bool(), lambda v: hl.u8(hl.u8(v) > 0), True),
+        (hl.Bool(), hl.i32, False),
+        (hl.UInt(8), lambda v: ~v, True),
+        (hl.UInt(8), lambda v: v % 4, True),
+        (hl.Int(8), lambda v: hl.u16(v & 1), True),
+        (hl.UInt(8), hl.u16, False),
+        (hl.UInt(8), lambda v: hl.f32(v & 1), False),
+    ],
+)
+def test_nor_does_one_transpose_some_of_their_bits(kind, value, aborts, tmp_path):
+    image, (x, y) = image_param("image", 1024, 1024, type_=kind), hl.vars("x y")
+    out = hl.Func("out")
+    out[x, y] = value(image[y, x])
+    tile = Tile.plain(2)._replace(threads=(8, 8), unroll=(4, 4), registers=True)
+
+    def choose(graph):
+        plan = Plan(places=(("1", Place.BLOCK),), tiles=((("2", 0), tile),))
+        return realize_plan(graph, H100, Options(), plan)
+
+    if aborts:
+        with pytest.raises(ScheduleError, match="shuffle bytes"):
+            kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
+    else:
+        assert "ld.shared" in "".join(kernels_of(estimated(out, 1024, 1024), choose, tmp_path)[1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "bits", "stored"),
+    [
+        (hl.UInt(8), lambda v, r: (v >> 7) << r, hl.u8),
+        (hl.UInt(8), lambda v, r: (v >> 7) << r, hl.u16),
+        (hl.UInt(8), lambda v, _: v % 4, hl.u8),
+        (hl.Bool(), lambda v, _: hl.u8(v), hl.u8),
+    ],
+)
 @pytest.mark.parametrize("unroll", [2, 4])
-def test_no_thread_packs_bits_into_a_whole_word(bits, unroll, tmp_path):
+def test_no_thread_packs_bits_into_a_whole_word(kind, bits, stored, unroll, tmp_path):
     """LLVM would abort on that too."""
-    mask, (x, y) = image_param("mask", 8192, 1024, type_=hl.UInt(8)), hl.vars("x y")
+    mask, (x, y) = image_param("mask", 8192, 1024, type_=kind), hl.vars("x y")
     out, r = hl.Func("out"), hl.RDom([(0, 8)]).x
-    out[x, y] = hl.sum(bits(mask[8 * x + r, y], hl.u8(r)))
+    out[x, y] = stored(hl.sum(bits(mask[8 * x + r, y], hl.u8(r))))
     tile = Tile.plain(2)._replace(threads=(64, 2), unroll=(unroll, 2))
 
     def choose(graph):
