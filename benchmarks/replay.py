@@ -30,6 +30,7 @@ from benchmarks.plans import pipeline_named
 
 VERSION = 1
 RECORD = Path(__file__).with_name("h100.jsonl.xz")
+UNSEEN = RECORD.with_name("h100-unseen.jsonl.xz")  # other pipelines, kept out of every fit
 CONTENDERS = RECORD.with_name("h100-contenders.jsonl.xz")  # other Plans of RECORD's pipelines
 DEVICE = resolve("cuda", "h100")[1]
 FEWEST = 10  # Plans of a pipeline that are worth ranking

@@ -12,7 +12,7 @@ from autoschedule.model.plan_text import to_json
 from autoschedule.model.weights import WEIGHTS
 from benchmarks.fit import fit
 from benchmarks.plans import FITTED, UNFITTED, pipeline_named, sample_contenders, sample_plans
-from benchmarks.replay import CONTENDERS, DEVICE, RECORD, VERSION, lines_of, load, quality
+from benchmarks.replay import CONTENDERS, DEVICE, RECORD, UNSEEN, VERSION, lines_of, load, quality
 
 # A made-up GPU, on which scattered loads and waiting cost far more than the model thinks.
 OTHER = dataclasses.replace(WEIGHTS, extra_line=5, block_start=4000, address=8)
@@ -61,6 +61,15 @@ def test_contenders_are_distinct_and_start_with_the_searchs_own_plan():
     plans = [sample.plan for sample in sample_contenders(data, "h100", 4, seed=0)]
     assert len(set(plans)) == len(plans) > 1
     assert plans[0] == sample_plans(data, "h100", 2, seed=0)[0].plan
+
+
+def test_it_ranks_those_of_pipelines_that_no_fit_has_seen():
+    plans = load(UNSEEN)
+    assert len(plans) > 0.9 * len(lines_of(UNSEEN))
+    assert {plan.pipeline for plan in plans} <= set(UNFITTED)
+    found = quality(plans)
+    assert found.rank_correlation > 0.82
+    assert found.first_choice < 1.1
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():
