@@ -111,7 +111,7 @@ def estimate(
     sectors = w.l2_store * store_sectors + w.l2_store_line * (1 + crowding) * store_lines
     sectors += w.l2_spill * spills
     sectors += w.l2_atomic * c.global_atomics
-    moved = w.l2_load * (d.footprint + refetched + thrashed) + SECTOR * sectors
+    moved = w.l2_load * (d.footprint + refetched + thrashed) + SECTOR * sectors + c.displaced
     busy = least(together * 2, 1)  # one multiprocessor has its own limit
     l2 = d.blocks * moved / (device.l2_gb_per_s * 1e3 * busy)
     l2 = most(l2, d.blocks * c.hottest_atomics * w.hot_atomic_ns * 1e-3)

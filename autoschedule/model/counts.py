@@ -45,6 +45,7 @@ class Counts(NamedTuple):
 
     # Bytes.
     requested: float = 0  # what its loads would fetch if the L1 cache kept nothing
+    displaced: float = 0  # fetched for loads that data moves by a few places
     walked: float = 0  # what must stay in the L1 cache from one iteration to the next
 
     # What one thread waits for, in order.

@@ -21,8 +21,10 @@ from autoschedule.model.digest import (
     evaluation_order,
     loops_of,
 )
+from autoschedule.model.spans import somewhere
 
 _MOST_OFFSETS = 512
+_WIDEST_SPREAD = 64
 _ZERO = frozenset({0.0})
 
 
@@ -44,6 +46,7 @@ class Coordinate(NamedTuple):
     token: Hashable = None  # tells apart what the slopes leave out
     taps: frozenset[float] = _ZERO  # the part of the offsets that the algorithm spells out
     steps: int = 1  # how many values the rest, which comes of unrolling, takes
+    spread: int = 0  # how many places loaded values may move it to, if those are known to be few
     repeats: bool = False  # each step evaluates every tap anew; see repeats.py
 
     @property
@@ -124,8 +127,8 @@ class Evaluator:
         if index.low == index.high == 0:
             return found
         offsets, taps = _sums(found.offsets, index.offsets), _sums(found.taps, index.offsets)
-        slopes, _, alignment, varying, shape, token, _, steps, _ = found
-        return Coordinate(slopes, offsets, alignment, varying, shape, token, taps, steps)
+        slopes, _, alignment, varying, shape, token, _, steps, spread, _ = found
+        return Coordinate(slopes, offsets, alignment, varying, shape, token, taps, steps, spread)
 
     def _evaluate(self, core: Expr, loops: Sequence[Coordinate]) -> Coordinate:
         key = (core, *[loops[loop] for loop in loops_of(core)])
@@ -139,8 +142,15 @@ class Evaluator:
                     known[node] = self._opaque(node, inputs, Shape.GATHERED)._replace(slopes=())
                 else:
                     known[node] = self._combine(node, [known[arg] for arg in node.args])
+                if known[node].shape == Shape.GATHERED and not known[node].slopes:
+                    known[node] = known[node]._replace(spread=self._spread(node, len(loops)))
             found = self._known[key] = known[core]
         return found
+
+    def _spread(self, node: Expr, loops: int) -> int:
+        span = self._expected.of(node, [somewhere()] * loops)
+        places = span.ceiling - span.floor + 1
+        return int(places) if places <= _WIDEST_SPREAD else 0
 
     def _token(self, *parts: Hashable) -> int:
         return self._tokens.setdefault(parts, len(self._tokens))
@@ -224,6 +234,7 @@ class Evaluator:
             token,
             _sums(a.taps, b.taps),
             a.steps + b.steps - 1,
+            spread=max(a.spread, b.spread),
         )
 
     def _opaque(self, node: Expr, args: Sequence[Coordinate], shape: Shape) -> Coordinate:
@@ -242,7 +253,8 @@ class Evaluator:
         elif not loops and len(offsets) == 1 and shape < Shape.GATHERED:
             offsets, shape = _ZERO, Shape.AFFINE
         known = all(arg.alignment == 0 for arg in args) and node.op != "read"
-        found = Coordinate(lead.slopes, offsets, 0 if known else 1, loops, shape, token)
+        alignment = 0 if known else 1
+        found = Coordinate(lead.slopes, offsets, alignment, loops, shape, token, spread=lead.spread)
         return (
             found._replace(taps=lead.taps, steps=lead.steps) if offsets is lead.offsets else found
         )

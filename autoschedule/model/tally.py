@@ -54,7 +54,7 @@ def footprint(nest: Nest, site: Site, layout: Layout) -> Footprint:
     for at, stride, extent in zip(site.coordinates, layout.strides, layout.extents, strict=True):
         step, reach = stride * layout.element_bytes, float(at.width)
         if at.shape == Shape.GATHERED and at.slopes:
-            reach += 8
+            reach += (at.spread or 9) - 1
         elif at.shape == Shape.GATHERED:
             picks = len(at.offsets) * math.prod([n for k, n in steps.items() if at.loops >> k & 1])
             strided.append((step * extent / min(picks, extent), min(picks, extent)))
@@ -124,6 +124,8 @@ class _Count:
             if not is_shared:
                 size, run = footprint(nest, site, self._layouts[func])
                 fresh[level] += size
+                if any([at.spread and at.slopes for at in site.coordinates]):
+                    sums["displaced"] += size
                 if other := footprints.get(func):
                     size, run = size + other.bytes, max(run, other.run)
                 footprints[func] = Footprint(min(size, self._nodes[func].bytes + SECTOR), run)

@@ -54,7 +54,8 @@ def pattern(site: Site, lanes: Lanes, layout: Layout, width: int) -> Pattern:
             period = extent if at.shape == Shape.WARPED else 0  # as of x % 8
             steps.append((tuple([slopes.get(loop, 0) for loop in moving]), stride, period))
             if at.shape == Shape.GATHERED:
-                gathered.append((min(extent, 256 if at.slopes == () else 4), stride))
+                places = (min(at.spread, 16) or 4) if at.slopes else 256
+                gathered.append((min(extent, places), stride))
     return _pattern(tuple(counts), tuple(steps), tuple(gathered), layout.element_bytes, width)
 
 

@@ -104,6 +104,15 @@ def test_a_block_fetches_only_the_rows_that_it_looks_up():
     assert 4 * 128 <= found.footprint < 6 * 128
 
 
+@pytest.mark.parametrize("places", [2, 4, 16, 64])
+def test_a_block_fetches_every_row_that_a_loaded_offset_can_reach(places):
+    image, offsets = input_of("image", 1024, 1088), input_of("by", 1024, 1024, kind=hl.UInt(8))
+    moved = func_of("out", (x, y), image[x, y + hl.i32(offsets[x, y] / (256 // places))])
+    tiles = {("out", 0): WARP._replace(threads=(32, 4), unroll=(1, 8))}
+    found = demand(output_of(moved, 1024, 1024), {}, tiles)
+    assert found.counts.displaced == pytest.approx((32 + places - 1) * 128, rel=0.15)
+
+
 def test_a_scattered_load_asks_for_more_runs_than_a_dense_one():
     def requests(*at):
         output = output_of(func_of("out", (x, y), input_of("image", 4096, 4096)[at]), 4096, 4096)
