@@ -9,6 +9,7 @@ from autoschedule.devices.device import Device
 from autoschedule.model.assembly import parallel_loops
 from autoschedule.model.atomics import allows_atomics
 from autoschedule.model.choices import Choices, default_tile
+from autoschedule.model.digest import loops_of
 from autoschedule.model.facts import pinning
 from autoschedule.model.groups import Group
 from autoschedule.model.plan import Tile
@@ -20,6 +21,7 @@ from autoschedule.search.tiles import Tiles, covering
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
 _THREADS = 256
 _SHORT_LINE = 32
+_COLUMN = 8  # points
 _MOST_TAPS = 64
 _CELLS = {4, 8}  # heights of the cells that a thread may take a whole column of
 
@@ -69,6 +71,9 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         add(base.with_entry("serial", wide[0], 4), budget, budget)
     if blocks and len(wide) > 2 and extents[wide[2]] > WARP and not (few or long):
         add(_unrolled(_unrolled(base, wide[1], 4), wide[2], 4), 128, WARP)  # a halo on every side
+    if len(wide) > 1 and not few and (columns := _shared_columns(choices, group)):
+        tile = _threaded(_unrolled(base, wide[1], _COLUMN), wide, extents, min(budget, 128), 128)
+        found.append({**found[-1], **columns, root: tile})
     divisors = {
         n for f in (root[0], *group.funcs) for d in program.nodes[f].digests for _, n in d.divisors
     }
@@ -146,6 +151,19 @@ def _shared_channels(choices: Choices, group: Group) -> Tiles:
         if node.is_pure:
             unroll = tuple(extent if extent <= _CHANNELS else 1 for extent in node.extents)
             found[node.index, 0] = Tile.plain(len(unroll))._replace(unroll=unroll, registers=True)
+    return found
+
+
+def _shared_columns(choices: Choices, group: Group) -> Tiles:
+    """A thread fills part of a column of a vertical filter, whose points share their loads."""
+    found = {}
+    for node in (choices.program.nodes[func] for func in group.shared):
+        inner = node.parent if node.is_wrapper and node.parent else node
+        rows = [at for reads in inner.reads for _, access in reads for at in access.indices[1:2]]
+        has_taps = any(len(at.offsets) > 2 or (at.core and loops_of(at.core)[1:]) for at in rows)
+        if node.is_pure and len(node.extents) > 1 and has_taps:
+            tile = Tile.plain(len(node.extents))._replace(registers=True, loads_first=True)
+            found[node.index, 0] = tile.with_entry("unroll", 1, _COLUMN)
     return found
 
 

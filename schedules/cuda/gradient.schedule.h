@@ -100,26 +100,25 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .partition(xi, Partition::Auto)
             .partition(yi, Partition::Auto);
 
-        // Kernel 3: d_image, 32x2 threads, 8 points each
+        // Kernel 3: d_image, 64 threads, 8 points each
         Expr d_image_fast_path =
-            d_image_buffer.dim(1).extent() <= 1048560 &&
+            d_image_buffer.dim(1).extent() <= 524280 &&
             d_image_buffer.dim(1).extent() >= 8;
         d_image.specialize(d_image_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         d_image
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1282, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2564, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         pixels_d_def
             .compute_at(d_image, xi)

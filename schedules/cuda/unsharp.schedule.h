@@ -114,9 +114,11 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 22, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
+            .reorder(yu, round, thread, xo, yo)
+            .unroll(yu)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

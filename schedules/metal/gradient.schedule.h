@@ -34,7 +34,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
-        Var xu{"xu$gpu"}, rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
+        Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
         Var ry_2_lane_parto{"ry_2_lane_parto$gpu"}, ry_2_lane_parti{"ry_2_lane_parti$gpu"};
@@ -90,39 +90,33 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(xi, Partition::Auto);
 
-        // Kernel 3: d_image, 32x2 threads, 16 points each
+        // Kernel 3: d_image, 64 threads, 8 points each
         Expr d_image_fast_path =
-            d_image_buffer.dim(0).extent() >= 2 &&
-            d_image_buffer.dim(1).extent() <= 1048560 &&
+            d_image_buffer.dim(1).extent() <= 524280 &&
             d_image_buffer.dim(1).extent() >= 8;
         d_image.specialize(d_image_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
+            .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         d_image
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1282, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2564, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         pixels_d_def
             .compute_at(d_image, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
         pixels_d_def.update(0)
             .reorder(x, y, ry, rx)
             .unroll(ry)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
         // Kernel 4: taps_d_def_partial2_in, 256 threads, 2,048 shared bytes

@@ -34,6 +34,13 @@ def test_a_product_of_unknown_size_keeps_several_steps_in_flight():
     assert [serial.batch > 1 for serial in kernel.root.body.serials.values()] == [True]
 
 
+def test_a_separable_filter_shares_the_loads_of_a_column():
+    (kernel,) = solved(pipeline_named("top_hat")).kernels
+    column = kernel.nests[0].tile
+    assert column.unroll[1] >= 4
+    assert column.loads_first
+
+
 def test_the_collector_is_left_as_it_was():
     gc.freeze()
     try:
