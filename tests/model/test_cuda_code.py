@@ -150,25 +150,30 @@ def test_a_stored_func_of_constant_size_holds_a_constant_amount(tmp_path):
     assert ".local" not in code[0]
 
 
-@pytest.mark.parametrize("kind", [hl.UInt(8), hl.UInt(16)])
-@pytest.mark.parametrize("unroll", [(4, 2), (2, 4), (4, 4), (8, 8)])
-@pytest.mark.parametrize("added", [0, 1])
-def test_no_thread_transposes_words_of_bytes(kind, unroll, added, tmp_path):
-    """LLVM would abort, and this test with it."""
+def check_staged_transpose(kind, value, unroll, aborts, folder):
+    """A Plan that would abort LLVM must be refused, and any other must compile as planned."""
     image, (x, y) = image_param("image", 1024, 1024, type_=kind), hl.vars("x y")
     out = hl.Func("out")
-    out[x, y] = image[y, x] + 1 if added else image[y, x]
+    out[x, y] = value(image[y, x])
     tile = Tile.plain(2)._replace(threads=(8, 8), unroll=unroll, registers=True)
 
     def choose(graph):
         plan = Plan(places=(("1", Place.BLOCK),), tiles=((("2", 0), tile),))
         return realize_plan(graph, H100, Options(), plan)
 
-    if kind.bits() == 8 and min(unroll) >= 4 and not added:
+    if aborts:
         with pytest.raises(ScheduleError, match="shuffle bytes"):
-            kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
+            kernels_of(estimated(out, 1024, 1024), choose, folder)
     else:
-        assert "ld.shared" in "".join(kernels_of(estimated(out, 1024, 1024), choose, tmp_path)[1])
+        assert "ld.shared" in "".join(kernels_of(estimated(out, 1024, 1024), choose, folder)[1])
+
+
+@pytest.mark.parametrize("kind", [hl.UInt(8), hl.UInt(16)])
+@pytest.mark.parametrize("unroll", [(4, 2), (2, 4), (4, 4), (8, 8)])
+@pytest.mark.parametrize("added", [0, 1])
+def test_no_thread_transposes_words_of_bytes(kind, unroll, added, tmp_path):
+    aborts = kind.bits() == 8 and min(unroll) >= 4 and not added
+    check_staged_transpose(kind, lambda v: v + 1 if added else v, unroll, aborts, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -186,20 +191,7 @@ def test_no_thread_transposes_words_of_bytes(kind, unroll, added, tmp_path):
     ],
 )
 def test_nor_does_one_transpose_some_of_their_bits(kind, value, aborts, tmp_path):
-    image, (x, y) = image_param("image", 1024, 1024, type_=kind), hl.vars("x y")
-    out = hl.Func("out")
-    out[x, y] = value(image[y, x])
-    tile = Tile.plain(2)._replace(threads=(8, 8), unroll=(4, 4), registers=True)
-
-    def choose(graph):
-        plan = Plan(places=(("1", Place.BLOCK),), tiles=((("2", 0), tile),))
-        return realize_plan(graph, H100, Options(), plan)
-
-    if aborts:
-        with pytest.raises(ScheduleError, match="shuffle bytes"):
-            kernels_of(estimated(out, 1024, 1024), choose, tmp_path)
-    else:
-        assert "ld.shared" in "".join(kernels_of(estimated(out, 1024, 1024), choose, tmp_path)[1])
+    check_staged_transpose(kind, value, (4, 4), aborts, tmp_path)
 
 
 @pytest.mark.parametrize(
