@@ -62,7 +62,6 @@ class Loops:
             fast=fast,
             fixed=kernel.fixed,
             shared=bool(kernel.shared),
-            partitioned=kernel.partitioned and fast,
             surrounded=bool(kernel.fallbacks) and not fast,
         )
         if kernel.fallbacks and anchors.block is not None:
@@ -87,7 +86,6 @@ class Loops:
         fast: bool = False,
         fixed: Sequence[int] = (),
         shared: bool = False,
-        partitioned: bool = False,
         surrounded: bool = False,  # by a loop of one step on the host, in the blocks' place
     ) -> Anchors:
         if nest.tile.atomic:
@@ -124,7 +122,6 @@ class Loops:
         if surrounded:
             launches.append(_named("whole", is_rvar(blocks[0])))
             self._give("split", blocks[0], blocks[0], launches[-1], 1, GUARD)
-        self._partitioned += threads * partitioned
         self._finish([*points, *rvars, *steps, *threads, *blocks, *launches])
         for loop in vector:
             self._give("vectorize", loop)
@@ -297,7 +294,7 @@ class Loops:
             self._give("unroll", loop)
 
     def _partition(self) -> None:
-        """Elsewhere, partitioning only multiplies the code."""
+        """Elsewhere it only multiplies the code, and Halide 21 ignores it for threads."""
         self._give("never_partition_all")
         for loop in self._partitioned:
             self._give("partition", loop, _PARTITION)

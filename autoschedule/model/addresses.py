@@ -10,22 +10,25 @@ _LIFTED_IF_UNEVEN = 0.3
 
 
 class Addresses:
-    def __init__(self, body: Body, ordering: Ordering, *, partitioned: bool) -> None:
+    def __init__(self, body: Body, ordering: Ordering) -> None:
         self._serials, self._shared = body.serials, ordering.shared
         self._constant_stride = ordering.constant_stride
-        self._most_uneven = Shape.EDGED if partitioned else Shape.AFFINE
 
-    def of(self, site: Site) -> float:
+    def of(self, site: Site, most_uneven: Shape = Shape.AFFINE) -> float:
         """The accesses that are not at a constant distance from another."""
         shared, count = site.func in self._shared, 1
         for d, at in enumerate(site.coordinates):
             if len(at.offsets) > 1:
-                uneven = at.shape > self._most_uneven
+                uneven = at.shape > most_uneven
                 if uneven or not (shared or self._constant_stride(site.func, d)):
                     count *= at.evaluations
                 elif any(offset % 1 for offset in at.offsets):
                     count *= 2
         return min(count, site.points) * (0.5 if shared else 1)
+
+    def kept(self, site: Site) -> float:
+        """From one step to the next. The compiler would sooner clamp a coordinate again."""
+        return self.of(site, Shape.EDGED)
 
     def steps_served(self, site: Site, level: int) -> int:
         """By one address: a loop's unrolled steps share it, if they are at constant distances."""

@@ -36,7 +36,6 @@ from autoschedule.model.warps import WARP, Layout
 _DEEPEST_THREADS = 64  # along a block's third axis
 _UNROLLED_ROUNDS = 8
 _ROUNDS_CODE = 3_000
-_PARTITIONED_CODE = 8_000
 _FALLBACK_THREADS = 128
 _TOO_MUCH_SHARED = "it needs too much shared memory"
 
@@ -153,9 +152,7 @@ class Assembler:
         blocks = math.prod([axis.blocks for axis in axes])
         if not conditions.holds(program, tuple(facts)):
             raise IllegalError("its fast path would not be taken")
-        body = nests[-1].body
         paths = self._paths.of(group, axes, nests, facts, falls_back=bool(sizing))
-        edged = body.has_edges and body.code <= _PARTITIONED_CODE
         return Kernel(
             tuple(nests),
             group.funcs,
@@ -165,7 +162,6 @@ class Assembler:
             layouts,
             blocks,
             threads,
-            partitioned=edged and not shared and blocks > device.multiprocessors,
             fallbacks={n.stage: self._fallback(choices, n) for n in nests[:-1] if sizing},
         )
 

@@ -74,7 +74,7 @@ class Site:
     predicated: bool = False  # some read of it is under a predicate
     drifts: bool = False  # its points are at constant distances on the fast path alone
     between_stores: bool = False  # the nest's unrolled points read it as they go
-    waiting: float = 0  # within a loop's step, for a later unrolled point
+    waiting: float = 0  # for a later unrolled point
     turns: float = 1  # guards keep apart this many groups of its reads
 
     @property
@@ -93,17 +93,19 @@ class Site:
 @dataclass(eq=False)
 class Body:
     work: Work = FREE
+    repeated: float = 0  # more instructions, where guards keep its points from sharing work
     loads: list[Site] = field(default_factory=list)
     store: Site = field(init=False)
     serials: dict[int, Serial] = field(default_factory=dict)
     unrolled: dict[tuple[StageId, int], Unrolled] = field(default_factory=dict)
     held: list[Held] = field(default_factory=list)
     facts: set[Fact] = field(default_factory=set)
-    accumulators: float = 0  # these six count values that stay in registers
+    accumulators: float = 0  # these seven count values that stay in registers
     brief_sums: float = 0  # those accumulators that have no loop of their own
     invariants: float = 0
     window: float = 0
     waiting: float = 0  # within one step of a loop
+    spanning: float = 0  # the same outside its loops
     live: float = 0  # the most that are held at once outside its loops
     code: float = 0
     statement: float = 0

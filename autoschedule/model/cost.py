@@ -11,8 +11,7 @@ from autoschedule.model.warps import LINE, SECTOR, WARP
 from autoschedule.model.weights import FLOATS, WEIGHTS, Numbers, Weights
 
 _PASS_CYCLES = 1.1  # what kernels that do little else reach
-# Of a copy's time for as many bytes. A fit would trade it against the overlaps, and rank no better.
-_STREAMING = 0.9
+_STREAMING = 0.9  # of a copy's time for as many bytes, at best
 _SHARP = 16  # a norm that is nearly a maximum
 _SIZING_US = 1.5e-3  # for the host to size one block's ragged buffer
 
@@ -77,11 +76,11 @@ def estimate(
         """The share of a working set that a cache loses."""
         return most(1 - size / (wanted + 1), 0)
 
-    memory = c.loads + c.stores + c.shared_accesses
+    memory = c.loads + c.stores + w.shared_access * c.shared_accesses
     indexing = w.address * c.addresses + w.guard * c.guards + w.division * d.divisions
     indexing += w.start * c.starts + w.iteration * c.iterations + w.round * c.rounds
-    indexing += w.entry * c.entries + w.remainder * c.remainders + w.edge_load * c.edge_loads
-    indexing += w.ragged_start * c.ragged_starts
+    indexing += w.entry * c.entries + w.remainder * c.remainders + w.lap * c.laps * warps
+    indexing += w.ragged_start * c.ragged_starts + w.repeated * c.repeated
     slots = most(
         w.arithmetic * c.arithmetic + indexing + memory + spills,
         w.integer * (c.integer + indexing / 2),
@@ -95,10 +94,13 @@ def estimate(
     merged = least(w.merged / (1 + d.threads / w.merging_threads), 1)
     store_sectors = c.store_sectors - merged * c.merging_sectors
     store_lines = c.store_lines - merged * c.merging_lines
+    store_sectors += w.narrow_sector * c.narrow_sectors
+    store_lines += w.cold_line * c.cold_lines + w.skewed_line * c.skewed_lines
     passes = w.load * c.loads + w.extra_line * c.extra_lines + w.misaligned * c.misaligned
     passes += w.vector_load * c.vector_loads + w.store_sector * store_sectors
     passes += w.sector * c.requested / SECTOR + w.request * d.requests
     passes += w.shared_pass * c.shared_passes + w.shared_atomic * c.shared_atomics
+    passes += w.skewed_load * c.skewed_loads
     l1 = queue * (passes + spills) * cycle
 
     cache = most(w.l1_share * (device.l1_bytes - resident * d.shared_bytes), 4096)
@@ -122,7 +124,12 @@ def estimate(
     stacks = 4 * registers.spilled * resident * d.threads * device.multiprocessors
     evicted = overflow(stacks, w.stack_share * device.l2_bytes)
     again += w.dram_spill * d.blocks * spills * LINE * evicted
-    dram = _STREAMING * (d.dram + again + w.dram_run * d.runs) / (device.dram_gb_per_s * 1e3)
+    again += w.cached_store * d.cached_stores + w.dram_run * d.runs
+    # Device memory is kept busiest by many waves of short-lived threads.
+    idle = w.dram_tail / (together / resident + w.tail_waves) + w.dram_load * c.own_loads
+    idle += w.dram_lap * c.laps / (c.laps + 1)
+    streamed = d.dram - (1 - w.refetched) * d.refetched + again
+    dram = w.streaming * (1 + idle) * streamed / (device.dram_gb_per_s * 1e3)
 
     cycles = (
         w.block_start
@@ -134,13 +141,17 @@ def estimate(
     cycles += w.atomic_wait * c.atomic_steps + w.ragged_wait * c.ragged_loops
     cycles += w.spill_wait * spills / warps + w.stall * c.stalls
     far = w.dram_wait * (c.dram_waits + w.phase * c.dram_phases)
-    wait = cycles * cycle + far * device.dram_latency_ns * 1e-3
+    far *= device.dram_latency_ns * 1e-3
     waves = queue / resident
     waves += w.last_wave * (ceil(queue / ceil(resident - 0.5)) - waves)
-    latency = waves * wait
+    latency = waves * (cycles * cycle + far)
 
     working = sum([time**w.overlap for time in (issue, l1, l2, dram)]) ** (1 / w.overlap)
-    running = (working**w.hiding + latency**w.hiding) ** (1 / w.hiding)
+    hiding = (
+        w.hiding * (resident * warps / WARP) ** w.warp_hiding / (resident / 4) ** w.block_hiding
+    )
+    running = (working**hiding + latency**hiding) ** (1 / hiding)
+    running += w.queueing * (dram * waves * far + 1e-9) ** 0.5  # loads wait longer on a busy memory
     # The first blocks all load, then all compute. Only later ones, and neighbours, overlap the two.
     in_step = w.lockstep * resident / ceil(together) / (1 + d.steps / w.drift) ** 0.5
     apart = least(in_step + w.loneliness / resident, 1)

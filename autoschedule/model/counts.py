@@ -24,7 +24,7 @@ class Counts(NamedTuple):
     ragged_starts: float = 0  # the same, times its loops whose extents vary
     rounds: float = 0  # of a warp over pieces of shared memory, times their dimensions
     remainders: float = 0  # of those dimensions, the ones that take a division
-    edge_loads: float = 0  # through boundary conditions, in a partitioned kernel
+    repeated: float = 0  # arithmetic that points would share, were there no guards between them
     loads: float = 0
     stores: float = 0
     shared_accesses: float = 0
@@ -32,12 +32,16 @@ class Counts(NamedTuple):
     # Passes through the L1 cache and shared memory.
     extra_lines: float = 0
     misaligned: float = 0
+    skewed_loads: float = 0  # from rows that start within a sector
     vector_loads: float = 0  # of four words; a shorter one counts by its further words
     load_passes: float = 0
     store_sectors: float = 0
     store_lines: float = 0
     merging_sectors: float = 0  # of those two, what a thread's very next store writes to again
     merging_lines: float = 0
+    cold_lines: float = 0  # of those lines, the ones that are not in the L2 cache
+    skewed_lines: float = 0
+    narrow_sectors: float = 0  # and of the sectors, those that get less than a word from a lane
     shared_passes: float = 0
     shared_atomics: float = 0
     global_atomics: float = 0
@@ -59,6 +63,8 @@ class Counts(NamedTuple):
     atomic_steps: float = 0  # in shared memory, each of which waits for its loads
     ragged_loops: float = 0  # whose bounds it works out first
     own_instructions: float = 0
+    own_loads: float = 0  # from device memory, in its code
+    laps: float = 0  # the times that it loops back for another piece
 
     code: float = 0  # expression nodes for Halide to compile
 
@@ -75,15 +81,18 @@ class Pressure(NamedTuple):
     staged: float = 0
     pointers: float = 0
     addresses: float = 0  # of the loads and stores that no loop surrounds
+    shared_addresses: float = 0
     results: float = 0
     carried: float = 0  # from one of its pieces to the next
     offsets: float = 0  # of a loop's unrolled loads, at unknown strides, kept for its next piece
     live: float = 0  # the most that it holds at once outside its loops
+    spanning: float = 0  # values that wait there for a later unrolled point
     uses: float = 0  # of what it loads outside them
     indices: float = 0  # clamped or loaded coordinates that several of those loads share
     guarded: float = 0  # 1 if guards keep its points apart
     narrow: float = 0  # 1 if it loads less than a word at a time
     batch: float = 1  # of its pieces that are unrolled together
+    steps: float = 0  # and of a loop's steps, behind guards
     depth: float = 0  # of its loops
     updates: float = 0  # 1 if it reads what it stores
     passes: float = 0  # of the block's warps over the nest
@@ -94,7 +103,6 @@ class Setting(NamedTuple):
     """What the rest of the kernel means for a nest."""
 
     layouts: tuple[tuple[int, bool, Layout], ...]  # each buffer, and whether it is shared
-    partitioned: bool
     guarded: bool  # each of the root stage's unrolled points
     guarded_rounds: bool  # and each of its serial steps
     filled: float

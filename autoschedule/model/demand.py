@@ -32,6 +32,7 @@ class Demand:
     requests: float = 0  # runs of neighbouring bytes that one block has to get from the L2 cache
     dram: float = 0  # bytes that the whole grid moves to and from device memory
     refetched: float = 0  # of those, what other tiles might spare
+    cached_stores: float = 0  # bytes that reach it only later, from the L2 cache
     runs: float = 0  # of neighbouring bytes, in which it loads
 
 
@@ -52,9 +53,7 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
             else (func, False, kernel.layouts[func])
             for func in nest.body.buffers
         )
-        setting = Setting(
-            layouts, kernel.partitioned, *guards, filled, kernel.blocks, waves, device.l2_bytes
-        )
+        setting = Setting(layouts, *guards, filled, kernel.blocks, waves, device.l2_bytes)
         tallies.append(tally(program, nest, setting))
     counts, pressures = tallies[0].counts, tuple([found.pressure for found in tallies])
     if len(tallies) > 1:
@@ -87,7 +86,9 @@ def demand_of(program: Program, kernel: Kernel, device: Device) -> Demand:
         demand.refetched += fetched - distinct * uncached(node, device.l2_bytes)
         demand.requests += size / run / (1 + others * size / max(distinct, size))
     written, _ = footprint(kernel.root, kernel.root.body.store, kernel.layouts[root.index])
-    demand.dram += min(root.bytes, written * kernel.blocks) * uncached(root, device.l2_bytes)
+    written, cold = min(root.bytes, written * kernel.blocks), uncached(root, device.l2_bytes)
+    demand.dram += written * cold
+    demand.cached_stores = written * (1 - cold)
     return demand
 
 

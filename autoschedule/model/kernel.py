@@ -110,7 +110,6 @@ class Kernel(NamedTuple):
     layouts: dict[int, Layout]  # of the buffers in device memory
     blocks: int
     threads: int
-    partitioned: bool  # threads in the interior skip the boundary conditions
     fallbacks: dict[StageId, Fallback]  # where only the fast path bounds the shared memory
     fixed: tuple[int, ...] = ()  # the root stage's loops that are unrolled on every path
 

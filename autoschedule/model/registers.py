@@ -33,6 +33,7 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
         + w.invariant_registers * p.invariants
         + w.window_registers * p.window
         + w.waiting_registers * p.waiting
+        + w.loaded_registers * p.in_flight
         + w.staged_registers * p.staged
         + (w.pointer_registers + w.update_registers * p.updates) * p.pointers
         + w.loop_carried_registers * p.carried
@@ -45,11 +46,12 @@ def nest_registers(p: Pressure, cap: int, w: Weights, numbers: Numbers = FLOATS)
     straight = reordered * (1 - p.updates) + w.carried_registers * p.carried
     reused = p.window * (1 - has_loop)
     straight += w.live_registers * p.live + w.reuse_registers * reused
-    straight += w.index_registers * p.indices
+    straight += w.index_registers * p.indices + w.spanning_registers * p.spanning
+    straight += w.shared_address_registers * p.shared_addresses
     straight *= w.guarded_share**p.guarded * w.narrow_share**p.narrow
     # The compiler spends the registers that are left on starting loads early.
     eager = w.eager_registers * p.in_flight + w.eager_address_registers * p.addresses
-    eager /= p.batch**w.eager_decay
+    eager = eager / p.batch**w.eager_decay + w.eager_step_registers * p.steps
     used = least(w.least_registers + looped + w.straight_share * straight + eager, cap)
 
     def beyond(wanted: float, onset: float) -> float:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
 from autoschedule.model.addresses import Addresses
 from autoschedule.model.atomics import likely_swaps
 from autoschedule.model.body import OUTSIDE, VECTOR, Site
-from autoschedule.model.counts import Counts, Pressure, Setting
+from autoschedule.model.counts import Counts, Pressure, Setting, uncached
 from autoschedule.model.kernel import Nest
 from autoschedule.model.ordering import Ordering
 from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
-from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, joined_lanes, pattern
+from autoschedule.model.warps import LINE, SECTOR, WARP, Layout, is_skewed, joined_lanes, pattern
 
 # In Halide's compare-and-swap loop, for each other thread of the block that wants the same bin.
 _RETRIES = 2.5
@@ -83,6 +84,15 @@ def _gentlest_first(slopes: tuple[tuple[int, float], ...]) -> list[tuple[float, 
     return sorted((abs(slope), loop) for loop, slope in slopes)
 
 
+def _not_yet_touched(touched: dict[Hashable, float], site: Site, size: float) -> float:
+    """Sites that move alike, and differ in how they are clamped or rounded, load the same bytes."""
+    key = site.func, *[at.slopes for at in site.coordinates]
+    before = touched.get(key, 0)
+    touched[key] = max(before, size)
+    is_affine = all([at.shape == Shape.AFFINE for at in site.coordinates])
+    return size if is_affine else max(size - before, 0)
+
+
 class _Count:
     def __init__(self, program: Program, nest: Nest, setting: Setting) -> None:
         self._program, self._nodes = program, program.nodes
@@ -90,7 +100,7 @@ class _Count:
         self._setting = setting
         self._ordering = Ordering(program, nest, setting)
         self._layouts, self._shared = self._ordering.layouts, self._ordering.shared
-        self._addresses = Addresses(nest.body, self._ordering, partitioned=setting.partitioned)
+        self._addresses = Addresses(nest.body, self._ordering)
         self._sums: dict[str, float] = _NOTHING.copy()
 
     def run(self) -> Tally:
@@ -100,7 +110,9 @@ class _Count:
             -(-nest.pieces // WARP) if nest.shares else warps * nest.rounds
         )
         sums["starts"], sums["code"] = warps, body.code * nest.batch
-        own, pointers, outside = self._compute(passes), 0.0, 0.0
+        own = self._compute(passes)
+        kept: dict[str, float] = defaultdict(float)
+        touched: dict[Hashable, float] = {}
         levels: dict[int, list[Site]] = {}
         footprints: dict[int, Footprint] = {}
         fresh: dict[int, float] = defaultdict(float)
@@ -116,21 +128,26 @@ class _Count:
             worked_out = addresses * trips / self._addresses.steps_served(site, level)
             sums["addresses"] += passes * worked_out
             own += count + worked_out
-            outside += addresses * (level == OUTSIDE and not is_shared)
+            lasting = self._addresses.kept(site) if body.has_edges else addresses
+            if level == OUTSIDE:
+                kept["shared" if is_shared else "addresses"] += addresses
+                kept["carried"] += lasting * (not is_shared)
             self._traffic(site, passes * count, level)
             if site is body.store:
                 break
             levels.setdefault(level, []).append(site)
             if not is_shared:
                 size, run = footprint(nest, site, self._layouts[func])
+                size = _not_yet_touched(touched, site, size)
                 fresh[level] += size
+                sums["own_loads"] += site.points * nest.batch
                 if any([at.spread and at.slopes for at in site.coordinates]):
                     sums["displaced"] += size
                 if other := footprints.get(func):
                     size, run = size + other.bytes, max(run, other.run)
                 footprints[func] = Footprint(min(size, self._nodes[func].bytes + SECTOR), run)
                 if level != OUTSIDE:
-                    pointers += addresses * self._addresses.lifted(site, level)
+                    kept["pointers"] += lasting * self._addresses.lifted(site, level)
                     offsets[level] += self._addresses.offsets(site)
         sums["own_instructions"] = nest.rounds * own
         if nest.tile.atomic and nest.shares:
@@ -140,8 +157,7 @@ class _Count:
             self._ordering.add_waits(sums, level, sites, fresh[level], offsets[level])
             for level, sites in levels.items()
         ]
-        in_flight = max(issued, default=0)
-        pressure = self._pressure(passes, in_flight, pointers, outside, sum(offsets.values()))
+        pressure = self._pressure(passes, max(issued, default=0), kept, sum(offsets.values()))
         return Tally(Counts._make(sums.values()), pressure, footprints)
 
     def _compute(self, passes: float) -> float:
@@ -158,22 +174,21 @@ class _Count:
         for name, count in zip(Counts._fields, body.work, strict=False):
             sums[name] = passes * count
         sums["entries"], sums["guards"] = passes * entries, passes * guards
+        sums["repeated"] = passes * body.repeated
+        sums["laps"] = nest.rounds / nest.batch - 1
         sums["iterations"] = passes * (iterations + (nest.rounds > nest.batch))
         if nest.shares:
             ragged = sum([not share.steady for share in nest.shares])
             sums["ragged_starts"], sums["ragged_loops"] = sums["starts"] * ragged, ragged
             sums["rounds"] = passes * len(nest.lanes)
             sums["remainders"] = passes * sum([n.bit_count() > 1 for _, n in nest.lanes[:-1]])
-        if self._setting.partitioned:
-            edged = [site.points * body.trips(site.level) for site in body.loads if site.is_edged]
-            sums["edge_loads"] = passes * sum(edged)
         return body.work.all + 3 * iterations
 
     def _pressure(
-        self, passes: float, in_flight: float, pointers: float, outside: float, offsets: float
+        self, passes: float, in_flight: float, kept: dict[str, float], offsets: float
     ) -> Pressure:
         nest, body = self._nest, self._nest.body
-        trips = {serial.trips for serial in body.serials.values()}
+        trips, pointers = {serial.trips for serial in body.serials.values()}, kept["pointers"]
         return Pressure(
             body.accumulators,
             body.brief_sums,
@@ -183,16 +198,19 @@ class _Count:
             in_flight,
             staged=sum(map(self._staged, body.loads)) if trips else 0,
             pointers=pointers,
-            addresses=outside * nest.batch,
+            addresses=kept["addresses"] * nest.batch,
+            shared_addresses=kept["shared"],
             results=body.store.points * body.store.elements * nest.batch / body.store.lanes,
-            carried=(outside + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
+            carried=(kept["carried"] + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
             offsets=offsets if nest.rounds > 1 else 0,
             live=body.live,
+            spanning=body.spanning,
             uses=nest.batch * sum([site.uses for site in body.loads if site.level == OUTSIDE]),
             indices=body.indices,
             guarded=body.has_guards,
             narrow=any([self._nodes[site.func].element_bytes < 4 for site in body.loads]),
             batch=nest.batch,
+            steps=max([serial.batch for serial in body.serials.values()], default=0),
             depth=len(trips),
             updates=nest.stage[0] in [site.func for site in body.loads],
             passes=passes,
@@ -237,10 +255,13 @@ class _Count:
     def _merging(self, store: Site) -> float:
         """The share of stores that follow one to the same sector, which the L1 cache may join."""
         nest, layout = self._nest, self._layouts[store.func]
-        if nest.body.branches or nest.tile.atomic:
+        # A branch, or a store to another of a tuple's buffers, would come between them.
+        if nest.body.branches or nest.tile.atomic or store.elements > 1:
             return 0
-        row = min(self._row(store), SECTOR / layout.element_bytes)
-        return 1 - store.lanes / max(row, store.lanes)
+        room = SECTOR / layout.element_bytes
+        pairs = zip(store.coordinates, layout.strides, strict=True)
+        near = math.prod([min(len(at.offsets), max(room / step, 1)) for at, step in pairs if step])
+        return 1 - store.lanes / max(min(near, room), store.lanes)
 
     def _traffic(self, site: Site, count: float, level: int) -> None:
         nest, sums, layout = self._nest, self._sums, self._layouts[site.func]
@@ -264,7 +285,11 @@ class _Count:
         elif is_store:
             sums["stores"] += count
             sums["store_sectors"] += count * access.sectors
-            sums["store_lines"] += 0 if atomic else count * access.lines
+            lines = 0 if atomic else count * access.lines
+            sums["store_lines"] += lines
+            sums["cold_lines"] += lines * uncached(node, self._setting.l2_bytes)
+            sums["skewed_lines"] += lines * is_skewed(layout)
+            sums["narrow_sectors"] += count * access.sectors * (node.element_bytes * site.lanes < 4)
             merging = count * self._merging(site)
             merging *= _MERGED_IF_APART if access.sectors == WARP else 1
             sums["merging_sectors"] += merging * access.sectors
@@ -280,6 +305,7 @@ class _Count:
                 if len(at.offsets) > 1
             ]
             sums["loads"] += count
+            sums["skewed_loads"] += count * is_skewed(layout)
             # A vector takes a pass for each of its values anyway.
             sums["extra_lines"] += count * max(
                 max(access.lines, access.sectors / 4) - site.lanes, 0

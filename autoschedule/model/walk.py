@@ -88,7 +88,7 @@ class _Walk:
         loops, level = self._loops(node, host[1], parallel, OUTSIDE)
         copies = math.prod(len(loop.offsets) for loop in loops)
         turns = self._turns(node, host[1], loops)
-        order = self._order(node, host[1], loops, parallel, level)
+        order = self._order(node, host[1], loops, parallel)
         self._visit(node, host[1], loops, copies, copies, 1, level, turns, order=order)
         simple = copies == self._guarded == 1
         own = (body.code, body.statement) if simple else (0, 0)
@@ -160,11 +160,8 @@ class _Walk:
         return [loops[loop] for loop in range(len(extents))], level
 
     def _order(
-        self, node: Node, stage: int, loops: Sequence[Coordinate], given: Iterable[int], level: int
+        self, node: Node, stage: int, loops: Sequence[Coordinate], given: Iterable[int]
     ) -> Order:
-        """Of the loops that are unrolled inside a serial one. The compiler reorders other code."""
-        if level == OUTSIDE:
-            return ()
         order = list(given)
         for loop in [n for n in range(len(loops)) if n not in order]:
             lifted = self._body.unrolled[(node.index, stage), loop].lifted
@@ -218,19 +215,17 @@ class _Walk:
                 continue
             count = min(points, math.prod([loop.evaluations for loop in used]))
             body.work = body.work.plus(term.work, count * body.trips(self._level(used)))
+            if turns > count:
+                body.repeated += term.work.all * (min(turns, points) - count) * body.trips(level)
         if digest.branching:
             branches = math.prod([loop.evaluations for loop in _chosen(loops, digest.branching)])
             turns = max(turns, min(branches, points))
             body.branches |= branches > 1
         for source, access in node.reads[stage]:
-            site = self._read(source, access, loops, points, copies, paths, level)
+            site = self._read(source, access, loops, points, copies, paths, level, order)
             site.readers.add(node.index)
             site.predicated |= predicated
             site.turns = max(site.turns, turns)
-            if order:
-                sides = [self._at(index, loops) for index in access.indices]
-                values = [c.evaluations for c in _repeated(sides, self._repeating.get(source, 0))]
-                site.waiting += waiting(access, order, tuple(values))
 
     def _turns(self, node: Node, stage: int, loops: Sequence[Coordinate]) -> float:
         """The unrolled copies that have a guard of their own, and so load one after another."""
@@ -259,6 +254,7 @@ class _Walk:
         copies: float,
         paths: float,
         level: int,
+        order: Order = (),
     ) -> Site:
         coordinates = [self._at(index, loops) for index in access.indices]
         chosen = _chosen(loops, access.loops)
@@ -286,6 +282,9 @@ class _Walk:
                 for a, b in pairs
             ]
         site.uses += uses
+        if order and (access.points > 1 or uses < points or level != OUTSIDE):
+            values = [c.evaluations for c in _repeated(coordinates, self._repeating.get(func, 0))]
+            site.waiting += waiting(access, order, tuple(values))
         reached = reach(access, coordinates)
         if points < distinct:  # the reader leaves out some of its own box
             reached *= min(points / math.prod([len(loop.offsets) for loop in chosen]), 1)
@@ -341,7 +340,9 @@ class _Walk:
             self._vector_store.inline(node, site)
         if node.is_pure:
             size = site.points * site.density, site.copies, site.paths
-            self._visit(node, 0, site.coordinates, *size, site.level, site.turns, site.predicated)
+            box = site.coordinates
+            order = self._order(node, 0, box, range(len(box))) if site.level == OUTSIDE else ()
+            self._visit(node, 0, box, *size, site.level, site.turns, site.predicated, order)
         else:
             self._compute(node, site, site.coordinates)
 
@@ -351,8 +352,11 @@ class _Walk:
             return
         if site.level < site.used_at:
             body.invariants += site.points * words
-        elif site.uses > site.points:
-            body.waiting += min(site.waiting, site.points) * words
+            return
+        later = min(site.waiting, site.points) * words
+        body.spanning += later * (site.level == OUTSIDE)
+        if site.uses > site.points:
+            body.waiting += later * (site.level != OUTSIDE)
             # Values wait in registers for their later uses, a window of them at a time.
             sweep = max((abs(s) for c in site.coordinates for _, s in c.slopes), default=1)
             sliding = max(
@@ -415,7 +419,7 @@ class _Walk:
                     raise IllegalError(f"{node.func.label} is not indexed by constants")
             copies = math.prod(len(loop.offsets) for loop in loops)
             turns = site.turns * self._turns(node, index, loops)
-            order = self._order(node, index, loops, given, level)
+            order = self._order(node, index, loops, given)
             self._visit(node, index, loops, copies, copies, 1, level, turns, guarded, order)
         self._body.statement = statement
 

@@ -59,6 +59,14 @@ def pattern(site: Site, lanes: Lanes, layout: Layout, width: int) -> Pattern:
     return _pattern(tuple(counts), tuple(steps), tuple(gathered), layout.element_bytes, width)
 
 
+@lru_cache(maxsize=1 << 10)
+def is_skewed(layout: Layout) -> bool:
+    """Its rows start within sectors, so a warp's accesses straddle more than its pattern says."""
+    pairs = zip(layout.strides, layout.extents, strict=True)
+    pitches = [stride * layout.element_bytes for stride, extent in pairs if extent > 1]
+    return any([pitch > SECTOR and pitch % SECTOR for pitch in pitches])
+
+
 def joined_lanes(site: Site, layout: Layout) -> int:
     """LLVM joins a thread's neighbouring shared accesses, where it sees their alignment."""
     run, alignment = 1, max(4 * VECTOR // layout.element_bytes, 1)

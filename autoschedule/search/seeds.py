@@ -19,6 +19,7 @@ from autoschedule.model.warps import WARP
 from autoschedule.search.tiles import Tiles, covering
 
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
+_SHORT = 9  # and one up to this long, in the shared Funcs that have it too
 _THREADS = 256
 _SHORT_LINE = 32
 _COLUMN = 8  # points
@@ -66,7 +67,17 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
         spread = -(-points // device.multiprocessors)  # whole warps would leave most of them idle
         add(base, spread, spread, 8)
     if len(wide) > 1 and not few:
-        add(_unrolled(base, wide[1], 4), budget if blocks else 128, WARP, 2)
+        column = _unrolled(base, wide[1], 4)
+        if blocks and not long:
+            add(_unrolled(column, wide[0], 2), 128, WARP)
+        else:
+            add(column, budget if blocks else 128, WARP, 2)
+        if blocks and (short := [loop for loop in wide[2:] if extents[loop] <= _SHORT]):
+            length = extents[short[0]]
+            tile = _threaded(
+                column.with_entry("serial", short[0], length), wide, extents, budget, WARP
+            )
+            found.append({**found[-1], **_shared_runs(choices, group, length), root: tile})
     elif wide and not few:
         add(base.with_entry("serial", wide[0], 4), budget, budget)
     if blocks and len(wide) > 2 and extents[wide[2]] > WARP and not (few or long):
@@ -151,6 +162,16 @@ def _shared_channels(choices: Choices, group: Group) -> Tiles:
         if node.is_pure:
             unroll = tuple(extent if extent <= _CHANNELS else 1 for extent in node.extents)
             found[node.index, 0] = Tile.plain(len(unroll))._replace(unroll=unroll, registers=True)
+    return found
+
+
+def _shared_runs(choices: Choices, group: Group, length: int) -> Tiles:
+    """A thread fills all of a short dimension, along which some of its loads may stay the same."""
+    found = {}
+    for node in (choices.program.nodes[func] for func in group.shared):
+        if node.is_pure and length in node.extents:
+            tile = Tile.plain(len(node.extents))._replace(registers=True, loads_first=True)
+            found[node.index, 0] = tile.with_entry("unroll", node.extents.index(length), length)
     return found
 
 

@@ -27,6 +27,7 @@ def neighbours(choices: Choices, kernel: Kernel, device: Device) -> Iterator[Til
         yield {root.stage: tile}
     if choices.program.options.single_level:
         return
+    yield from _widened_together(kernel)
     for nest in kernel.nests[:-1]:
         for tile in _shared_steps(choices, nest, device):
             yield {nest.stage: tile}
@@ -85,6 +86,15 @@ def _root_steps(choices: Choices, kernel: Kernel, device: Device) -> Iterator[Ti
         yield tile._replace(packed=not tile.packed)
     if kernel.root.body.code > 400:
         yield tile._replace(registers=not tile.registers)
+
+
+def _widened_together(kernel: Kernel) -> Iterator[Tiles]:
+    """A wider tile pays only once the shared stages, whose pieces suit this one, widen with it."""
+    fitted = [nest for nest in kernel.nests[:-1] if nest.shares and nest.rounds == 1]
+    if fitted and kernel.axes[0].unroll == 1 and kernel.axes[0].size < kernel.axes[0].extent:
+        loops = [(nest, nest.shares[0].loop) for nest in fitted]
+        loops.append((kernel.root, kernel.axes[0].loop))
+        yield {n.stage: n.tile.with_entry("unroll", at, 2 * n.tile.unroll[at]) for n, at in loops}
 
 
 def _shrunk_by_halo(kernel: Kernel) -> Iterator[Tile]:

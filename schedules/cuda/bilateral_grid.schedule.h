@@ -26,15 +26,16 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
 
         Var x = grid.args()[0];
         Var y = grid.args()[1];
-        Var z = grid.args()[2];
         Var c = grid.args()[3];
+        Var z = grid.args()[2];
         RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
         Var i1 = image_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, zo{"zo$gpu"}, zu{"zu$gpu"};
-        Var thread{"thread$gpu"}, tile{"tile$gpu"}, y_launch{"y_launch$gpu"}, whole{"whole$gpu"};
-        Var x_launch{"x_launch$gpu"}, z_launch{"z_launch$gpu"}, block{"block$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"}, zi{"zi$gpu"}, round{"round$gpu"};
+        Var co{"co$gpu"}, ci{"ci$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
+        Var y_launch{"y_launch$gpu"}, whole{"whole$gpu"}, x_launch{"x_launch$gpu"};
+        Var z_launch{"z_launch$gpu"}, block{"block$gpu"}, zi{"zi$gpu"}, yu{"yu$gpu"};
+        Var block_z{"block_z$gpu"}, cu{"cu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
@@ -45,60 +46,72 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid_in, 128 threads, 16 points each, 12,288 shared bytes
+        // Kernel 1: grid_in, 256 threads, 16 points each, 32,768 shared bytes
         grid_in.compute_root();
         Expr grid_in_fast_path =
-            filtered_buffer.dim(0).extent() >= 256 &&
-            filtered_buffer.dim(1).extent() <= 1048506 &&
-            filtered_buffer.dim(1).extent() >= 32 &&
+            filtered_buffer.dim(0).extent() >= 64 &&
+            filtered_buffer.dim(1).extent() <= 4194186 &&
+            filtered_buffer.dim(1).extent() >= 128 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         grid_in.specialize(grid_in_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 4, TailStrategy::ShiftInwards)
-            .split(z, zo, zu, 4, TailStrategy::RoundUp)
+            .rename(c, c)
+            .split(x, xo, xi, 8, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(z, zo, zu, 16, TailStrategy::RoundUp)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(zu, zo, thread, xo, yo, c)
+            .fuse(thread, ci, thread)
+            .reorder(zu, zo, thread, xo, yo, co)
             .unroll(zu)
-            .gpu_blocks(xo, yo, c)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
         grid_in
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .rename(c, c)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
+            .fuse(thread, ci, thread)
+            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(zu, zo, thread, xo, yo, c, y_launch, whole)
-            .gpu_blocks(xo, yo, c)
+            .reorder(zu, zo, thread, xo, yo, co, y_launch, whole)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
         grid.compute_at(grid_in, tile);
         grid.specialize(grid_in_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 16, TailStrategy::GuardWithIf)
+            .rename(c, c)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(zu, thread, xo, yo, zo, c)
+            .fuse(thread, ci, thread)
+            .reorder(zu, thread, xo, yo, zo, co)
             .unroll(zu)
             .gpu_threads(thread)
             .never_partition_all();
         grid.update(0).specialize(grid_in_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .rename(c, c)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(rx, ry, thread, xo, yo, c)
+            .fuse(thread, ci, thread)
+            .reorder(rx, ry, thread, xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
         grid
@@ -127,22 +140,58 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: blur_x, 32x2 threads, 8 points each
-        blur_x.compute_root();
-        Expr blur_x_fast_path =
+        // Kernel 2: blur_z, 32x2x3 threads, 4 points each
+        blur_z.compute_root();
+        Expr blur_z_fast_path =
             filtered_buffer.dim(1).extent() <= 524226;
-        blur_x.specialize(blur_x_fast_path)
+        blur_z.specialize(blur_z_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 4, TailStrategy::RoundUp)
+            .split(zo, zo, zi, 3, TailStrategy::GuardWithIf)
+            .reorder(zu, xi, yi, zi, xo, yo, c, zo)
+            .unroll(zu)
+            .gpu_blocks(xo, yo, c)
+            .gpu_threads(xi, yi, zi)
+            .never_partition_all();
+        blur_z
+            .rename(x, x)
+            .rename(y, y)
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 4, TailStrategy::RoundUp)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
-            .fuse(zo, co, block_z)
-            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(zu)
-            .unroll(cu)
+            .split(z, zo, zi, 3, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
+            .split(zo, z_launch, zo, 4, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, c, block)
+            .fuse(block, zo, block)
+            .reorder(xi, yi, zi, block, x_launch, y_launch, z_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi, zi)
+            .never_partition_all();
+        grid_in_for_blur_z
+            .compute_at(blur_z, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(z, 8, TailStrategy::GuardWithIf);
+
+        // Kernel 3: blur_x, 32x4 threads, 4 points each
+        blur_x.compute_root();
+        Expr blur_x_fast_path =
+            filtered_buffer.dim(1).extent() <= 4194186 &&
+            filtered_buffer.dim(1).extent() >= 32;
+        blur_x.specialize(blur_x_fast_path)
+            .rename(z, z)
+            .rename(c, c)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .fuse(z, c, block_z)
+            .reorder(yu, xi, yi, xo, yo, block_z, z_launch)
+            .unroll(yu)
             .gpu_blocks(xo, yo, block_z)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -152,27 +201,19 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, zo, block)
-            .fuse(block, co, block)
-            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
+            .fuse(block, z, block)
+            .fuse(block, c, block)
+            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        grid_in_for_blur_z
-            .compute_at(blur_x, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 5, TailStrategy::GuardWithIf)
-            .unroll(z, 8, TailStrategy::GuardWithIf)
-            .unroll(c, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 3: filtered, 256 threads, 8 points each, 7,776 shared bytes
+        // Kernel 4: filtered, 256 threads, 8 points each, 7,776 shared bytes
         Expr filtered_fast_path =
             filtered_buffer.dim(0).extent() >= 128 &&
             filtered_buffer.dim(1).extent() <= 1048560 &&
@@ -215,11 +256,9 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, zi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, round, thread, xo, yo, zo, co)
+            .reorder(yu, cu, thread, xo, yo, zo, co)
             .unroll(yu)
             .unroll(cu)
-            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
@@ -239,9 +278,9 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all()
-            .rename(xi, round);
+            .rename(xi, thread);
         blur_x_for_blur_y
-            .compute_at(blur_y, round)
+            .compute_at(blur_y, thread)
             .store_in(MemoryType::Stack)
             .unroll(y, 7, TailStrategy::GuardWithIf)
             .unroll(c, 2, TailStrategy::GuardWithIf);

@@ -26,21 +26,19 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 32x4 threads, 16 points each
+        // Kernel 1: blur, 32x4 threads, 8 points each
         Expr blur_fast_path =
-            blur_buffer.dim(0).extent() % 4 == 0 &&
+            blur_buffer.dim(0).extent() >= 2 &&
             blur_buffer.dim(1).extent() <= 1048560 &&
-            blur_buffer.dim(1).extent() >= 4 &&
-            blur_buffer.dim(0).min() == 0 &&
-            blur_buffer.dim(1).stride() % 4 == 0;
+            blur_buffer.dim(1).extent() >= 4;
         blur.specialize(blur_fast_path)
-            .split(x, xo, xu, 4, TailStrategy::RoundUp)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
-            .vectorize(xu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -55,7 +53,7 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
         blur_x
             .compute_at(blur, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
     };
 

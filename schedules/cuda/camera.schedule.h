@@ -26,7 +26,6 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Func dr = funcs[13];
         Func red_excess = funcs[14];
         Func demosaiced = funcs[15];
-        Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
@@ -34,9 +33,13 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Var c = photo.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"};
-        Var round{"round$gpu"}, x_unit{"x_unit$gpu"}, y_unit{"y_unit$gpu"};
+        Var x_unit{"x_unit$gpu"}, y_unit{"y_unit$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
+
+        // Funcs that the kernels below add
+        Func dr_for_red_excess = dr.in(red_excess);
+        Func db_for_blue_excess = db.in(blue_excess);
 
         // Kernel 1: curve, 32 threads
         curve
@@ -73,18 +76,18 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 3: photo, 128 threads, 12 points each, 2,808 shared bytes
+        // Kernel 3: photo, 256 threads, 24 points each, 18,808 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 64 == 0 &&
-            photo_buffer.dim(1).extent() <= 262139 &&
-            photo_buffer.dim(1).extent() % 8 == 0 &&
+            photo_buffer.dim(1).extent() <= 524279 &&
+            photo_buffer.dim(1).extent() % 32 == 0 &&
             photo_buffer.dim(0).min() == 0 &&
             photo_buffer.dim(1).min() == 0;
         photo.specialize(photo_fast_path)
             .split(x, xo, xi, 64, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 32, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(xu, yu, cu, thread, xo, yo, co)
@@ -95,10 +98,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         Expr photo_fast_path_2 =
-            photo_buffer.dim(1).extent() <= 262140;
+            photo_buffer.dim(1).extent() <= 524280;
         photo.specialize(photo_fast_path_2)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, yo, co)
@@ -107,76 +110,107 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .never_partition_all();
         photo
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(cu, thread, xo, co, yo)
             .gpu_blocks(xo, co)
             .gpu_threads(thread)
             .never_partition_all();
-        corrected
-            .compute_at(photo, thread)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(c, 3, TailStrategy::GuardWithIf);
-        demosaiced
-            .compute_at(photo, thread)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(c, 3, TailStrategy::GuardWithIf);
-        green
-            .compute_at(photo, thread)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        blue_excess
-            .compute_at(photo, thread)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        red_excess.compute_at(photo, xo);
-        red_excess.specialize(photo_fast_path)
+        demosaiced.compute_at(photo, xo);
+        demosaiced.specialize(photo_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 10, TailStrategy::GuardWithIf)
-            .split(xi, round, xi, 66, TailStrategy::GuardWithIf)
-            .reorder(yu, round, xi, xo, yo)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, cu, round, thread, xo, yo, co)
+            .unroll(xu)
             .unroll(yu)
-            .gpu_threads(xi)
+            .unroll(cu)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        demosaiced
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 34, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 3, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, co)
+            .gpu_threads(thread)
             .never_partition_all();
         red_excess
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .compute_at(demosaiced, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
+        dr_for_red_excess
+            .compute_at(demosaiced, round)
+            .store_in(MemoryType::Stack)
+            .align_storage(x, 3)
+            .align_storage(y, 3)
+            .unroll(x, 3, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
+        green
+            .compute_at(demosaiced, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
+        blue_excess
+            .compute_at(demosaiced, round)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
+        db_for_blue_excess
+            .compute_at(demosaiced, round)
+            .store_in(MemoryType::Stack)
+            .align_storage(x, 3)
+            .align_storage(y, 3)
+            .unroll(x, 3, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
+        dr.compute_at(photo, xo);
+        dr.specialize(photo_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 66, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         dr
-            .compute_at(red_excess, round)
-            .store_in(MemoryType::Stack)
-            .align_storage(x, 2)
-            .align_storage(y, 7)
-            .unroll(x, 2, TailStrategy::GuardWithIf)
-            .unroll(y, 7, TailStrategy::GuardWithIf);
+            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
         g_at_r.compute_at(photo, xo);
         g_at_r.specialize(photo_fast_path)
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         g_at_r
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
@@ -185,18 +219,18 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         db
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
@@ -205,18 +239,18 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         g_at_b
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 19, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();

@@ -24,16 +24,19 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
 
         Var c = relu.args()[0];
         Var x = relu.args()[1];
-        Var n = relu.args()[3];
         Var y = relu.args()[2];
+        Var n = relu.args()[3];
         RVar rx = conv.rvars(0)[0];
         RVar ry = conv.rvars(0)[1];
         RVar rz = conv.rvars(0)[2];
         Var i0 = weights_im.args()[0];
         Var i1 = weights_im.args()[1];
         Var i2 = weights_im.args()[2];
-        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"};
-        Var block_z{"block_z$gpu"}, i0u{"i0u$gpu"};
+        Var i3 = features_im.args()[3];
+        Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"};
+        Var yi{"yi$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, i0u{"i0u$gpu"};
+        Var i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i2o{"i2o$gpu"};
+        Var i2u{"i2u$gpu"}, round{"round$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Funcs that the kernels below add
@@ -41,25 +44,27 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Func features_im_staged = features_im.in(conv);
         Func weights_im_staged = weights_im.in(conv);
 
-        // Kernel 1: relu, 32 threads, 16 points each
+        // Kernel 1: relu, 64 threads, 16 points each, 12,288 shared bytes
         relu
             .split(c, co, ci, 128, TailStrategy::GuardWithIf)
             .split(ci, ci, cu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .fuse(ci, yi, thread)
             .fuse(n, co, block_z)
-            .reorder(cu, xu, ci, xo, y, block_z)
+            .reorder(cu, xu, thread, xo, yo, block_z)
+            .unroll(cu)
             .unroll(xu)
-            .vectorize(cu)
-            .gpu_blocks(xo, y, block_z)
-            .gpu_threads(ci)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(thread)
             .never_partition_all();
         conv
-            .compute_at(relu, ci)
+            .compute_at(relu, thread)
             .store_in(MemoryType::Stack)
             .unroll(c, 4, TailStrategy::GuardWithIf)
             .unroll(x, 4, TailStrategy::GuardWithIf);
         conv.update(0)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .reorder(c, x, y, n, ry, rxu, rxo, rz)
             .unroll(rxu)
             .unroll(ry)
@@ -70,19 +75,24 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
             .store_in(MemoryType::Stack)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
-            .unroll(i1, 4, TailStrategy::GuardWithIf)
+            .unroll(i1, 2, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
-        features_im_staged
-            .compute_at(conv, rxo)
-            .store_in(MemoryType::Stack)
-            .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
-            .vectorize(i0u)
-            .unroll(i1, 6, TailStrategy::GuardWithIf);
         bias_im_staged
-            .compute_at(relu, ci)
+            .compute_at(relu, thread)
             .store_in(MemoryType::Stack)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u);
+        features_im_staged
+            .compute_at(relu, xo)
+            .split(i0, i0o, i0i, 128, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 6, TailStrategy::GuardWithIf)
+            .split(i2, i2o, i2u, 4, TailStrategy::GuardWithIf)
+            .fuse(i0i, i1i, thread)
+            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
+            .reorder(i2u, round, thread, i0o, i1o, i2o, i3)
+            .unroll(i2u)
+            .gpu_threads(thread)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

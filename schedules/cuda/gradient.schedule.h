@@ -44,8 +44,8 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, rx_2_lane_lane_k{"rx_2_lane_lane_k$gpu"};
-        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"};
-        RVar ry_2_laneu{"ry_2_laneu$gpu"};
+        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
+        RVar ry_2_laneo{"ry_2_laneo$gpu"}, ry_2_laneu{"ry_2_laneu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -96,9 +96,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .never_partition_all();
 
         // Kernel 3: d_image, 64 threads, 8 points each
         Expr d_image_fast_path =
@@ -125,8 +123,9 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .store_in(MemoryType::Stack)
             .unroll(y, 8, TailStrategy::GuardWithIf);
         pixels_d_def.update(0)
-            .reorder(x, y, rx, ry)
-            .unroll(rx)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
+            .reorder(x, y, ry, rxu, rxo)
+            .unroll(rxu)
             .unroll(ry)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 

@@ -30,7 +30,6 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
         OutputImageParam harris_buffer = harris.output_buffers()[0];
 
         // Funcs that the kernels below add
-        Func gray_for_dx = gray.in(dx);
         Func gray_for_dy = gray.in(dy);
 
         // Kernel 1: harris, 128 threads, 8 points each, 14,944 shared bytes
@@ -66,31 +65,6 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
         dy.compute_at(harris, xo);
         dy.specialize(harris_fast_path)
             .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo)
-            .unroll(yu)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        dy
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        gray_for_dy
-            .compute_at(dy, round)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
-        dx.compute_at(harris, xo);
-        dx.specialize(harris_fast_path)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
@@ -101,7 +75,7 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(yu)
             .gpu_threads(thread)
             .never_partition_all();
-        dx
+        dy
             .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -109,16 +83,28 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_for_dx
-            .compute_at(dx, round)
+        gray_for_dy
+            .compute_at(dy, round)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 8, TailStrategy::GuardWithIf);
+        dx
+            .compute_at(harris, xo)
+            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(yu, round, thread, xo, yo)
+            .unroll(yu)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
         gray
             .compute_at(harris, xo)
             .split(x, xo, xi, 68, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 20, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(yu, round, thread, xo, yo)

@@ -41,12 +41,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_7 = funcs[48];
         Func gray_rows_6 = funcs[52];
         Func result_7 = funcs[56];
-        Func result_5_columns = funcs[60];
         Func result_5 = funcs[62];
         Func result_4 = funcs[65];
         Func result_3_columns = funcs[66];
         Func result_3 = funcs[68];
-        Func result_2 = funcs[71];
+        Func result_1_columns = funcs[72];
         Func result_1 = funcs[74];
         Func result_0 = funcs[77];
         Func enhanced = funcs[78];
@@ -59,10 +58,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var i1 = image_im.args()[1];
         Var i2 = image_im.args()[2];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
-        Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, yi{"yi$gpu"}, thread{"thread$gpu"};
-        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var y_launch{"y_launch$gpu"}, yi{"yi$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
+        Var k_launch{"k_launch$gpu"}, x_launch{"x_launch$gpu"}, block{"block$gpu"};
+        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, x_unit{"x_unit$gpu"};
+        Var round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -74,7 +73,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
         Func gray_1_for_gray_rows_2 = gray_1.in(gray_rows_2);
         Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
-        Func remapped_4_for_remapped_rows_5 = remapped_4.in(remapped_rows_5);
         Func image_im_for_enhanced = image_im.in(enhanced);
 
         // Kernel 1: luma, 128 threads, 8 points each
@@ -94,8 +92,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto);
+            .never_partition_all();
         luma
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
@@ -114,42 +111,43 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_1, 32 threads, 16 points each
+        // Kernel 3: remapped_1, 32x2 threads, 16 points each
         remapped_1
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 2, 0);
         Expr remapped_1_fast_path =
             enhanced_buffer.dim(0).extent() <= 4193226 &&
-            enhanced_buffer.dim(1).extent() <= 261126 &&
+            enhanced_buffer.dim(1).extent() <= 523266 &&
             enhanced_buffer.dim(1).extent() >= 8;
         remapped_1.specialize(remapped_1_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 2, TailStrategy::RoundUp)
-            .reorder(xu, yu, ku, xi, ko, xo, yo)
+            .reorder(xu, yu, ku, xi, yi, ko, xo, yo)
             .unroll(xu)
             .unroll(yu)
             .unroll(ku)
             .gpu_blocks(ko, xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_1
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 1, TailStrategy::GuardWithIf)
             .split(ko, k_launch, ko, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 36, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1662, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
             .fuse(ko, xo, block)
             .fuse(block, yo, block)
-            .reorder(yu, ku, xi, block, k_launch, x_launch, y_launch)
+            .reorder(ku, xi, yi, block, k_launch, x_launch, y_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_for_remapped_rows_1
             .compute_at(remapped_1, xi)
@@ -158,62 +156,62 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(y, 10, TailStrategy::GuardWithIf)
             .unroll(k, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 64 threads, 4 points each
+        // Kernel 4: remapped_2, 64x2 threads, 2 points each
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
             enhanced_buffer.dim(1).extent() <= 523270 &&
-            enhanced_buffer.dim(1).extent() >= 16;
+            enhanced_buffer.dim(1).extent() >= 8;
         remapped_2.specialize(remapped_2_fast_path)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, k, k_launch)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
             .unroll(yu)
             .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_2
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 415, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
-            .reorder(yu, xi, block, x_launch, y_launch, k_launch)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_1_for_remapped_rows_2
             .compute_at(remapped_2, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
+            .unroll(y, 6, TailStrategy::GuardWithIf);
 
-        // Kernel 5: gray_rows_1, 64x2 threads, 4 points each
+        // Kernel 5: gray_rows_1, 128 threads, 4 points each
         gray_rows_1.compute_root().align_storage(x, 32);
         Expr gray_rows_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 523266 &&
+            enhanced_buffer.dim(1).extent() <= 261126 &&
             enhanced_buffer.dim(1).extent() >= 8;
         gray_rows_1.specialize(gray_rows_1_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .reorder(yu, xi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         gray_rows_1
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 1662, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         gray_for_gray_rows_1
             .compute_at(gray_rows_1, xi)
@@ -256,18 +254,18 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: band_2, 32x4 threads, 4 points each
+        // Kernel 7: band_2, 32x4 threads, 8 points each
         band_2
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 2, 0)
-            .align_bounds(y, 2, 0);
+            .align_bounds(y, 4, 0);
         Expr band_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1048542;
+            enhanced_buffer.dim(1).extent() <= 2097102;
         band_2.specialize(band_2_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(y, yo, yu, 4, TailStrategy::RoundUp)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo, k, k_launch)
@@ -275,9 +273,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(yu)
             .gpu_blocks(xo, yo, k)
             .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .never_partition_all();
         band_2
             .rename(x, x)
             .rename(y, y)
@@ -296,7 +292,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
 
         // Kernel 8: gray_2, 32 threads, 4 points each
         gray_2.compute_root().align_storage(x, 32);
-        gray_2.specialize(remapped_2_fast_path)
+        Expr gray_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 523270 &&
+            enhanced_buffer.dim(1).extent() >= 16;
+        gray_2.specialize(gray_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .reorder(yu, xi, xo, yo)
@@ -354,29 +353,16 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: remapped_rows_5, 32x4 threads, 4 points each
-        remapped_rows_5.compute_root();
-        Expr remapped_rows_5_fast_path =
-            enhanced_buffer.dim(1).extent() <= 16776006 &&
-            enhanced_buffer.dim(1).extent() >= 128;
-        remapped_rows_5.specialize(remapped_rows_5_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
+        // Kernel 10: remapped_rows_5, 32x8 threads
         remapped_rows_5
+            .compute_root()
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 26, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -384,10 +370,6 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_4_for_remapped_rows_5
-            .compute_at(remapped_rows_5, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
 
         // Kernel 11: gray_4, 32 threads
         gray_4.compute_root();
@@ -433,43 +415,88 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 13: result_4, 256 threads, 13,040 shared bytes
-        result_4.compute_root();
-        Expr result_4_fast_path =
-            enhanced_buffer.dim(0).extent() >= 256 &&
-            enhanced_buffer.dim(1).extent() <= 8388390 &&
-            enhanced_buffer.dim(1).extent() >= 256 &&
+        // Kernel 13: result_3, 256 threads, 4 points each, 17,856 shared bytes
+        result_3
+            .compute_root()
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
+        Expr result_3_fast_path =
+            enhanced_buffer.dim(1).extent() <= 4194198 &&
             shades == 8;
-        result_4.specialize(result_4_fast_path)
+        result_3.specialize(result_3_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
+            .reorder(xu, yu, thread, xo, yo)
+            .unroll(xu)
+            .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_4
+        result_3
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_5.compute_at(result_4, tile);
-        result_5.specialize(result_4_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
+        result_3_columns.compute_at(result_3, tile).align_storage(x, 65);
+        result_3_columns.specialize(result_3_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, thread, xo, yo)
+            .unroll(xu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3_columns
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_4.compute_at(result_3, tile);
+        result_4.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, thread, xo, yo)
+            .unroll(xu)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_4
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, y_launch)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_5.compute_at(result_3, tile);
+        result_5.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -482,30 +509,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_5_columns.compute_at(result_4, tile);
-        result_5_columns.specialize(result_4_fast_path)
+        result_7.compute_at(result_3, tile);
+        result_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 11, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_5_columns
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_7.compute_at(result_4, tile);
-        result_7.specialize(result_4_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
             .gpu_threads(thread)
@@ -518,12 +527,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_rows_6.compute_at(result_4, tile);
-        gray_rows_6.specialize(result_4_fast_path)
+        gray_rows_6.compute_at(result_3, tile);
+        gray_rows_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 42, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -538,12 +547,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_7.compute_at(result_4, tile);
-        remapped_7.specialize(result_4_fast_path)
+        remapped_7.compute_at(result_3, tile);
+        remapped_7.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 7, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -568,12 +577,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6.compute_at(result_4, tile);
-        remapped_6.specialize(result_4_fast_path)
+        remapped_6.compute_at(result_3, tile);
+        remapped_6.specialize(result_3_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
@@ -601,63 +610,35 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 14: result_3, 256 threads, 896 shared bytes
-        result_3.compute_root();
-        Expr result_3_fast_path =
-            enhanced_buffer.dim(0).extent() >= 256 &&
-            enhanced_buffer.dim(1).extent() <= 2097078 &&
-            enhanced_buffer.dim(1).extent() >= 64;
-        result_3.specialize(result_3_fast_path)
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_3
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_blocks(xo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_3_columns
-            .compute_at(result_3, xo)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(yu, thread, xo, yo)
+        // Kernel 14: result_1_columns, 32x4 threads, 8 points each
+        result_1_columns
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 4, 0)
+            .align_bounds(y, 2, 0);
+        Expr result_1_columns_fast_path =
+            enhanced_buffer.dim(1).extent() <= 1048542;
+        result_1_columns.specialize(result_1_columns_fast_path)
+            .split(x, xo, xu, 4, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
             .unroll(yu)
-            .gpu_threads(thread)
-            .never_partition_all();
-
-        // Kernel 15: result_2, 32x8 threads
-        result_2.compute_root().align_storage(x, 32);
-        result_2.specialize(band_2_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_2
+        result_1_columns
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 16: result_1, 32x4 threads, 2 points each
+        // Kernel 15: result_1, 32x4 threads, 2 points each
         result_1
             .compute_root()
             .align_storage(x, 32)
@@ -672,9 +653,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(xu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .never_partition_all();
         result_1
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -684,7 +663,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 17: enhanced, 32x4 threads, 12 points each
+        // Kernel 16: enhanced, 64x4 threads, 12 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
             enhanced_buffer.dim(1).extent() <= 524280 &&
@@ -695,7 +674,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::RoundUp)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
@@ -705,14 +684,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .never_partition_all();
         enhanced
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 24, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)

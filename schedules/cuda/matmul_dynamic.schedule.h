@@ -20,13 +20,14 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Func b_im = funcs[1];
         Func matmul = funcs[2];
 
+        Var i1 = a_im.args()[1];
+        Var i0 = a_im.args()[0];
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
         RVar rx = matmul.rvars(0)[0];
-        Var i0 = b_im.args()[0];
-        Var i1 = a_im.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, i0u{"i0u$gpu"};
+        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0u{"i0u$gpu"}, i0i{"i0i$gpu"};
+        Var i0_launch{"i0_launch$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
+        Var yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, xu{"xu$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam a = find_image("a");
@@ -38,12 +39,35 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Func a_im_staged = a_im.in(matmul_partial);
         Func b_im_staged = b_im.in(matmul_partial);
 
-        // Kernel 1: matmul, 32x4 threads, 4 points each
+        // Kernel 1: a_im, 8x32 threads, 4 points each
+        a_im_staged.compute_root().reorder_storage(i1, i0);
+        Expr a_im_staged_fast_path =
+            a.dim(0).extent() <= 8388480 &&
+            a.dim(0).extent() >= 4;
+        a_im_staged.specialize(a_im_staged_fast_path)
+            .split(i1, i1o, i1i, 8, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0u, 4, TailStrategy::ShiftInwards)
+            .split(i0o, i0o, i0i, 32, TailStrategy::GuardWithIf)
+            .reorder(i0u, i1i, i0i, i1o, i0o)
+            .unroll(i0u)
+            .gpu_blocks(i1o, i0o)
+            .gpu_threads(i1i, i0i)
+            .never_partition_all();
+        a_im_staged
+            .split(i1, i1o, i1i, 8, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0i, 32, TailStrategy::GuardWithIf)
+            .split(i0o, i0_launch, i0o, 64, TailStrategy::GuardWithIf)
+            .reorder(i1i, i0i, i1o, i0o, i0_launch)
+            .gpu_blocks(i1o, i0o)
+            .gpu_threads(i1i, i0i)
+            .never_partition_all();
+
+        // Kernel 2: matmul, 64x4 threads, 4 points each
         Expr matmul_fast_path =
             matmul_buffer.dim(1).extent() <= 1048560 &&
             matmul_buffer.dim(1).extent() >= 4;
         matmul.specialize(matmul_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo)
@@ -52,7 +76,7 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
@@ -60,22 +84,19 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 2: matmul.update(0), 32x4 threads, 16 points each
+        // Kernel 3: matmul.update(0), 16x8 threads, 32 points each
         Expr matmul_fast_path_2 =
-            a.dim(0).extent() % 4 == 0 &&
             matmul_buffer.dim(0).extent() % 4 == 0 &&
-            matmul_buffer.dim(1).extent() <= 1048560 &&
-            matmul_buffer.dim(1).extent() % 4 == 0 &&
-            a.dim(0).min() % 4 == 0 &&
+            matmul_buffer.dim(1).extent() <= 4194240 &&
+            matmul_buffer.dim(1).extent() % 8 == 0 &&
             b.dim(0).min() % 4 == 0 &&
             matmul_buffer.dim(0).min() == 0 &&
-            a.dim(1).stride() % 4 == 0 &&
             b.dim(1).stride() % 4 == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
             .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -83,9 +104,9 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -94,24 +115,17 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .compute_at(matmul, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
         matmul_partial.update(0)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .reorder(x, y, rxu, rxo)
             .unroll(rxu)
             .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(y, 8, TailStrategy::GuardWithIf);
         b_im_staged.compute_at(matmul_partial, rxu).store_in(MemoryType::Stack);
         b_im_staged.specialize(matmul_fast_path_2)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u);
-        a_im_staged
-            .compute_at(matmul_partial, rxo)
-            .store_in(MemoryType::Stack)
-            .reorder_storage(i1, i0);
-        a_im_staged.specialize(matmul_fast_path_2)
-            .vectorize(i0)
-            .unroll(i1, 4, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -32,8 +32,9 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, dxo{"dxo$gpu"};
-        Var dxs{"dxs$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, dxu{"dxu$gpu"};
-        Var round{"round$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, y_launch{"y_launch$gpu"};
+        Var dxs{"dxs$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, xu{"xu$gpu"};
+        Var dxu{"dxu$gpu"}, round{"round$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var y_launch{"y_launch$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -41,7 +42,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 256 threads, 28 points each, 34,048 shared bytes
+        // Kernel 1: column_in, 256 threads, 28 points each, 35,112 shared bytes
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
             denoised_buffer.dim(0).extent() >= 32 &&
@@ -85,12 +86,15 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(y, 4, TailStrategy::GuardWithIf);
         distance
             .compute_at(column_in, xo)
+            .align_storage(x, 33)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 38, TailStrategy::GuardWithIf)
             .split(dx, dxo, dxu, 7, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(dxu, round, thread, xo, yo, dxo, dy)
+            .reorder(xu, dxu, round, thread, xo, yo, dxo, dy)
+            .unroll(xu)
             .unroll(dxu)
             .gpu_threads(thread)
             .never_partition_all();
@@ -108,8 +112,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(cu)
             .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto);
+            .never_partition_all();
         denoised
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)

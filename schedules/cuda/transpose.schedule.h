@@ -15,51 +15,57 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
 
     // Made by autoschedule for h100 (cuda). Edit it freely.
     // Chosen by the cost model.
-    const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
+    const auto schedule = [](const std::vector<Func> &funcs) {
         Func matrix_im = funcs[0];
         Func transposed = funcs[1];
 
         Var x = transposed.args()[0];
         Var y = transposed.args()[1];
         Var i0 = matrix_im.args()[0];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, i0u{"i0u$gpu"};
+        Var i1 = matrix_im.args()[1];
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var thread{"thread$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"};
+        Var round{"round$gpu"};
 
-        OutputImageParam matrix = find_image("matrix");
         OutputImageParam transposed_buffer = transposed.output_buffers()[0];
 
         // Funcs that the kernels below add
         Func matrix_im_staged = matrix_im.in(transposed);
 
-        // Kernel 1: transposed, 16x16 threads, 8 points each
+        // Kernel 1: transposed, 256 threads, 4 points each, 4,160 shared bytes
         Expr transposed_fast_path =
-            transposed_buffer.dim(1).extent() <= 8388480 &&
-            transposed_buffer.dim(1).extent() % 8 == 0 &&
-            matrix.dim(0).min() % 4 == 0 &&
-            transposed_buffer.dim(1).min() == 0 &&
-            matrix.dim(1).stride() % 4 == 0;
+            transposed_buffer.dim(0).extent() >= 16 &&
+            transposed_buffer.dim(1).extent() <= 4194240 &&
+            transposed_buffer.dim(1).extent() >= 64;
         transposed.specialize(transposed_fast_path)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(x, xo, xi, 16, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 64, TailStrategy::ShiftInwards)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(thread)
             .never_partition_all();
         transposed
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
             .never_partition_all();
-        matrix_im_staged.compute_at(transposed, xi).store_in(MemoryType::Stack);
-        matrix_im_staged.specialize(transposed_fast_path)
-            .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
-            .vectorize(i0u)
-            .unroll(i0, 2, TailStrategy::GuardWithIf);
+        matrix_im_staged
+            .compute_at(transposed, xo)
+            .align_storage(i0, 65)
+            .split(i0, i0o, i0i, 64, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
+            .fuse(i0i, i1i, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, i0o, i1o)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
@@ -107,27 +113,7 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
     _halide_user_assert(found == fingerprint)
         << __func__ << " is stale: the pipeline's structure has changed. Make the schedule again, "
         << "or mend it by hand and set its fingerprint to " << found << ".\n";
-    std::vector<uint8_t> serialized;
-    std::map<std::string, ::Halide::Parameter> parameters;
-    internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
-    std::map<uint64_t, ::Halide::Parameter> unnamed;
-    for (const auto &[name, parameter] : parameters)
-        if (name.size() > 1 && name[0] == 'p' &&
-            name.find_first_not_of("0123456789", 1) == name.npos)
-            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
-    size_t rank = 0;
-    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
-    const auto find = [&, schedule_name = __func__](const std::string &key) {
-        _halide_user_assert(parameters.count(key)) << schedule_name
-            << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
-        return parameters.at(key);
-    };
-    struct Image : OutputImageParam {
-        explicit Image(const ::Halide::Parameter &p)
-            : OutputImageParam(p, ::Halide::Argument::InputBuffer, Func()) {}
-    };
-    const auto find_image = [&](const std::string &key) { return Image(find(key)); };
-    schedule(in_order, find_image);
+    schedule(in_order);
     pipeline.invalidate_cache();
 }
 

@@ -19,71 +19,55 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func image_im = funcs[0];
         Func repeat_edge = funcs[2];
         Func grid = funcs[3];
+        Func blur_z = funcs[4];
         Func blur_x = funcs[5];
         Func blur_y = funcs[6];
         Func sliced = funcs[7];
         Func filtered = funcs[8];
 
         Var z = grid.args()[2];
-        Var c = grid.args()[3];
         Var x = grid.args()[0];
         Var y = grid.args()[1];
-        RVar ry = grid.rvars(0)[1];
+        Var c = grid.args()[3];
         RVar rx = grid.rvars(0)[0];
+        RVar ry = grid.rvars(0)[1];
         Var i0 = repeat_edge.args()[0];
-        Var i1 = repeat_edge.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"};
-        Var x_launch{"x_launch$gpu"}, y_launch{"y_launch$gpu"}, block{"block$gpu"}, zo{"zo$gpu"};
-        Var zu{"zu$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zi{"zi$gpu"}, ci{"ci$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"};
-        RVar ryo{"ryo$gpu"}, ryu{"ryu$gpu"};
+        Var i1 = image_im.args()[1];
+        Var zo{"zo$gpu"}, zi{"zi$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, x_launch{"x_launch$gpu"};
+        Var block{"block$gpu"}, zs{"zs$gpu"}, thread{"thread$gpu"}, z_unit{"z_unit$gpu"};
+        Var round{"round$gpu"}, ci{"ci$gpu"}, yu{"yu$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"};
+        Var z_launch{"z_launch$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
 
         // Funcs that the kernels below add
-        Func grid_in = grid.in();
         Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid, 32x4 threads, 8 points each
-        grid.compute_root();
+        // Kernel 1: grid, 16x16 threads, 2 points each
+        grid.compute_root().reorder_storage(z, x, y, c);
         Expr grid_fast_path =
-            filtered_buffer.dim(1).extent() <= 4194186 &&
-            filtered_buffer.dim(1).extent() >= 32;
+            filtered_buffer.dim(1).extent() <= 262082;
         grid.specialize(grid_fast_path)
-            .rename(z, z)
-            .rename(c, c)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(z, zo, zi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
-            .fuse(z, co, block_z)
-            .reorder(yu, cu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(yu)
+            .reorder(cu, zi, xi, xo, y, co, zo)
             .unroll(cu)
-            .gpu_blocks(xo, yo, block_z)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(zi, xi)
             .never_partition_all();
         grid
-            .rename(x, x)
-            .rename(y, y)
-            .rename(z, z)
-            .rename(c, c)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(z, zo, zi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, z, block)
-            .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, z_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .split(y, y_launch, y, 325, TailStrategy::GuardWithIf)
+            .reorder(cu, zi, xi, xo, y, co, y_launch, zo)
+            .gpu_blocks(xo, y, co)
+            .gpu_threads(zi, xi)
             .never_partition_all();
 
         // Kernel 2: grid.update(0), 16x8 threads
@@ -91,95 +75,105 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             filtered_buffer.dim(0).extent() <= 4194186 &&
             filtered_buffer.dim(1).extent() <= 2097066;
         grid.update(0).specialize(grid_fast_path_2)
-            .split(ry, ryo, ryu, 4, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(rx, ryu, ryo, xi, yi, c, xo, yo)
-            .unroll(rx)
-            .unroll(ryu)
+            .reorder(rxu, rxo, ry, xi, yi, c, xo, yo)
+            .unroll(rxu)
             .gpu_blocks(c, xo, yo)
             .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .never_partition_all();
         grid.update(0)
             .rename(x, x)
             .rename(y, y)
             .rename(c, c)
-            .split(ry, ryo, ryu, 4, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 13, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
             .fuse(c, xo, block)
             .fuse(block, yo, block)
-            .reorder(rx, ryu, ryo, xi, yi, block, x_launch, y_launch)
-            .unroll(rx)
-            .unroll(ryu)
+            .reorder(rxu, rxo, ry, xi, yi, block, x_launch, y_launch)
+            .unroll(rxu)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
         repeat_edge
-            .compute_at(grid, ryo)
+            .compute_at(grid, rxo)
             .store_in(MemoryType::Stack)
-            .unroll(i0, 8, TailStrategy::GuardWithIf)
-            .unroll(i1, 4, TailStrategy::GuardWithIf);
+            .unroll(i0, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_x, 32x2 threads, 8 points each
+        // Kernel 3: blur_x, 224 threads, 8 points each, 8,192 shared bytes
         blur_x.compute_root();
         Expr blur_x_fast_path =
-            filtered_buffer.dim(1).extent() <= 524226;
+            filtered_buffer.dim(0).extent() >= 224 &&
+            filtered_buffer.dim(1).extent() <= 2097066 &&
+            filtered_buffer.dim(1).extent() >= 64;
         blur_x.specialize(blur_x_fast_path)
-            .rename(z, z)
-            .rename(c, c)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 4, TailStrategy::RoundUp)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 28, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .split(z, zo, zs, 4, TailStrategy::RoundUp)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
-            .fuse(zo, co, block_z)
-            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(zu)
+            .fuse(xi, yi, thread)
+            .reorder(cu, zs, thread, xo, yo, co, zo)
             .unroll(cu)
-            .gpu_blocks(xo, yo, block_z)
-            .gpu_threads(xi, yi)
+            .unroll(zs)
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(thread)
             .never_partition_all();
         blur_x
             .rename(x, x)
             .rename(y, y)
-            .rename(z, z)
-            .rename(c, c)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(z, zo, zs, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, zo, block)
-            .fuse(block, co, block)
-            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .fuse(xi, yi, thread)
+            .reorder(cu, zs, thread, xo, co, yo, zo)
+            .gpu_blocks(xo, co)
+            .gpu_threads(thread)
             .never_partition_all();
-        grid_in
-            .compute_at(blur_x, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 5, TailStrategy::GuardWithIf)
-            .unroll(z, 8, TailStrategy::GuardWithIf)
-            .unroll(c, 2, TailStrategy::GuardWithIf);
+        blur_z.compute_at(blur_x, xo);
+        blur_z.specialize(blur_x_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(z, z, z_unit, 1, TailStrategy::GuardWithIf)
+            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, zi, thread)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .reorder(cu, round, thread, xo, yo, zo, co)
+            .unroll(cu)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        blur_z
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, zi, thread)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, zo, co)
+            .gpu_threads(thread)
+            .never_partition_all();
 
-        // Kernel 4: filtered, 128 threads, 8 points each, 5,184 shared bytes
+        // Kernel 4: filtered, 256 threads, 8 points each, 9,792 shared bytes
         Expr filtered_fast_path =
-            filtered_buffer.dim(0).extent() >= 128 &&
+            filtered_buffer.dim(0).extent() >= 256 &&
             filtered_buffer.dim(1).extent() <= 524280 &&
             filtered_buffer.dim(1).extent() % 8 == 0 &&
             filtered_buffer.dim(1).min() == 0 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         filtered.specialize(filtered_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
             .split(y, yo, yu, 8, TailStrategy::RoundUp)
             .reorder(yu, xi, xo, yo)
             .unroll(yu)
@@ -188,7 +182,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .never_partition_all()
             .rename(xo, tile);
         filtered
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
@@ -204,7 +198,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         blur_y.compute_at(filtered, tile);
         blur_y.specialize(filtered_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
@@ -212,7 +206,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, zi, thread)
             .fuse(thread, ci, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(yu, round, thread, xo, yo, zo, co)
             .unroll(yu)
             .unroll(round)

@@ -18,34 +18,23 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
-        Func g_at_b = funcs[7];
         Func db = funcs[8];
         Func blue_excess = funcs[9];
         Func g_at_r = funcs[10];
         Func green = funcs[11];
-        Func dr = funcs[13];
         Func red_excess = funcs[14];
         Func demosaiced = funcs[15];
-        Func matrix_im = funcs[16];
         Func corrected = funcs[17];
         Func photo = funcs[19];
 
         Var x = curve.args()[0];
         Var y = photo.args()[1];
         Var c = photo.args()[2];
-        Var i0 = matrix_im.args()[0];
-        Var i1 = matrix_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
         Var co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"}, x_unit{"x_unit$gpu"};
-        Var y_unit{"y_unit$gpu"}, round{"round$gpu"}, ci{"ci$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"};
-        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"};
+        Var y_unit{"y_unit$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
-
-        // Funcs that the kernels below add
-        Func matrix_im_staged = matrix_im.in(corrected);
-        Func dr_for_red_excess = dr.in(red_excess);
-        Func g_at_b_for_db = g_at_b.in({db, green});
 
         // Kernel 1: curve, 32 threads
         curve
@@ -56,7 +45,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: photo, 256 threads, 12 points each, 12,936 shared bytes
+        // Kernel 2: photo, 256 threads, 12 points each, 12,136 shared bytes
         Expr photo_fast_path =
             photo_buffer.dim(0).extent() % 64 == 0 &&
             photo_buffer.dim(1).extent() <= 524279 &&
@@ -104,13 +93,14 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 3, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(xu, cu, round, thread, xo, yo, co)
+            .split(thread, round, thread, 198, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, cu, round, thread, xo, yo, co)
             .unroll(xu)
+            .unroll(yu)
             .unroll(cu)
-            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         corrected
@@ -119,7 +109,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(c, co, ci, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ci, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 198, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
@@ -127,61 +117,23 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf)
             .unroll(c, 3, TailStrategy::GuardWithIf);
         red_excess
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf);
-        dr_for_red_excess
-            .compute_at(corrected, round)
-            .store_in(MemoryType::Stack)
-            .align_storage(x, 3)
-            .align_storage(y, 2)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
         green
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
         blue_excess
             .compute_at(corrected, round)
             .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf);
-        g_at_b_for_db
-            .compute_at(corrected, round)
-            .store_in(MemoryType::Stack)
-            .align_storage(x, 3)
-            .align_storage(y, 2)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
-        matrix_im_staged
-            .compute_at(photo, xo)
-            .split(i0, i0o, i0i, 3, TailStrategy::GuardWithIf)
-            .split(i1, i1o, i1i, 3, TailStrategy::GuardWithIf)
-            .fuse(i0i, i1i, thread)
-            .reorder(thread, i0o, i1o)
-            .gpu_threads(thread)
-            .never_partition_all();
-        dr.compute_at(photo, xo);
-        dr.specialize(photo_fast_path)
-            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        dr
-            .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 3, TailStrategy::GuardWithIf);
         g_at_r.compute_at(photo, xo);
         g_at_r.specialize(photo_fast_path)
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
@@ -202,8 +154,8 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        g_at_b.compute_at(photo, xo);
-        g_at_b.specialize(photo_fast_path)
+        db.compute_at(photo, xo);
+        db.specialize(photo_fast_path)
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
@@ -214,7 +166,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        g_at_b
+        db
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)

@@ -24,50 +24,45 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Var x = relu.args()[1];
         Var y = relu.args()[2];
         Var n = relu.args()[3];
-        RVar rz = conv.rvars(0)[2];
         RVar ry = conv.rvars(0)[1];
         RVar rx = conv.rvars(0)[0];
+        RVar rz = conv.rvars(0)[2];
         Var i0 = bias_im.args()[0];
         Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"};
-        Var yu{"yu$gpu"}, block_z{"block_z$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"};
-        Var round{"round$gpu"};
+        Var yi{"yi$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, i0o{"i0o$gpu"};
+        Var i0i{"i0i$gpu"};
 
         // Funcs that the kernels below add
         Func bias_im_staged = bias_im.in(conv);
 
-        // Kernel 1: relu, 32 threads, 32 points each, 256 shared bytes
+        // Kernel 1: relu, 64 threads, 32 points each, 256 shared bytes
         relu
             .split(c, co, ci, 64, TailStrategy::GuardWithIf)
-            .split(ci, ci, cu, 2, TailStrategy::GuardWithIf)
-            .split(x, xo, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::GuardWithIf)
+            .split(ci, ci, cu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 8, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .fuse(ci, yi, thread)
             .fuse(yo, n, block_z)
-            .reorder(cu, xu, yu, ci, co, xo, block_z)
+            .reorder(cu, xu, thread, co, xo, block_z)
             .unroll(cu)
             .unroll(xu)
-            .unroll(yu)
             .gpu_blocks(co, xo, block_z)
-            .gpu_threads(ci)
+            .gpu_threads(thread)
             .never_partition_all();
         conv
-            .compute_at(relu, ci)
+            .compute_at(relu, thread)
             .store_in(MemoryType::Stack)
-            .unroll(c, 2, TailStrategy::GuardWithIf)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(c, 4, TailStrategy::GuardWithIf)
+            .unroll(x, 8, TailStrategy::GuardWithIf);
         conv.update(0)
-            .reorder(c, x, y, n, rz, ry, rx)
+            .reorder(c, x, y, n, ry, rx, rz)
             .unroll(ry)
-            .unroll(rz)
-            .unroll(c, 2, TailStrategy::GuardWithIf)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .unroll(c, 4, TailStrategy::GuardWithIf)
+            .unroll(x, 8, TailStrategy::GuardWithIf);
         bias_im_staged
             .compute_at(relu, co)
             .split(i0, i0o, i0i, 64, TailStrategy::GuardWithIf)
-            .split(i0i, round, i0i, 32, TailStrategy::GuardWithIf)
-            .reorder(round, i0i, i0o)
-            .unroll(round)
+            .reorder(i0i, i0o)
             .gpu_threads(i0i)
             .never_partition_all();
     };

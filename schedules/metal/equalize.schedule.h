@@ -26,8 +26,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var level = histogram.args()[0];
         RVar step_x = cdf.rvars(0)[0];
         Var x = equalized.args()[0];
-        Var c = equalized.args()[2];
         Var y = equalized.args()[1];
+        Var c = equalized.args()[2];
         Var pixel_x_lane_part{"pixel_x_lane_part$gpu"}, pixel_y_lane_part{"pixel_y_lane_part$gpu"};
         Var pixel_x_lane_lane_part{"pixel_x_lane_lane_part$gpu"};
         Var pixel_x_lane_parto{"pixel_x_lane_parto$gpu"};
@@ -36,7 +36,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var pixel_x_lane_partu{"pixel_x_lane_partu$gpu"}, block{"block$gpu"};
         Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
         Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, round{"round$gpu"};
+        Var xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, yi{"yi$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
         RVar pixel_x_k{"pixel_x_k$gpu"}, pixel_x_lane{"pixel_x_lane$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
         RVar pixel_x_lane_k{"pixel_x_lane_k$gpu"}, pixel_x_lane_lane{"pixel_x_lane_lane$gpu"};
@@ -122,18 +123,21 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
         // Kernel 5: equalized, 128 threads, 12 points each, 2,048 shared bytes
         Expr equalized_fast_path =
-            equalized_buffer.dim(0).extent() >= 512 &&
-            equalized_buffer.dim(1).extent() <= 65535 &&
+            equalized_buffer.dim(0).extent() >= 256 &&
+            equalized_buffer.dim(1).extent() <= 131070 &&
+            equalized_buffer.dim(1).extent() >= 2 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 512, TailStrategy::ShiftInwards)
-            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, cu, xi, xo, y, co)
+            .reorder(xu, yu, cu, xi, xo, yo, co)
             .unroll(xu)
+            .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(xo, y, co)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(xi)
             .never_partition_all();
         Expr equalized_fast_path_2 =
@@ -141,25 +145,29 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             equalized_buffer.dim(2).extent() <= 65535;
         equalized.specialize(equalized_fast_path_2)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .reorder(cu, xi, xo, y, co)
-            .gpu_blocks(xo, y, co)
+            .reorder(yu, cu, xi, xo, yo, co)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(xi)
             .never_partition_all();
         equalized
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .reorder(cu, xi, xo, y, co)
+            .reorder(yu, cu, xi, xo, yo, co)
             .gpu_blocks(xo)
             .gpu_threads(xi)
             .never_partition_all();
         lift
             .compute_at(equalized, xo)
-            .split(x, xo, xi, 512, TailStrategy::GuardWithIf)
-            .split(xi, round, xi, 128, TailStrategy::GuardWithIf)
-            .reorder(round, xi, xo, y)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
             .unroll(round)
-            .gpu_threads(xi)
+            .gpu_threads(thread)
             .never_partition_all();
     };
 

@@ -24,29 +24,26 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         Var y = columns.args()[1];
         Var c = columns.args()[2];
         RVar down_x = columns.rvars(0)[0];
-        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
         Var y_launch{"y_launch$gpu"}, x_launch{"x_launch$gpu"}, c_launch{"c_launch$gpu"};
-        Var block{"block$gpu"};
+        Var block{"block$gpu"}, yu{"yu$gpu"};
         RVar down_xo{"down_xo$gpu"}, down_xu{"down_xu$gpu"};
 
         OutputImageParam blurred_buffer = blurred.output_buffers()[0];
 
-        // Kernel 1: columns, 32x4 threads, 8 points each
+        // Kernel 1: columns, 32x8 threads, 3 points each
         columns.compute_root();
         Expr columns_fast_path =
-            blurred_buffer.dim(0).extent() >= 2 &&
-            blurred_buffer.dim(1).extent() >= 4 &&
-            blurred_buffer.dim(2).extent() <= 65535;
+            blurred_buffer.dim(2).extent() == 3 &&
+            blurred_buffer.dim(2).min() == 0;
         columns.specialize(columns_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo, c, y_launch)
-            .unroll(xu)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, c)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .reorder(cu, xi, yi, xo, yo, co, y_launch)
+            .unroll(cu)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(xi, yi)
             .never_partition_all();
         columns
@@ -54,13 +51,14 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(y, y)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, c, block)
-            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
+            .fuse(block, co, block)
+            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -77,22 +75,11 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 3: columns.update(1), 128 threads
-        Expr columns_fast_path_2 =
-            blurred_buffer.dim(2).extent() <= 65535;
-        columns.update(1).specialize(columns_fast_path_2)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
-            .gpu_blocks(xo, c)
-            .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+        // Kernel 3: columns.update(1), 256 threads
         columns.update(1)
             .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c, c_launch)
             .unroll(down_xu)
             .gpu_blocks(xo, c)
@@ -100,39 +87,45 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 4: rows, 16x16 threads, 8 points each
+        // Kernel 4: rows, 32x4 threads, 12 points each
         rows.compute_root();
         Expr rows_fast_path =
-            blurred_buffer.dim(0).extent() >= 8 &&
-            blurred_buffer.dim(2).extent() <= 65535;
+            blurred_buffer.dim(0).extent() >= 4 &&
+            blurred_buffer.dim(2).extent() == 3 &&
+            blurred_buffer.dim(2).min() == 0;
         rows.specialize(rows_fast_path)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 12, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, c, y_launch)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 96, TailStrategy::GuardWithIf)
+            .reorder(yu, cu, xi, yi, xo, yo, co, y_launch)
             .unroll(yu)
-            .gpu_blocks(xo, yo, c)
+            .unroll(cu)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(xi, yi)
             .never_partition_all();
         rows
             .rename(x, x)
             .rename(y, y)
             .rename(c, c)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 160, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 96, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 80, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 384, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, c, block)
-            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
+            .fuse(block, co, block)
+            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
         // Kernel 5: rows.update(0), 128 threads
-        rows.update(0).specialize(columns_fast_path_2)
+        Expr rows_fast_path_2 =
+            blurred_buffer.dim(2).extent() <= 65535;
+        rows.update(0).specialize(rows_fast_path_2)
             .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c)
@@ -152,20 +145,11 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 6: rows.update(1), 128 threads
-        rows.update(1).specialize(columns_fast_path_2)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
-            .gpu_blocks(xo, c)
-            .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+        // Kernel 6: rows.update(1), 256 threads
         rows.update(1)
             .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c, c_launch)
             .unroll(down_xu)
             .gpu_blocks(xo, c)
@@ -173,29 +157,33 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 7: blurred, 16x16 threads, 8 points each
+        // Kernel 7: blurred, 32x4 threads, 12 points each
         Expr blurred_fast_path =
-            blurred_buffer.dim(1).extent() <= 8388480 &&
-            blurred_buffer.dim(1).extent() >= 8 &&
-            blurred_buffer.dim(2).extent() <= 65535;
+            blurred_buffer.dim(1).extent() <= 1048560 &&
+            blurred_buffer.dim(1).extent() >= 4 &&
+            blurred_buffer.dim(2).extent() == 3 &&
+            blurred_buffer.dim(2).min() == 0;
         blurred.specialize(blurred_fast_path)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, c)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 3, TailStrategy::GuardWithIf)
+            .reorder(yu, cu, xi, yi, xo, yo, co)
             .unroll(yu)
-            .gpu_blocks(xo, yo, c)
+            .unroll(cu)
+            .gpu_blocks(xo, yo, co)
             .gpu_threads(xi, yi)
             .never_partition_all();
         blurred
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 96, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, c, block)
-            .reorder(xi, yi, block, x_launch, y_launch, c_launch)
+            .fuse(block, co, block)
+            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();

@@ -15,96 +15,85 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
 
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
-    const auto schedule = [](const std::vector<Func> &funcs, auto find_param) {
+    const auto schedule = [](const std::vector<Func> &funcs) {
         Func image_im = funcs[0];
         Func luma = funcs[3];
-        Func gray = funcs[4];
         Func boost = funcs[5];
         Func remapped = funcs[6];
         Func remapped_rows_1 = funcs[7];
         Func remapped_1 = funcs[8];
-        Func remapped_rows_2 = funcs[12];
         Func remapped_2 = funcs[13];
-        Func gray_rows_1 = funcs[17];
-        Func gray_1 = funcs[18];
-        Func remapped_rows_3 = funcs[19];
         Func remapped_3 = funcs[20];
+        Func gray_rows_2 = funcs[24];
         Func gray_2 = funcs[25];
-        Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
         Func remapped_rows_5 = funcs[33];
         Func remapped_5 = funcs[34];
-        Func band_4 = funcs[37];
+        Func remapped_4_columns = funcs[35];
         Func gray_rows_4 = funcs[38];
         Func gray_4 = funcs[39];
         Func remapped_rows_6 = funcs[40];
         Func remapped_6 = funcs[41];
+        Func remapped_5_columns = funcs[42];
         Func gray_rows_5 = funcs[45];
-        Func gray_5 = funcs[46];
         Func remapped_rows_7 = funcs[47];
-        Func remapped_7 = funcs[48];
+        Func remapped_6_columns = funcs[49];
+        Func gray_rows_6 = funcs[52];
         Func gray_6 = funcs[53];
+        Func gray_rows_7 = funcs[54];
         Func result_7 = funcs[56];
+        Func result_6 = funcs[59];
         Func result_5 = funcs[62];
+        Func result_4 = funcs[65];
         Func result_3 = funcs[68];
+        Func result_2_columns = funcs[69];
         Func result_2 = funcs[71];
         Func result_1 = funcs[74];
+        Func result_0_columns = funcs[75];
         Func result_0 = funcs[77];
         Func enhanced = funcs[78];
 
         Var x = luma.args()[0];
         Var y = luma.args()[1];
-        Var k = remapped_rows_1.args()[2];
+        Var k = remapped_1.args()[2];
         Var c = enhanced.args()[2];
         Var i0 = image_im.args()[0];
         Var i1 = image_im.args()[1];
         Var i2 = image_im.args()[2];
-        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"}, k_launch{"k_launch$gpu"};
-        Var x_launch{"x_launch$gpu"}, block{"block$gpu"}, xs{"xs$gpu"}, thread{"thread$gpu"};
-        Var tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
+        Var k_launch{"k_launch$gpu"}, x_launch{"x_launch$gpu"}, block{"block$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"}, xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var x_unit{"x_unit$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
-        Expr shades = find_param("shades");
 
         // Funcs that the kernels below add
         Func remapped_for_remapped_rows_1 = remapped.in(remapped_rows_1);
-        Func remapped_1_for_remapped_rows_2 = remapped_1.in(remapped_rows_2);
-        Func gray_for_gray_rows_1 = gray.in(gray_rows_1);
-        Func remapped_2_for_remapped_rows_3 = remapped_2.in(remapped_rows_3);
-        Func remapped_3_for_remapped_rows_4 = remapped_3.in(remapped_rows_4);
         Func remapped_4_for_remapped_rows_5 = remapped_4.in(remapped_rows_5);
         Func remapped_5_for_remapped_rows_6 = remapped_5.in(remapped_rows_6);
         Func gray_4_for_gray_rows_5 = gray_4.in(gray_rows_5);
         Func remapped_6_for_remapped_rows_7 = remapped_6.in(remapped_rows_7);
         Func image_im_for_enhanced = image_im.in(enhanced);
 
-        // Kernel 1: luma, 64x2 threads, 16 points each
-        luma
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 4, 0);
+        // Kernel 1: luma, 32x4 threads, 4 points each
+        luma.compute_root().align_storage(x, 32);
         Expr luma_fast_path =
-            enhanced_buffer.dim(1).extent() <= 261124 &&
+            enhanced_buffer.dim(1).extent() <= 523264 &&
             enhanced_buffer.dim(1).extent() >= 4;
         luma.specialize(luma_fast_path)
-            .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
+            .never_partition_all();
         luma
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1663, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 832, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -119,27 +108,32 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_rows_1, 64 threads, 8 points each
-        remapped_rows_1.compute_root().align_storage(x, 32);
-        Expr remapped_rows_1_fast_path =
-            enhanced_buffer.dim(0).extent() <= 2096104 &&
-            enhanced_buffer.dim(1).extent() <= 261126 &&
-            enhanced_buffer.dim(1).extent() >= 8;
-        remapped_rows_1.specialize(remapped_rows_1_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+        // Kernel 3: remapped_1, 32 threads, 8 points each
+        remapped_1
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 2, 0);
+        Expr remapped_1_fast_path =
+            enhanced_buffer.dim(0).extent() <= 4193226 &&
+            enhanced_buffer.dim(1).extent() <= 130056 &&
+            enhanced_buffer.dim(1).extent() >= 4;
+        remapped_1.specialize(remapped_1_fast_path)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(k, ko, ku, 2, TailStrategy::RoundUp)
-            .reorder(yu, ku, xi, ko, xo, yo)
+            .reorder(xu, yu, ku, xi, ko, xo, yo)
+            .unroll(xu)
             .unroll(yu)
             .unroll(ku)
             .gpu_blocks(ko, xo, yo)
             .gpu_threads(xi)
             .never_partition_all();
-        remapped_rows_1
+        remapped_1
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 1, TailStrategy::GuardWithIf)
             .split(ko, k_launch, ko, 8, TailStrategy::GuardWithIf)
@@ -152,96 +146,32 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
         remapped_for_remapped_rows_1
-            .compute_at(remapped_rows_1, xi)
+            .compute_at(remapped_1, xi)
             .store_in(MemoryType::Stack)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
+            .unroll(x, 6, TailStrategy::GuardWithIf)
+            .unroll(y, 6, TailStrategy::GuardWithIf)
             .unroll(k, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: remapped_2, 64 threads, 2 points each
+        // Kernel 4: remapped_2, 32x8 threads
         remapped_2.compute_root().align_storage(x, 32);
         Expr remapped_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 261130 &&
-            enhanced_buffer.dim(1).extent() >= 8;
+            enhanced_buffer.dim(1).extent() <= 1047550;
         remapped_2.specialize(remapped_2_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, k, k_launch)
-            .unroll(yu)
+            .reorder(xi, yi, xo, yo, k, k_launch)
             .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_2
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 830, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(yu, xi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi)
-            .never_partition_all();
-        remapped_1_for_remapped_rows_2
-            .compute_at(remapped_2, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
-
-        // Kernel 5: gray_1, 128 threads, 4 points each
-        gray_1.compute_root().align_storage(x, 32);
-        Expr gray_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 261126 &&
-            enhanced_buffer.dim(1).extent() >= 8;
-        gray_1.specialize(gray_1_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .reorder(yu, xi, xo, yo)
-            .unroll(yu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
-            .never_partition_all();
-        gray_1
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1662, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
-            .never_partition_all();
-        gray_for_gray_rows_1
-            .compute_at(gray_1, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
-
-        // Kernel 6: remapped_3, 64x2 threads, 4 points each
-        remapped_3.compute_root().align_storage(x, 32);
-        Expr remapped_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2096118 &&
-            enhanced_buffer.dim(1).extent() >= 32;
-        remapped_3.specialize(remapped_3_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
-            .unroll(yu)
-            .gpu_blocks(xo, yo, k)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_3
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 207, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 18, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -249,56 +179,26 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_2_for_remapped_rows_3
-            .compute_at(remapped_3, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: gray_2, 32 threads, 2 points each
-        gray_2.compute_root().align_storage(x, 32);
-        Expr gray_2_fast_path =
-            enhanced_buffer.dim(0).extent() >= 256 &&
-            enhanced_buffer.dim(1).extent() <= 130058;
-        gray_2.specialize(gray_2_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, xo, y)
-            .unroll(xs)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
-            .never_partition_all();
-        gray_2
+        // Kernel 5: remapped_3, 32x8 threads
+        remapped_3.compute_root().align_storage(x, 32);
+        Expr remapped_3_fast_path =
+            enhanced_buffer.dim(1).extent() <= 2096118;
+        remapped_3.specialize(remapped_3_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 830, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, xo, y, y_launch)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
-            .never_partition_all();
-
-        // Kernel 8: remapped_4, 32x4 threads, 4 points each
-        remapped_4.compute_root();
-        Expr remapped_4_fast_path =
-            enhanced_buffer.dim(1).extent() <= 8387494 &&
-            enhanced_buffer.dim(1).extent() >= 64;
-        remapped_4.specialize(remapped_4_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, k, k_launch)
-            .unroll(yu)
+            .reorder(xi, yi, xo, yo, k, k_launch)
             .gpu_blocks(xo, yo, k)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_4
+        remapped_3
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -307,13 +207,76 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_3_for_remapped_rows_4
-            .compute_at(remapped_4, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 9: remapped_5, 32x4 threads, 4 points each
+        // Kernel 6: gray_2, 128 threads, 4 points each, 4,160 shared bytes
+        gray_2.compute_root().align_storage(x, 32);
+        Expr gray_2_fast_path =
+            enhanced_buffer.dim(0).extent() >= 256 &&
+            enhanced_buffer.dim(1).extent() <= 1047550 &&
+            enhanced_buffer.dim(1).extent() >= 32;
+        gray_2.specialize(gray_2_fast_path)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, yu, thread, xo, yo)
+            .unroll(xu)
+            .unroll(yu)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_2
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_rows_2
+            .compute_at(gray_2, xo)
+            .split(x, xo, xi, 130, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+
+        // Kernel 7: remapped_4, 32x8 threads
+        remapped_4.compute_root();
+        Expr remapped_4_fast_path =
+            enhanced_buffer.dim(1).extent() <= 4193254;
+        remapped_4.specialize(remapped_4_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo, k, k_launch)
+            .gpu_blocks(xo, yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_4
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 26, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 8: remapped_5, 32x4 threads, 4 points each
         remapped_5.compute_root();
         Expr remapped_5_fast_path =
             enhanced_buffer.dim(1).extent() <= 16776006 &&
@@ -349,11 +312,40 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
+        // Kernel 9: remapped_4_columns, 32x4 threads, 4 points each
+        remapped_4_columns.compute_root();
+        Expr remapped_4_columns_fast_path =
+            enhanced_buffer.dim(1).extent() <= 16776774 &&
+            enhanced_buffer.dim(1).extent() >= 128;
+        remapped_4_columns.specialize(remapped_4_columns_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(yu, xi, yi, xo, yo, k, k_launch)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, k)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_4_columns
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
         // Kernel 10: gray_rows_4, 32x8 threads
         gray_rows_4.compute_root().align_storage(x, 32);
-        Expr gray_rows_4_fast_path =
-            enhanced_buffer.dim(1).extent() <= 4193254;
-        gray_rows_4.specialize(gray_rows_4_fast_path)
+        gray_rows_4.specialize(remapped_4_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo)
@@ -369,12 +361,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 11: remapped_6, 32x4 threads, 4 points each
-        remapped_6.compute_root();
-        Expr remapped_6_fast_path =
+        // Kernel 11: remapped_rows_6, 32x4 threads, 4 points each
+        remapped_rows_6.compute_root();
+        Expr remapped_rows_6_fast_path =
             enhanced_buffer.dim(1).extent() <= 33553030 &&
             enhanced_buffer.dim(1).extent() >= 256;
-        remapped_6.specialize(remapped_6_fast_path)
+        remapped_rows_6.specialize(remapped_rows_6_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
@@ -384,13 +376,13 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo, k)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6
+        remapped_rows_6
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -400,12 +392,46 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
         remapped_5_for_remapped_rows_6
-            .compute_at(remapped_6, xi)
+            .compute_at(remapped_rows_6, xi)
             .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 12: gray_rows_5, 32x4 threads, 4 points each
+        // Kernel 12: remapped_5_columns, 26x4 threads, 4 points each
+        remapped_5_columns
+            .compute_root()
+            .align_bounds(x, 2, 0)
+            .align_bounds(y, 2, 0);
+        Expr remapped_5_columns_fast_path =
+            enhanced_buffer.dim(0).extent() <= 54524934;
+        remapped_5_columns.specialize(remapped_5_columns_fast_path)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 26, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, yo, k, xo, k_launch)
+            .unroll(xu)
+            .unroll(yu)
+            .gpu_blocks(yo, k, xo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_5_columns
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 26, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 11, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 8, TailStrategy::GuardWithIf)
+            .fuse(yo, k, block)
+            .fuse(block, xo, block)
+            .reorder(xi, yi, block, y_launch, k_launch, x_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 13: gray_rows_5, 32x4 threads, 4 points each
         gray_rows_5.compute_root();
         gray_rows_5.specialize(remapped_5_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
@@ -429,7 +455,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 13: remapped_rows_7, 32x4 threads, 4 points each
+        // Kernel 14: remapped_rows_7, 32x4 threads, 4 points each
         remapped_rows_7.compute_root();
         Expr remapped_rows_7_fast_path =
             enhanced_buffer.dim(1).extent() <= 67107078 &&
@@ -464,64 +490,101 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 14: result_3, 128 threads, 4 points each, 12,632 shared bytes
-        result_3
+        // Kernel 15: remapped_6_columns, 28x9 threads
+        remapped_6_columns
             .compute_root()
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
-        Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 4194198 &&
-            shades == 8;
-        result_3.specialize(result_3_fast_path)
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(xu, yu, thread, xo, yo)
-            .unroll(xu)
-            .unroll(yu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all()
-            .rename(xo, tile);
-        result_3
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
-            .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(thread, xo, yo, y_launch, whole)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all()
-            .rename(whole, tile);
-        result_5.compute_at(result_3, tile);
-        result_5.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
+            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 9, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, yo, k, k_launch, xo)
+            .gpu_blocks(yo, k)
+            .gpu_threads(xi, yi)
             .never_partition_all();
-        result_5
+
+        // Kernel 16: gray_rows_6, 32x8 threads
+        gray_rows_6
+            .compute_root()
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 7, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        result_7.compute_at(result_3, tile);
-        result_7.specialize(result_3_fast_path)
+
+        // Kernel 17: result_2_columns, 256 threads, 28 points each, 25,552 shared bytes
+        result_2_columns
+            .compute_root()
+            .align_storage(x, 32)
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
+        Expr result_2_columns_fast_path =
+            enhanced_buffer.dim(0).extent() <= 58719342;
+        result_2_columns.specialize(result_2_columns_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(x, xo, xi, 448, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, yu, xs, thread, yo, xo)
+            .unroll(xu)
+            .unroll(yu)
+            .unroll(xs)
+            .gpu_blocks(yo, xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_2_columns
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xs, thread, yo, xo)
+            .gpu_blocks(yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3
+            .compute_at(result_2_columns, yo)
+            .rename(x, x)
+            .split(x, xo, xi, 226, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_4
+            .compute_at(result_2_columns, yo)
+            .rename(x, x)
+            .split(x, xo, xi, 116, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_5
+            .compute_at(result_2_columns, yo)
+            .rename(x, x)
+            .split(x, xo, xi, 60, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_6
+            .compute_at(result_2_columns, yo)
+            .rename(x, x)
+            .split(x, xo, xi, 33, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -529,218 +592,154 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
         result_7
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 12, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_6.compute_at(result_3, tile);
-        gray_6.specialize(result_3_fast_path)
+            .compute_at(result_2_columns, yo)
             .rename(x, x)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        gray_rows_7
+            .compute_at(result_2_columns, yo)
+            .rename(x, x)
+            .split(x, xo, xi, 41, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         gray_6
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 52, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        remapped_7.compute_at(result_3, tile);
-        remapped_7.specialize(result_3_fast_path)
+            .compute_at(result_2_columns, yo)
             .rename(x, x)
-            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 41, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, ko)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        remapped_7
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 3, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        gray_5.compute_at(result_3, tile);
-        gray_5.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 30, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_5
+
+        // Kernel 18: result_2, 32x8 threads
+        result_2.compute_root().align_storage(x, 32);
+        Expr result_2_fast_path =
+            enhanced_buffer.dim(1).extent() <= 1048542;
+        result_2.specialize(result_2_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        result_2
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 81, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        band_4.compute_at(result_3, tile);
-        band_4.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
-            .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(ku, round, thread, xo, yo, ko)
-            .unroll(ku)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        band_4
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
 
-        // Kernel 15: result_2, 32x4 threads, 2 points each
-        result_2
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 2, 0);
-        Expr result_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 524262;
-        result_2.specialize(result_2_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xu, xi, yi, xo, yo)
-            .unroll(xu)
+        // Kernel 19: result_1, 32x8 threads
+        result_1.compute_root().align_storage(x, 32);
+        Expr result_1_fast_path =
+            enhanced_buffer.dim(1).extent() <= 524274;
+        result_1.specialize(result_1_fast_path)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
-        result_2
+            .never_partition_all();
+        result_1
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 16: result_1, 32x4 threads, 2 points each
-        result_1
-            .compute_root()
-            .align_storage(x, 32)
-            .align_bounds(x, 2, 0);
-        Expr result_1_fast_path =
-            enhanced_buffer.dim(1).extent() <= 262134;
-        result_1.specialize(result_1_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xu, xi, yi, xo, yo)
-            .unroll(xu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
-        result_1
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 17: enhanced, 32x8 threads, 12 points each
+        // Kernel 20: enhanced, 256 threads, 12 points each, 3,584 shared bytes
         Expr enhanced_fast_path =
-            enhanced_buffer.dim(0).extent() % 2 == 0 &&
-            enhanced_buffer.dim(1).extent() <= 1048560 &&
-            enhanced_buffer.dim(1).extent() % 2 == 0 &&
+            enhanced_buffer.dim(0).extent() % 128 == 0 &&
+            enhanced_buffer.dim(1).extent() <= 262139 &&
+            enhanced_buffer.dim(1).extent() % 8 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
             enhanced_buffer.dim(0).min() == 0 &&
             enhanced_buffer.dim(1).min() == 0 &&
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xi, yi, xo, yo, co)
+            .fuse(xi, yi, thread)
+            .reorder(xu, yu, cu, thread, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto)
-            .partition(yi, Partition::Auto);
-        enhanced
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .gpu_threads(thread)
+            .never_partition_all();
+        Expr enhanced_fast_path_2 =
+            enhanced_buffer.dim(1).extent() <= 262140 &&
+            enhanced_buffer.dim(2).extent() <= 65535;
+        enhanced.specialize(enhanced_fast_path_2)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .fuse(xi, yi, thread)
+            .reorder(cu, thread, xo, yo, co)
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(thread)
+            .never_partition_all();
+        enhanced
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(cu, thread, xo, yo, co)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
             .never_partition_all();
         result_0
-            .compute_at(enhanced, xi)
+            .compute_at(enhanced, thread)
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 2, TailStrategy::GuardWithIf);
         image_im_for_enhanced
-            .compute_at(enhanced, xi)
+            .compute_at(enhanced, thread)
             .store_in(MemoryType::Stack)
             .unroll(i0, 2, TailStrategy::GuardWithIf)
             .unroll(i1, 2, TailStrategy::GuardWithIf)
             .unroll(i2, 3, TailStrategy::GuardWithIf);
+        result_0_columns.compute_at(enhanced, xo);
+        result_0_columns.specialize(enhanced_fast_path)
+            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_0_columns
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
@@ -788,25 +787,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
     _halide_user_assert(found == fingerprint)
         << __func__ << " is stale: the pipeline's structure has changed. Make the schedule again, "
         << "or mend it by hand and set its fingerprint to " << found << ".\n";
-    std::vector<uint8_t> serialized;
-    std::map<std::string, ::Halide::Parameter> parameters;
-    internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
-    std::map<uint64_t, ::Halide::Parameter> unnamed;
-    for (const auto &[name, parameter] : parameters)
-        if (name.size() > 1 && name[0] == 'p' &&
-            name.find_first_not_of("0123456789", 1) == name.npos)
-            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
-    size_t rank = 0;
-    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
-    const auto find = [&, schedule_name = __func__](const std::string &key) {
-        _halide_user_assert(parameters.count(key)) << schedule_name
-            << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
-        return parameters.at(key);
-    };
-    const auto find_param = [&](const std::string &key) {
-        return internal::Variable::make(find(key).type(), find(key).name(), find(key));
-    };
-    schedule(in_order, find_param);
+    schedule(in_order);
     pipeline.invalidate_cache();
 }
 

@@ -32,24 +32,24 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         // Funcs that the kernels below add
         Func a_im_staged = a_im.in(product);
 
-        // Kernel 1: a_im, 16x16 threads, 8 points each
+        // Kernel 1: a_im, 32x4 threads, 4 points each
         a_im_staged
             .compute_root()
             .reorder_storage(i1, i0)
-            .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
-            .split(i0, i0o, i0i, 128, TailStrategy::GuardWithIf)
-            .split(i0i, i0i, i0u, 8, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 32, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0i, 16, TailStrategy::GuardWithIf)
+            .split(i0i, i0i, i0u, 4, TailStrategy::GuardWithIf)
             .reorder(i0u, i1i, i0i, i1o, i0o)
             .unroll(i0u)
             .gpu_blocks(i1o, i0o)
             .gpu_threads(i1i, i0i)
             .never_partition_all();
 
-        // Kernel 2: matmul, 8x16 threads, 32 points each
+        // Kernel 2: matmul, 8x8 threads, 32 points each
         matmul
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)

@@ -37,41 +37,41 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Func a_im_staged = a_im.in(matmul_partial);
         Func matmul_partial_in = matmul_partial.in();
 
-        // Kernel 1: a_im, 16x16 threads, 8 points each
+        // Kernel 1: a_im, 32x4 threads, 4 points each
         a_im_staged.compute_root().reorder_storage(i1, i0);
         Expr a_im_staged_fast_path =
-            a.dim(0).extent() <= 8388480 &&
-            a.dim(0).extent() >= 8;
+            a.dim(0).extent() <= 1048560 &&
+            a.dim(0).extent() >= 4;
         a_im_staged.specialize(a_im_staged_fast_path)
-            .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
-            .split(i0, i0o, i0u, 8, TailStrategy::ShiftInwards)
-            .split(i0o, i0o, i0i, 16, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 32, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0u, 4, TailStrategy::ShiftInwards)
+            .split(i0o, i0o, i0i, 4, TailStrategy::GuardWithIf)
             .reorder(i0u, i1i, i0i, i1o, i0o)
             .unroll(i0u)
             .gpu_blocks(i1o, i0o)
             .gpu_threads(i1i, i0i)
             .never_partition_all();
         a_im_staged
-            .split(i1, i1o, i1i, 16, TailStrategy::GuardWithIf)
-            .split(i0, i0o, i0i, 16, TailStrategy::GuardWithIf)
-            .split(i0o, i0_launch, i0o, 128, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 32, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0i, 4, TailStrategy::GuardWithIf)
+            .split(i0o, i0_launch, i0o, 512, TailStrategy::GuardWithIf)
             .reorder(i1i, i0i, i1o, i0o, i0_launch)
             .gpu_blocks(i1o, i0o)
             .gpu_threads(i1i, i0i)
             .never_partition_all();
 
-        // Kernel 2: matmul_partial_in, 8x16 threads, 32 points each
+        // Kernel 2: matmul_partial_in, 8x8 threads, 32 points each
         matmul_partial_in.compute_root();
         Expr matmul_partial_in_fast_path =
             matmul_buffer.dim(0).extent() % 4 == 0 &&
-            matmul_buffer.dim(1).extent() <= 8388480 &&
+            matmul_buffer.dim(1).extent() <= 4194240 &&
             matmul_buffer.dim(1).extent() >= 8 &&
             matmul_buffer.dim(0).min() == 0;
         matmul_partial_in.specialize(matmul_partial_in_fast_path)
             .split(x, xo, xu, 4, TailStrategy::RoundUp)
             .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -80,8 +80,8 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .never_partition_all();
         matmul_partial_in
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -120,23 +120,20 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 4: matmul.update(0), 128x2 threads, 4 points each
+        // Kernel 4: matmul.update(0), 32x8 threads
         Expr matmul_fast_path_2 =
-            matmul_buffer.dim(1).extent() <= 524280 &&
-            matmul_buffer.dim(1).extent() % 4 == 0;
+            matmul_buffer.dim(1).extent() <= 524280;
         matmul.update(0).specialize(matmul_fast_path_2)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
-            .unroll(yu)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .reorder(xi, yi, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 1024, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)

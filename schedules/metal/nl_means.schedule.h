@@ -25,15 +25,15 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
 
         Var x = column.args()[0];
         Var y = column.args()[1];
-        Var dy = column.args()[3];
         Var dx = column.args()[2];
+        Var dy = column.args()[3];
         RVar tap_x = column.rvars(0)[0];
         Var c = denoised.args()[2];
         RVar search_x = total.rvars(0)[0];
         RVar search_y = total.rvars(0)[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, dyo{"dyo$gpu"}, dyu{"dyu$gpu"};
-        Var y_launch{"y_launch$gpu"}, block_z{"block_z$gpu"}, x_launch{"x_launch$gpu"};
-        Var block{"block$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var thread{"thread$gpu"}, block_z{"block_z$gpu"}, round{"round$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, y_launch{"y_launch$gpu"};
 
         OutputImageParam denoised_buffer = denoised.output_buffers()[0];
 
@@ -41,75 +41,75 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 32 threads, 28 points each
+        // Kernel 1: column_in, 256 threads, 8 points each, 9,728 shared bytes
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
-            denoised_buffer.dim(0).extent() <= 1048554 &&
-            denoised_buffer.dim(1).extent() >= 4;
+            denoised_buffer.dim(0).extent() >= 64 &&
+            denoised_buffer.dim(1).extent() <= 2097120 &&
+            denoised_buffer.dim(1).extent() >= 32;
         column_in.specialize(column_in_fast_path)
-            .rename(y, y)
-            .rename(dy, dy)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(dy, dyo, dyu, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .fuse(yo, dyo, block_z)
-            .reorder(yu, dyu, xi, dx, xo, block_z, y_launch)
-            .unroll(yu)
-            .unroll(dyu)
-            .gpu_blocks(dx, xo, block_z)
-            .gpu_threads(xi)
-            .never_partition_all();
-        column_in
             .rename(x, x)
             .rename(y, y)
             .rename(dx, dx)
             .rename(dy, dy)
+            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 32, TailStrategy::ShiftInwards)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(dx, dy, block_z)
+            .reorder(xu, yu, thread, xo, yo, block_z)
+            .unroll(xu)
+            .unroll(yu)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(thread)
+            .never_partition_all();
+        column_in
+            .rename(x, x)
+            .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(dy, dyo, dyu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 49, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .fuse(dx, xo, block)
-            .fuse(block, yo, block)
-            .fuse(block, dyo, block)
-            .reorder(yu, dyu, xi, block, x_launch, y_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, dx, dy, yo)
+            .gpu_blocks(xo, dx, dy)
+            .gpu_threads(thread)
             .never_partition_all();
         column
-            .compute_at(column_in, xi)
+            .compute_at(column_in, thread)
             .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         column.update(0)
             .reorder(x, y, dx, dy, tap_x)
             .unroll(tap_x)
-            .unroll(y, 4, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .unroll(x, 2, TailStrategy::GuardWithIf)
+            .unroll(y, 4, TailStrategy::GuardWithIf);
         distance
-            .compute_at(column_in, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
-            .unroll(dy, 7, TailStrategy::GuardWithIf);
+            .compute_at(column_in, xo)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 38, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, dx, dy)
+            .gpu_threads(thread)
+            .never_partition_all();
 
-        // Kernel 2: denoised, 64 threads, 6 points each
+        // Kernel 2: denoised, 128 threads, 6 points each
         Expr denoised_fast_path =
             denoised_buffer.dim(0).extent() >= 2 &&
             denoised_buffer.dim(1).extent() <= 65535;
         denoised.specialize(denoised_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .reorder(xu, cu, xi, xo, y, co)
             .unroll(xu)
             .unroll(cu)
             .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
-            .never_partition_all()
-            .partition(xi, Partition::Auto);
+            .never_partition_all();
         denoised
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
             .reorder(cu, xi, xo, y, co, y_launch)

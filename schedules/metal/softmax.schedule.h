@@ -17,6 +17,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func peak = funcs[1];
+        Func exponential = funcs[2];
         Func total = funcs[3];
         Func softmax = funcs[4];
 
@@ -24,7 +25,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Var x = softmax.args()[0];
         Var y = softmax.args()[1];
         Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
         Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
         Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
         Var rx_lane_parti{"rx_lane_parti$gpu"}, rx_lane_lane_partu{"rx_lane_lane_partu$gpu"};
@@ -50,15 +51,18 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Func total_partial_in = total_partial.in();
         Func total_partial2_in = total_partial2.in();
         Func total_in = total.in();
+        Func exponential_for_softmax = exponential.in(softmax);
 
         // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
             logits.dim(0).extent() >= 256 &&
-            softmax_buffer.dim(0).extent() >= 1024;
+            softmax_buffer.dim(0).extent() >= 4096;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 1024, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 4096, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
-            .reorder(xs, xo, xi, y)
+            .reorder(xu, xs, xo, xi, y)
+            .unroll(xu)
             .unroll(xs)
             .gpu_blocks(y)
             .gpu_threads(xi)
@@ -70,6 +74,10 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
+        exponential_for_softmax
+            .compute_at(softmax, xs)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 2, TailStrategy::GuardWithIf);
         total_in
             .compute_at(softmax, y)
             .split(y, yo, yi, 1, TailStrategy::GuardWithIf)

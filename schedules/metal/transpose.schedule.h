@@ -16,35 +16,55 @@ inline void apply_schedule_transpose(::Halide::Pipeline pipeline, ::Halide::Targ
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs) {
+        Func matrix_im = funcs[0];
         Func transposed = funcs[1];
 
         Var x = transposed.args()[0];
         Var y = transposed.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"};
+        Var i0 = matrix_im.args()[0];
+        Var i1 = matrix_im.args()[1];
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var thread{"thread$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"};
+        Var round{"round$gpu"};
 
         OutputImageParam transposed_buffer = transposed.output_buffers()[0];
 
-        // Kernel 1: transposed, 16x16 threads, 8 points each
+        // Funcs that the kernels below add
+        Func matrix_im_staged = matrix_im.in(transposed);
+
+        // Kernel 1: transposed, 128 threads, 4 points each, 2,176 shared bytes
         Expr transposed_fast_path =
-            transposed_buffer.dim(1).extent() <= 8388480 &&
-            transposed_buffer.dim(1).extent() >= 8;
+            transposed_buffer.dim(0).extent() >= 32 &&
+            transposed_buffer.dim(1).extent() <= 1048560 &&
+            transposed_buffer.dim(1).extent() >= 16;
         transposed.specialize(transposed_fast_path)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(thread)
             .never_partition_all();
         transposed
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        matrix_im_staged
+            .compute_at(transposed, xo)
+            .align_storage(i0, 17)
+            .split(i0, i0o, i0i, 16, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 32, TailStrategy::GuardWithIf)
+            .fuse(i0i, i1i, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, i0o, i1o)
+            .unroll(round)
+            .gpu_threads(thread)
             .never_partition_all();
     };
 

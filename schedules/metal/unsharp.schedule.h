@@ -25,17 +25,14 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         Var y = unsharp.args()[1];
         Var c = unsharp.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var thread{"thread$gpu"}, yu{"yu$gpu"}, round{"round$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam unsharp_buffer = unsharp.output_buffers()[0];
-
-        // Funcs that the kernels below add
-        Func gray_for_blur_y = gray.in(blur_y);
 
         // Kernel 1: unsharp, 256 threads, 3 points each, 3,344 shared bytes
         Expr unsharp_fast_path =
             unsharp_buffer.dim(0).extent() >= 32 &&
-            unsharp_buffer.dim(1).extent() <= 524279 &&
+            unsharp_buffer.dim(1).extent() <= 524280 &&
             unsharp_buffer.dim(1).extent() >= 8 &&
             unsharp_buffer.dim(2).extent() == 3 &&
             unsharp_buffer.dim(2).min() == 0;
@@ -71,29 +68,16 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(thread)
             .never_partition_all();
         gain.compute_at(unsharp, thread).store_in(MemoryType::Stack);
-        blur_y.compute_at(unsharp, xo);
-        blur_y.specialize(unsharp_fast_path)
-            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 152, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo)
-            .unroll(yu)
-            .gpu_threads(thread)
-            .never_partition_all();
         blur_y
+            .compute_at(unsharp, xo)
             .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 152, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_for_blur_y
-            .compute_at(blur_y, round)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
         gray
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 38, TailStrategy::GuardWithIf)

@@ -179,7 +179,7 @@ def test_the_models_learn_from_other_searches_on_the_device(tmp_path):
     assert corrections[1] - corrections[0] > 0.2
     dropped = learned.hopeless(parts)
     assert dropped
-    assert min(parts, key=kernel_us).signature not in dropped
+    assert small.signature not in dropped
 
 
 def test_power_is_taken_from_tick_to_tick_at_the_end_of_the_run():
