@@ -32,6 +32,7 @@ from pipelines import SUITE
 
 _SLOWEST = 4  # times the search's own Plan, as predicted
 _RIVALS = 5
+_EXPONENTS = ("overlap", "hiding", "warp_hiding", "block_hiding")  # which shaking could overflow
 _LONGEST_US = 5_000
 _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 
@@ -133,7 +134,7 @@ def _sample(solution: Solution) -> Sample:
 
 def _shaken(rng: random.Random, spread: float) -> Weights:
     changed = {name: w * rng.lognormvariate(0, spread) for name, w in asdict(WEIGHTS).items()}
-    return replace(Weights(**changed), overlap=WEIGHTS.overlap, hiding=WEIGHTS.hiding)
+    return replace(WEIGHTS, **{name: w for name, w in changed.items() if name not in _EXPONENTS})
 
 
 def _distorted(device: Device, rng: random.Random) -> Device:

@@ -147,9 +147,7 @@ def estimate(
     latency = waves * (cycles * cycle + far)
 
     working = sum([time**w.overlap for time in (issue, l1, l2, dram)]) ** (1 / w.overlap)
-    hiding = (
-        w.hiding * (resident * warps / WARP) ** w.warp_hiding / (resident / 4) ** w.block_hiding
-    )
+    hiding = w.hiding * (resident * warps / 32) ** w.warp_hiding / (resident / 4) ** w.block_hiding
     running = (working**hiding + latency**hiding) ** (1 / hiding)
     running += w.queueing * (dram * waves * far + 1e-9) ** 0.5  # loads wait longer on a busy memory
     # The first blocks all load, then all compute. Only later ones, and neighbours, overlap the two.

@@ -11,7 +11,8 @@ from autoschedule.model.axes import Axis
 from autoschedule.model.counts import Counts, Pressure, Setting, uncached
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program
-from autoschedule.model.tally import Footprint, footprint, tally
+from autoschedule.model.tally import tally
+from autoschedule.model.touched import Footprint, footprint
 from autoschedule.model.warps import WARP
 
 

@@ -64,7 +64,7 @@ class Weights:
     streaming: float = 0.649
     refetched: float = 0.198
     cached_store: float = 0.944
-    dram_tail: float = 3.85
+    dram_tail: float = 3.85  # waves' worth of idling, as the grid starts and ends
     tail_waves: float = 10.9
     dram_load: float = 0.00192
     dram_lap: float = 0.0703
@@ -133,8 +133,8 @@ class Weights:
     # Exponents of the norms that join the units' times, and then those with the waiting.
     overlap: float = 3.44
     hiding: float = 2.73
-    warp_hiding: float = 0.262  # more warps hide more of it
-    block_hiding: float = 0.0611
+    warp_hiding: float = 0.262  # how that grows with the resident warps
+    block_hiding: float = 0.0611  # and falls with the blocks that they are divided among
     # Shares that the search adds to a kernel's time, for large tiles
     result_doubt: float = 0.172
     flight_doubt: float = 0.463

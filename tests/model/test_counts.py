@@ -12,6 +12,7 @@ from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y
 from tests.model.ptx import H100, kernels_of, keys_of
 
 WARP = Tile.plain(2)._replace(threads=(32, 1))
+ROW = {("out", 0): WARP}
 
 
 def chooser(places, tiles):
@@ -213,3 +214,50 @@ def test_too_many_addresses_at_an_unknown_stride_keep_a_loops_loads_apart():
         return counts.l2_phases + counts.dram_phases
 
     assert (phases(16), phases(32)) == pytest.approx((0, 96 / 3 - 96 / 32))
+
+
+def test_taps_that_are_clamped_apart_share_one_footprint():
+    def footprint(taps):
+        image = input_of("image", 1024, 1024)
+        total = sum(image[hl.clamp(x + tap, 0, 1023), y] for tap in range(taps))
+        return demand(output_of(func_of("out", (x, y), total), 1024, 1024), {}, ROW).footprint
+
+    assert footprint(4) == footprint(1) > 0
+
+
+@pytest.mark.parametrize(("width", "skewed"), [(1024, 0), (1026, 1), (1032, 0)])
+def test_rows_that_start_within_a_sector_are_skewed(width, skewed):
+    copy = func_of("out", (x, y), input_of("image", width, 64)[x, y])
+    found = demand(output_of(copy, width, 64), {}, ROW).counts
+    assert found.skewed_loads == skewed * found.loads
+    assert found.skewed_lines == skewed * found.store_lines
+
+
+@pytest.mark.parametrize(("kind", "narrow"), [(hl.UInt(16), 1), (hl.UInt(32), 0)])
+def test_a_store_of_less_than_a_word_is_narrow(kind, narrow):
+    found = demand(
+        output_of(func_of("out", (x, y), hl.cast(kind, x + y)), 1024, 64), {}, ROW
+    ).counts
+    assert found.narrow_sectors == narrow * found.store_sectors
+
+
+@pytest.mark.parametrize(("values", "merged"), [(1, 3 / 4), (2, 0)])
+def test_a_tuples_stores_come_between_each_others(values, merged):
+    output = output_of(func_of("out", (x, y), hl.Tuple([x + y] * values)), 1024, 64)
+    found = demand(output, {}, {("out", 0): WARP._replace(unroll=(4, 1))}).counts
+    assert found.merging_sectors == merged * found.store_sectors
+
+
+@pytest.mark.parametrize(("channels", "expected"), [(1, 0), (3, 8)])
+def test_a_column_waits_in_registers_for_the_later_channels(channels, expected):
+    tinted = func_of("out", (x, y, c), input_of("image", 1024, 1024)[x, y] * c)
+    tiles = {("out", 0): Tile.plain(3)._replace(threads=(32, 1, 1), unroll=(1, 8, channels))}
+    assert demand(output_of(tinted, 1024, 1024, 3), {}, tiles).pressures[0].spanning == expected
+
+
+def test_every_thread_clamps_however_far_from_the_edge_it_is(tmp_path):
+    image = hl.BoundaryConditions.repeat_edge(input_of("image", 4096, 4096))
+    output = output_of(func_of("out", (x, y), sum(image[x + i, y] for i in range(5))), 4096, 4096)
+    found, loads = counted(output, {}, ROW, "ld.global", tmp_path)
+    assert loads == 5  # a second copy for the interior would make it ten
+    assert found.counts.addresses == 5 + 1

@@ -41,6 +41,11 @@ def test_a_separable_filter_shares_the_loads_of_a_column():
     assert column.loads_first
 
 
+def test_a_thread_fills_a_short_dimension_that_shares_its_loads():
+    shared = solved(pipeline_named("nl_means")).kernels[0].nests[0]
+    assert 7 in shared.tile.unroll  # the shifts, which all compare the same pixel
+
+
 def test_the_collector_is_left_as_it_was():
     gc.freeze()
     try:
