@@ -18,6 +18,7 @@ from autoschedule.model.plan import Tile
 from autoschedule.model.points import Coordinate, constants, stepping
 from autoschedule.model.program import Node, Program
 from autoschedule.model.regions import estimated_first
+from autoschedule.model.sizers import SHORT
 from autoschedule.model.spans import Span
 
 Tail = Literal["GuardWithIf", "ShiftInwards", "RoundUp"]
@@ -137,10 +138,22 @@ def _aligned(program: Program, node: Node, stage: int, axis: Axis, safe: bool) -
             return replace(axis, facts=start + width, first=first, alignment=0)
     modulus = math.gcd(axis.grain, _LARGEST_ALIGNMENT)
     # Realigning widens the producers too, which must not upset a width that is relied on.
-    if safe and node.is_pure and modulus > 1 and math.isinf(span.widths[1]):
+    may_be_pinned = axis.extent <= SHORT or node.index in _after_scans_and_tables(program)
+    if safe and node.is_pure and modulus > 1 and math.isinf(span.widths[1]) and not may_be_pinned:
         return replace(axis, tail="RoundUp", first=0, alignment=modulus, realign=True)
     divisible = conditions.multiple(span, axis.extent, axis.grain)
     if start is None or divisible is None:
         return None
     facts = start + divisible
     return replace(axis, tail="RoundUp", facts=facts, first=first, alignment=axis.grain)
+
+
+@lru_cache(maxsize=1 << 6)
+def _after_scans_and_tables(program: Program) -> set[int]:
+    """Those Funcs and all that depend on them. A fast path may pin the lengths that they need."""
+    found: set[int] = set()
+    for node in program.nodes:
+        sources = (source for reads in node.reads for source, _ in reads)
+        if node.is_scan or node.is_table or not found.isdisjoint(sources):
+            found.add(node.index)
+    return found

@@ -25,7 +25,7 @@ from autoschedule.search.tiles import Tiles, neighbours
 _MOST_MEMBERS = 160  # keeps the search linear in the size of the pipeline
 _MOST_SHARED = 8
 _FOLLOWED = 8
-_WORTHWHILE = 0.995  # a smaller gain is as likely to be the model's error
+_WORTHWHILE = 0.99  # a smaller gain is as likely to be the model's error
 _HOPELESS = 1.15  # times the present price: no step is taken that way again
 _NEAR_FLOOR = 1.08  # times what its bytes alone take, a kernel is left as it is
 # Between tilings that are as quick, prefer less code and a fast path that more runs take.

@@ -46,12 +46,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid_in, 256 threads, 16 points each, 32,768 shared bytes
+        // Kernel 1: grid_in, 128 threads, 16 points each, 16,384 shared bytes
         grid_in.compute_root();
         Expr grid_in_fast_path =
             filtered_buffer.dim(0).extent() >= 64 &&
-            filtered_buffer.dim(1).extent() <= 4194186 &&
-            filtered_buffer.dim(1).extent() >= 128 &&
+            filtered_buffer.dim(1).extent() <= 2097066 &&
+            filtered_buffer.dim(1).extent() >= 64 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         grid_in.specialize(grid_in_fast_path)
@@ -59,7 +59,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(y, y)
             .rename(c, c)
             .split(x, xo, xi, 8, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
             .split(z, zo, zu, 16, TailStrategy::RoundUp)
             .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -75,12 +75,12 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(y, y)
             .rename(c, c)
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
             .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ci, thread)
-            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(zu, zo, thread, xo, yo, co, y_launch, whole)
             .gpu_blocks(xo, yo, co)
@@ -92,7 +92,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(z, zo, zu, 16, TailStrategy::GuardWithIf)
             .rename(c, c)
             .split(c, co, ci, 2, TailStrategy::GuardWithIf)
@@ -106,7 +106,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(x, x)
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .rename(c, c)
             .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)

@@ -34,7 +34,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"};
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
         Var xu{"xu$gpu"}, x_launch{"x_launch$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
@@ -70,16 +70,17 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
         Func taps_d_def_partial3_in = taps_d_def_partial3.in();
 
-        // Kernel 1: conv_in, 64 threads, 2 points each
+        // Kernel 1: conv_in, 32x4 threads, 2 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, xo, y, y_launch)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, yi, xo, yo, y_launch)
             .unroll(xs)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
         conv.update(0).unroll(tap_x).unroll(tap_y);

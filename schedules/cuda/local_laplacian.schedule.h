@@ -35,6 +35,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
         Func remapped_rows_5 = funcs[33];
+        Func remapped_4_columns = funcs[35];
         Func gray_4 = funcs[39];
         Func remapped_rows_6 = funcs[40];
         Func remapped_6 = funcs[41];
@@ -111,20 +112,20 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_1, 32x2 threads, 16 points each
+        // Kernel 3: remapped_1, 32x4 threads, 16 points each
         remapped_1
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 2, 0);
         Expr remapped_1_fast_path =
             enhanced_buffer.dim(0).extent() <= 4193226 &&
-            enhanced_buffer.dim(1).extent() <= 523266 &&
+            enhanced_buffer.dim(1).extent() <= 1047546 &&
             enhanced_buffer.dim(1).extent() >= 8;
         remapped_1.specialize(remapped_1_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 2, TailStrategy::RoundUp)
             .reorder(xu, yu, ku, xi, yi, ko, xo, yo)
             .unroll(xu)
@@ -138,11 +139,11 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(k, ko, ku, 1, TailStrategy::GuardWithIf)
             .split(ko, k_launch, ko, 8, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 36, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 831, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 416, TailStrategy::GuardWithIf)
             .fuse(ko, xo, block)
             .fuse(block, yo, block)
             .reorder(ku, xi, yi, block, k_launch, x_launch, y_launch)
@@ -415,7 +416,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 13: result_3, 256 threads, 4 points each, 17,856 shared bytes
+        // Kernel 13: result_3, 256 threads, 4 points each, 26,520 shared bytes
         result_3
             .compute_root()
             .align_bounds(x, 8, 0)
@@ -451,16 +452,16 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_3_columns.compute_at(result_3, tile).align_storage(x, 65);
+        result_3_columns.compute_at(result_3, tile);
         result_3_columns.specialize(result_3_fast_path)
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, thread, xo, yo)
-            .unroll(xu)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         result_3_columns
@@ -475,12 +476,12 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         result_4.specialize(result_3_fast_path)
             .rename(x, x)
             .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, thread, xo, yo)
-            .unroll(xu)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         result_4
@@ -602,6 +603,35 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+        remapped_4_columns.compute_at(result_3, tile);
+        remapped_4_columns.specialize(result_3_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .rename(k, k)
+            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .fuse(thread, ki, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo, ko)
+            .gpu_threads(thread)
+            .never_partition_all();
+        remapped_4_columns
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)

@@ -99,28 +99,30 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(thread)
             .never_partition_all();
 
-        // Kernel 2: denoised, 64 threads, 6 points each
+        // Kernel 2: denoised, 64x2 threads, 6 points each
         Expr denoised_fast_path =
             denoised_buffer.dim(0).extent() >= 2 &&
-            denoised_buffer.dim(1).extent() <= 65535;
+            denoised_buffer.dim(1).extent() <= 131070;
         denoised.specialize(denoised_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
             .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, cu, xi, xo, y, co)
+            .reorder(xu, cu, xi, yi, xo, yo, co)
             .unroll(xu)
             .unroll(cu)
-            .gpu_blocks(xo, y, co)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         denoised
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
-            .reorder(cu, xi, xo, y, co, y_launch)
+            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
+            .reorder(cu, xi, yi, xo, yo, co, y_launch)
             .unroll(cu)
-            .gpu_blocks(xo, y, co)
-            .gpu_threads(xi)
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         total_in
             .compute_at(denoised, xi)

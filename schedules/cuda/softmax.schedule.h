@@ -17,7 +17,6 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func peak = funcs[1];
-        Func exponential = funcs[2];
         Func total = funcs[3];
         Func softmax = funcs[4];
 
@@ -25,11 +24,11 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Var x = softmax.args()[0];
         Var y = softmax.args()[1];
         Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
         Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
-        Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"}, thread{"thread$gpu"};
-        Var rx_lane_parto{"rx_lane_parto$gpu"}, rx_lane_parti{"rx_lane_parti$gpu"};
-        Var rx_lane_partu{"rx_lane_partu$gpu"}, round{"round$gpu"};
+        Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
+        Var rx_lane_parti{"rx_lane_parti$gpu"}, rx_lane_partu{"rx_lane_partu$gpu"};
+        Var round{"round$gpu"};
         RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"}, rx_lane_k{"rx_lane_k$gpu"};
         RVar rx_lane_lane{"rx_lane_lane$gpu"};
 
@@ -51,120 +50,82 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Func total_partial_in = total_partial.in();
         Func total_partial2_in = total_partial2.in();
         Func total_in = total.in();
-        Func total_in_for_softmax = total_in.in(softmax);
-        Func exponential_for_softmax = exponential.in(softmax);
 
-        // Kernel 1: softmax, 256 threads, 32 points each, 4,368 shared bytes
+        // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
             logits.dim(0).extent() >= 256 &&
-            softmax_buffer.dim(0).extent() >= 2048 &&
-            softmax_buffer.dim(1).extent() >= 2;
+            softmax_buffer.dim(0).extent() >= 1024;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 2048, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 1024, TailStrategy::ShiftInwards)
             .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
-            .reorder(yu, xs, xo, xi, yo)
-            .unroll(yu)
+            .reorder(xs, xo, xi, y)
             .unroll(xs)
-            .gpu_blocks(yo)
+            .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
         softmax
             .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
             .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .reorder(yu, xs, xo, xi, yo)
-            .gpu_blocks(yo)
+            .reorder(xs, xo, xi, y)
+            .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
-        total_in_for_softmax
-            .compute_at(softmax, xs)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
-        exponential_for_softmax
-            .compute_at(softmax, xs)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 2, TailStrategy::GuardWithIf);
         total_in
-            .compute_at(softmax, yo)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .compute_at(softmax, y)
+            .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
             .reorder(yi, yo)
             .gpu_threads(yi)
             .never_partition_all();
         total.compute_at(total_in, yi).store_in(MemoryType::Stack);
         total.update(0).unroll(rx_lane_lane);
         total_partial2_in
-            .compute_at(softmax, yo)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .compute_at(softmax, y)
             .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(yi, rx_lane_lane_parti, thread)
-            .reorder(thread, yo, rx_lane_lane_parto)
-            .gpu_threads(thread)
+            .reorder(rx_lane_lane_parti, y, rx_lane_lane_parto)
+            .gpu_threads(rx_lane_lane_parti)
             .never_partition_all();
-        total_partial2.compute_at(total_partial2_in, thread).store_in(MemoryType::Stack);
+        total_partial2
+            .compute_at(total_partial2_in, rx_lane_lane_parti)
+            .store_in(MemoryType::Stack);
         total_partial2.update(0).unroll(rx_lane_k);
-        total_partial_in.compute_at(softmax, yo).reorder_storage(rx_lane_part, y);
-        total_partial_in.specialize(softmax_fast_path)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .fuse(rx_lane_parti, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_partu, round, thread, rx_lane_parto, yo)
-            .unroll(rx_lane_partu)
-            .gpu_threads(thread)
-            .never_partition_all();
         total_partial_in
+            .compute_at(softmax, y)
+            .reorder_storage(rx_lane_part, y)
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .fuse(rx_lane_parti, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, rx_lane_parto, yo)
-            .gpu_threads(thread)
+            .reorder(rx_lane_parti, rx_lane_parto, y)
+            .gpu_threads(rx_lane_parti)
             .never_partition_all();
-        total_partial
-            .compute_at(total_partial_in, round)
-            .store_in(MemoryType::Stack)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
-        total_partial.update(0)
-            .reorder(y, rx_lane_part, rx_k)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
+        total_partial.compute_at(total_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
         peak_in
-            .compute_at(softmax, yo)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .compute_at(softmax, y)
+            .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
             .reorder(yi, yo)
             .gpu_threads(yi)
             .never_partition_all();
         peak.compute_at(peak_in, yi).store_in(MemoryType::Stack);
         peak.update(0).unroll(rx_lane_lane);
         peak_partial2_in
-            .compute_at(softmax, yo)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .compute_at(softmax, y)
             .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .fuse(yi, rx_lane_lane_parti, thread)
-            .reorder(thread, yo, rx_lane_lane_parto)
-            .gpu_threads(thread)
+            .reorder(rx_lane_lane_parti, y, rx_lane_lane_parto)
+            .gpu_threads(rx_lane_lane_parti)
             .never_partition_all();
-        peak_partial2.compute_at(peak_partial2_in, thread).store_in(MemoryType::Stack);
+        peak_partial2.compute_at(peak_partial2_in, rx_lane_lane_parti).store_in(MemoryType::Stack);
         peak_partial2.update(0).unroll(rx_lane_k);
-        peak_partial_in.compute_at(softmax, yo).reorder_storage(rx_lane_part, y);
+        peak_partial_in.compute_at(softmax, y).reorder_storage(rx_lane_part, y);
         peak_partial_in.specialize(softmax_fast_path)
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
             .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .fuse(rx_lane_parti, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_partu, round, thread, rx_lane_parto, yo)
+            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_partu, round, rx_lane_parti, rx_lane_parto, y)
             .unroll(rx_lane_partu)
-            .gpu_threads(thread)
+            .gpu_threads(rx_lane_parti)
             .never_partition_all();
         peak_partial_in
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .fuse(rx_lane_parti, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, rx_lane_parto, yo)
-            .gpu_threads(thread)
+            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
+            .reorder(round, rx_lane_parti, rx_lane_parto, y)
+            .gpu_threads(rx_lane_parti)
             .never_partition_all();
         peak_partial
             .compute_at(peak_partial_in, round)

@@ -25,7 +25,7 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         Var y = unsharp.args()[1];
         Var c = unsharp.args()[2];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, thread{"thread$gpu"}, yu{"yu$gpu"}, round{"round$gpu"}, xu{"xu$gpu"};
+        Var cu{"cu$gpu"}, thread{"thread$gpu"}, yu{"yu$gpu"}, round{"round$gpu"};
 
         OutputImageParam unsharp_buffer = unsharp.output_buffers()[0];
 
@@ -101,12 +101,10 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
         gray
             .compute_at(unsharp, xo)
             .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(xu, round, thread, xo, yo)
-            .unroll(xu)
+            .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();

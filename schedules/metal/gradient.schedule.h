@@ -27,13 +27,13 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar ry_2 = taps_d_def.rvars(0)[1];
         Var x = conv.args()[0];
         Var y = conv.args()[1];
-        RVar tap_y = conv.rvars(0)[1];
         RVar tap_x = conv.rvars(0)[0];
+        RVar tap_y = conv.rvars(0)[1];
         RVar ry = pixels_d_def.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
         Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_parti{"rx_2_lane_lane_parti$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
@@ -41,8 +41,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var ry_2_lane_partu{"ry_2_lane_partu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
-        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, tap_yo{"tap_yo$gpu"}, tap_yu{"tap_yu$gpu"};
-        RVar rx_2_lane_ko{"rx_2_lane_ko$gpu"}, rx_2_lane_ku{"rx_2_lane_ku$gpu"};
+        RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -62,21 +61,20 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial_in = taps_d_def_partial.in();
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
 
-        // Kernel 1: conv_in, 64 threads, 8 points each
+        // Kernel 1: conv_in, 32x4 threads, 4 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 512, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 2560, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, xo, y, y_launch)
-            .gpu_blocks(xo, y)
-            .gpu_threads(xi)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .reorder(xs, xi, yi, xo, yo, y_launch)
+            .unroll(xs)
+            .gpu_blocks(xo, yo)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0)
-            .split(tap_y, tap_yo, tap_yu, 2, TailStrategy::GuardWithIf)
-            .unroll(tap_x)
-            .unroll(tap_yu);
+        conv.update(0).unroll(tap_x).unroll(tap_y);
 
         // Kernel 2: conv_d_def, 32x8 threads, 4 points each
         conv_d_def
@@ -144,9 +142,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         taps_d_def_partial2
             .compute_at(taps_d_def_partial2_in, rx_2_lane_lane_parto)
             .store_in(MemoryType::Stack);
-        taps_d_def_partial2.update(0)
-            .split(rx_2_lane_k, rx_2_lane_ko, rx_2_lane_ku, 4, TailStrategy::GuardWithIf)
-            .unroll(rx_2_lane_ku);
+        taps_d_def_partial2.update(0).unroll(rx_2_lane_k).unroll(ry_2_lane);
         taps_d_def_partial_in
             .compute_at(taps_d_def_partial2_in, x)
             .reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);

@@ -122,22 +122,11 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 5: rows.update(0), 128 threads
-        Expr rows_fast_path_2 =
-            blurred_buffer.dim(2).extent() <= 65535;
-        rows.update(0).specialize(rows_fast_path_2)
-            .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .reorder(down_xu, down_xo, xi, xo, c)
-            .unroll(down_xu)
-            .gpu_blocks(xo, c)
-            .gpu_threads(xi)
-            .never_partition_all()
-            .partition(down_xo, Partition::Auto);
+        // Kernel 5: rows.update(0), 256 threads
         rows.update(0)
             .split(down_x, down_xo, down_xu, 4, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(c, c_launch, c, 12, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(c, c_launch, c, 3, TailStrategy::GuardWithIf)
             .reorder(down_xu, down_xo, xi, xo, c, c_launch)
             .unroll(down_xu)
             .gpu_blocks(xo, c)

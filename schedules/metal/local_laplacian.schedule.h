@@ -63,8 +63,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
         Var k_launch{"k_launch$gpu"}, x_launch{"x_launch$gpu"}, block{"block$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"}, xs{"xs$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var x_unit{"x_unit$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"}, y_unit{"y_unit$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, x_unit{"x_unit$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
 
@@ -512,45 +512,53 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 17: result_2_columns, 256 threads, 28 points each, 25,552 shared bytes
+        // Kernel 17: result_2_columns, 256 threads, 4 points each, 5,104 shared bytes
         result_2_columns
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 8, 0)
             .align_bounds(y, 8, 0);
         Expr result_2_columns_fast_path =
-            enhanced_buffer.dim(0).extent() <= 58719342;
+            enhanced_buffer.dim(1).extent() <= 4194198;
         result_2_columns.specialize(result_2_columns_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 448, TailStrategy::RoundUp)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::RoundUp)
             .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, xs, thread, yo, xo)
+            .reorder(xu, yu, thread, xo, yo)
             .unroll(xu)
             .unroll(yu)
-            .unroll(xs)
-            .gpu_blocks(yo, xo)
+            .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         result_2_columns
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(xs, thread, yo, xo)
-            .gpu_blocks(yo)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3.compute_at(result_2_columns, xo);
+        result_3.specialize(result_2_columns_fast_path)
+            .rename(x, x)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         result_3
-            .compute_at(result_2_columns, yo)
             .rename(x, x)
-            .split(x, xo, xi, 226, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
@@ -558,33 +566,29 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
         result_4
-            .compute_at(result_2_columns, yo)
+            .compute_at(result_2_columns, xo)
             .rename(x, x)
-            .split(x, xo, xi, 116, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
+            .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         result_5
-            .compute_at(result_2_columns, yo)
+            .compute_at(result_2_columns, xo)
             .rename(x, x)
-            .split(x, xo, xi, 60, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 12, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
+            .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
         result_6
-            .compute_at(result_2_columns, yo)
+            .compute_at(result_2_columns, xo)
             .rename(x, x)
-            .split(x, xo, xi, 33, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -592,9 +596,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
         result_7
-            .compute_at(result_2_columns, yo)
+            .compute_at(result_2_columns, xo)
             .rename(x, x)
-            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 7, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -602,9 +606,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
         gray_rows_7
-            .compute_at(result_2_columns, yo)
+            .compute_at(result_2_columns, xo)
             .rename(x, x)
-            .split(x, xo, xi, 41, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 17, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -612,15 +616,13 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(thread)
             .never_partition_all();
         gray_6
-            .compute_at(result_2_columns, yo)
+            .compute_at(result_2_columns, xo)
             .rename(x, x)
-            .split(x, xo, xi, 41, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 17, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
+            .reorder(thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
 

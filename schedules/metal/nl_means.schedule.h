@@ -41,12 +41,12 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         Func column_in = column.in();
         Func total_in = total.in();
 
-        // Kernel 1: column_in, 256 threads, 8 points each, 9,728 shared bytes
+        // Kernel 1: column_in, 128 threads, 8 points each, 5,632 shared bytes
         column_in.compute_root().align_storage(x, 32);
         Expr column_in_fast_path =
             denoised_buffer.dim(0).extent() >= 64 &&
-            denoised_buffer.dim(1).extent() <= 2097120 &&
-            denoised_buffer.dim(1).extent() >= 32;
+            denoised_buffer.dim(1).extent() <= 1048560 &&
+            denoised_buffer.dim(1).extent() >= 16;
         column_in.specialize(column_in_fast_path)
             .rename(x, x)
             .rename(y, y)
@@ -54,7 +54,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(dy, dy)
             .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(dx, dy, block_z)
@@ -68,7 +68,7 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(x, x)
             .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, dx, dy, yo)
             .gpu_blocks(xo, dx, dy)
@@ -87,9 +87,9 @@ inline void apply_schedule_nl_means(::Halide::Pipeline pipeline, ::Halide::Targe
         distance
             .compute_at(column_in, xo)
             .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 38, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 22, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo, dx, dy)
             .gpu_threads(thread)
             .never_partition_all();

@@ -17,7 +17,6 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func peak = funcs[1];
-        Func exponential = funcs[2];
         Func total = funcs[3];
         Func softmax = funcs[4];
 
@@ -25,7 +24,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Var x = softmax.args()[0];
         Var y = softmax.args()[1];
         Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
         Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
         Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
         Var rx_lane_parti{"rx_lane_parti$gpu"}, rx_lane_lane_partu{"rx_lane_lane_partu$gpu"};
@@ -51,18 +50,15 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Func total_partial_in = total_partial.in();
         Func total_partial2_in = total_partial2.in();
         Func total_in = total.in();
-        Func exponential_for_softmax = exponential.in(softmax);
 
         // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
             logits.dim(0).extent() >= 256 &&
-            softmax_buffer.dim(0).extent() >= 4096;
+            softmax_buffer.dim(0).extent() >= 2048;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 4096, TailStrategy::ShiftInwards)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 2048, TailStrategy::ShiftInwards)
             .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
-            .reorder(xu, xs, xo, xi, y)
-            .unroll(xu)
+            .reorder(xs, xo, xi, y)
             .unroll(xs)
             .gpu_blocks(y)
             .gpu_threads(xi)
@@ -74,10 +70,6 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
-        exponential_for_softmax
-            .compute_at(softmax, xs)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 2, TailStrategy::GuardWithIf);
         total_in
             .compute_at(softmax, y)
             .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
@@ -115,26 +107,26 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         peak_partial2_in.compute_at(softmax, y);
         peak_partial2_in.specialize(softmax_fast_path)
             .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(rx_lane_lane_parti, rx_lane_lane_parti, rx_lane_lane_partu, 4, TailStrategy::GuardWithIf)
-            .split(rx_lane_lane_parti, round, rx_lane_lane_parti, 4, TailStrategy::GuardWithIf)
+            .split(rx_lane_lane_parti, rx_lane_lane_parti, rx_lane_lane_partu, 2, TailStrategy::GuardWithIf)
+            .split(rx_lane_lane_parti, round, rx_lane_lane_parti, 8, TailStrategy::GuardWithIf)
             .reorder(rx_lane_lane_partu, round, rx_lane_lane_parti, y, rx_lane_lane_parto)
             .unroll(rx_lane_lane_partu)
             .gpu_threads(rx_lane_lane_parti)
             .never_partition_all();
         peak_partial2_in
             .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(rx_lane_lane_parti, round, rx_lane_lane_parti, 4, TailStrategy::GuardWithIf)
+            .split(rx_lane_lane_parti, round, rx_lane_lane_parti, 8, TailStrategy::GuardWithIf)
             .reorder(round, rx_lane_lane_parti, y, rx_lane_lane_parto)
             .gpu_threads(rx_lane_lane_parti)
             .never_partition_all();
         peak_partial2
             .compute_at(peak_partial2_in, round)
             .store_in(MemoryType::Stack)
-            .unroll(rx_lane_lane_part, 4, TailStrategy::GuardWithIf);
+            .unroll(rx_lane_lane_part, 2, TailStrategy::GuardWithIf);
         peak_partial2.update(0)
             .reorder(y, rx_lane_lane_part, rx_lane_k)
             .unroll(rx_lane_k)
-            .unroll(rx_lane_lane_part, 4, TailStrategy::GuardWithIf);
+            .unroll(rx_lane_lane_part, 2, TailStrategy::GuardWithIf);
         peak_partial_in
             .compute_at(softmax, y)
             .reorder_storage(rx_lane_part, y)

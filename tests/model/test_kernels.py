@@ -19,7 +19,9 @@ from autoschedule.model.plan_text import from_json, to_json
 from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
 from benchmarks.patterns import PATTERNS
+from benchmarks.patterns.parts import func_of, input_of, output_of, x
 from pipelines import SUITE
+from tests.model.test_counts import chooser
 
 TARGET, H100 = resolve("cuda", "h100")
 _BLOCK_LOOP = re.compile(r"gpu_block<CUDA> \(\S+block_id_x")
@@ -181,3 +183,16 @@ def test_narrow_shared_buffers_are_padded_to_the_widest_element():
     plan = Plan(places=places, tiles=(((keys["output"], 0), tile),))
     (kernel,) = realize_plan(graph, H100, Options(), plan).kernels
     assert [buffer.layout.extents for buffer in kernel.shared.values()] == [(36, 7), (32, 7)]
+
+
+@pytest.mark.parametrize(("scatters", "realigned"), [(False, True), (True, False)])
+def test_nothing_widens_a_table_whose_length_a_fast_path_may_pin(scatters, realigned):
+    table, r = func_of("table", (x,), hl.f32(x)), hl.RDom([(0, 1024)]).x
+    if scatters:
+        table[hl.i32(input_of("bins", 1024, kind=hl.UInt(8))[r])] += 1.0
+    doubled = func_of("doubled", (x,), table[x] * 2)
+    output = output_of(func_of("out", (x,), doubled[x - 3] + doubled[x + 3]), 256)
+    tile = Tile.plain(1)._replace(threads=(32,), unroll=(4,), aligned=(True,))
+    places = {"table": Place.ROOT, "doubled": Place.ROOT}
+    solution = chooser(places, {("doubled", 0): tile})(read(as_pipeline(output), device=H100))
+    assert solution.kernels[-2].axes[0].realign == realigned
