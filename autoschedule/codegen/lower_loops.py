@@ -195,7 +195,7 @@ class Loops:
                 extent //= held.lanes
             if extent > 1:
                 self._give("unroll", name, extent, GUARD)
-        if body.has_hints and self.serial:
+        if body.has_hints and (self.serial or self.batches):  # off the fast path, batches loop too
             self._partition()
 
     def _starts_at_a_buffer(self, loop: int) -> bool:

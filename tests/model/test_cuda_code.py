@@ -269,6 +269,20 @@ def test_a_guarded_loop_is_partitioned_only_without_boundary_conditions(edges, p
     assert ("partition" in verbs or "never_partition_all" not in verbs) == (edges is None)
 
 
+def test_nor_is_one_that_is_unrolled_whole_at_its_estimate():
+    image, (x, y), out = image_param("image", 64, 64), hl.vars("x y"), hl.Func("out")
+    rows = hl.Param(hl.Int(32), "rows")
+    rows.set_estimate(3)
+    out[x, y] = hl.sum(hl.BoundaryConditions.repeat_edge(image)[x, y + hl.RDom([(0, rows)]).x])
+    graph = read(as_pipeline(estimated(out, 8, 8)), device=H100)
+    (total,) = (str(n) for n, func in enumerate(graph.funcs) if len(func.stages) > 1)
+    plan = Plan(tiles=(((total, 1), Tile.plain(3)._replace(unroll=(1, 1, 3))),))
+    solution = realize_plan(graph, H100, Options(), plan)
+    assert not solution.kernels[-1].root.body.serials
+    verbs = {d.verb for section in solution.script for d in section.directives if d.stage}
+    assert "never_partition_all" in verbs
+
+
 def test_a_shared_stage_that_holds_a_diagonal_compiles(tmp_path):
     def choose(graph):
         keys = keys_of(graph)
