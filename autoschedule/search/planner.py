@@ -17,6 +17,7 @@ from autoschedule.search.reductions import candidates
 
 _MOST_RETRIES = 6
 _CLOSE = 1.2  # groupings within this of the best are refined as well
+_OVERTAKING = 0.95  # a smaller lead is as likely to be the luck of the runner-up's refining
 _RENTS = (1e-5, 1e-3, 1e-1)  # microseconds a byte
 
 
@@ -46,7 +47,7 @@ def search(
     leaders = [greedy for greedy in tried[:2] if greedy.price <= _CLOSE * tried[0].price]
     for greedy in leaders:
         greedy.refine()
-    best = min(leaders, key=lambda greedy: greedy.price).choices
+    best = leaders[-1 if leaders[-1].price < _OVERTAKING * leaders[0].price else 0].choices
     for rent in _RENTS:
         if peak_bytes(best) > device.memory_bytes:
             greedy = grouped(best.program.factorings, rent)
