@@ -19,7 +19,7 @@ from autoschedule.model.warps import WARP
 from autoschedule.search.tiles import Tiles, covering
 
 _CHANNELS = 4  # a dimension up to this long is tried unrolled from the start
-_SHORT = 9  # and one up to this long, in the shared Funcs that have it too
+_SHORT_RUN = 9  # and one up to this long, in the shared Funcs that have it too
 _THREADS = 256
 _SHORT_LINE = 32
 _COLUMN = 8  # points
@@ -72,7 +72,7 @@ def seeds(choices: Choices, group: Group, device: Device) -> list[Tiles]:
             add(_unrolled(column, wide[0], 2), 128, WARP)
         else:
             add(column, budget if blocks else 128, WARP, 2)
-        if blocks and (short := [loop for loop in wide[2:] if extents[loop] <= _SHORT]):
+        if blocks and (short := [loop for loop in wide[2:] if extents[loop] <= _SHORT_RUN]):
             length = extents[short[0]]
             tile = _threaded(
                 column.with_entry("serial", short[0], length), wide, extents, budget, WARP
@@ -170,8 +170,7 @@ def _shared_runs(choices: Choices, group: Group, length: int) -> Tiles:
     found = {}
     for node in (choices.program.nodes[func] for func in group.shared):
         if node.is_pure and length in node.extents:
-            tile = Tile.plain(len(node.extents))._replace(registers=True, loads_first=True)
-            found[node.index, 0] = tile.with_entry("unroll", node.extents.index(length), length)
+            found[node.index, 0] = _sharing_loads(node, node.extents.index(length), length)
     return found
 
 
@@ -183,9 +182,14 @@ def _shared_columns(choices: Choices, group: Group) -> Tiles:
         rows = [at for reads in inner.reads for _, access in reads for at in access.indices[1:2]]
         has_taps = any(len(at.offsets) > 2 or (at.core and loops_of(at.core)[1:]) for at in rows)
         if node.is_pure and len(node.extents) > 1 and has_taps:
-            tile = Tile.plain(len(node.extents))._replace(registers=True, loads_first=True)
-            found[node.index, 0] = tile.with_entry("unroll", 1, _COLUMN)
+            found[node.index, 0] = _sharing_loads(node, 1, _COLUMN)
     return found
+
+
+def _sharing_loads(node: Node, loop: int, points: int) -> Tile:
+    """A thread fills so many points along one loop of a shared Func, and loads for them once."""
+    tile = Tile.plain(len(node.extents))._replace(registers=True, loads_first=True)
+    return tile.with_entry("unroll", loop, points)
 
 
 def _swept_tile(choices: Choices, root: StageId, sweep: Sweep, budget: int) -> Tile:

@@ -249,37 +249,34 @@ def test_dilated_taps_are_counted_whichever_factor_comes_first(tmp_path):
         assert site.points == code.count("ld.global") == 3
 
 
+def sum_of_rows(edges, place, estimate, unroll):
+    """Its Solution, and the verbs that its update is given."""
+    image, (x, y), out = image_param("image", 64, 64), hl.vars("x y"), hl.Func("out")
+    source = getattr(hl.BoundaryConditions, edges)(image) if edges else image
+    rows = hl.Param(hl.Int(32), "rows")
+    rows.set_estimate(estimate)
+    out[x, y] = hl.sum(source[x, y + hl.RDom([(0, rows)]).x])
+    graph = read(as_pipeline(estimated(out, 8, 8)), device=H100)
+    (total,) = (str(n) for n, func in enumerate(graph.funcs) if len(func.stages) > 1)
+    tile = Tile.plain(3)._replace(unroll=(1, 1, unroll))
+    plan = Plan(places=((total, place),), tiles=(((total, 1), tile),))
+    solution = realize_plan(graph, H100, Options(), plan)
+    return solution, {d.verb for section in solution.script for d in section.directives if d.stage}
+
+
 @pytest.mark.parametrize(
     "edges", [None, "repeat_edge", "repeat_image", "mirror_image", "mirror_interior"]
 )
 @pytest.mark.parametrize("place", [Place.THREAD, Place.ROOT])
 def test_a_guarded_loop_is_partitioned_only_without_boundary_conditions(edges, place):
-    image, (x, y), out = image_param("image", 64, 64), hl.vars("x y"), hl.Func("out")
-    source = getattr(hl.BoundaryConditions, edges)(image) if edges else image
-    rows = hl.Param(hl.Int(32), "rows")
-    rows.set_estimate(5)
-    out[x, y] = hl.sum(source[x, y + hl.RDom([(0, rows)]).x])
-    graph = read(as_pipeline(estimated(out, 8, 8)), device=H100)
-    (total,) = (str(n) for n, func in enumerate(graph.funcs) if len(func.stages) > 1)
-    tile = Tile.plain(3)._replace(unroll=(1, 1, 2))
-    plan = Plan(places=((total, place),), tiles=(((total, 1), tile),))
-    script = realize_plan(graph, H100, Options(), plan).script
-    verbs = {d.verb for section in script for d in section.directives if d.stage}
+    _, verbs = sum_of_rows(edges, place, estimate=5, unroll=2)
     assert "unroll" in verbs
     assert ("partition" in verbs or "never_partition_all" not in verbs) == (edges is None)
 
 
 def test_nor_is_one_that_is_unrolled_whole_at_its_estimate():
-    image, (x, y), out = image_param("image", 64, 64), hl.vars("x y"), hl.Func("out")
-    rows = hl.Param(hl.Int(32), "rows")
-    rows.set_estimate(3)
-    out[x, y] = hl.sum(hl.BoundaryConditions.repeat_edge(image)[x, y + hl.RDom([(0, rows)]).x])
-    graph = read(as_pipeline(estimated(out, 8, 8)), device=H100)
-    (total,) = (str(n) for n, func in enumerate(graph.funcs) if len(func.stages) > 1)
-    plan = Plan(tiles=(((total, 1), Tile.plain(3)._replace(unroll=(1, 1, 3))),))
-    solution = realize_plan(graph, H100, Options(), plan)
+    solution, verbs = sum_of_rows("repeat_edge", Place.THREAD, estimate=3, unroll=3)
     assert not solution.kernels[-1].root.body.serials
-    verbs = {d.verb for section in solution.script for d in section.directives if d.stage}
     assert "never_partition_all" in verbs
 
 
