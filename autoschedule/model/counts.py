@@ -59,7 +59,7 @@ class Counts(NamedTuple):
     dram_waits: float = 0
     l2_phases: float = 0  # further waits, where it has more to load than registers to load into
     dram_phases: float = 0
-    stalls: float = 0  # of its waits, those that its own stores keep in order
+    stalls: float = 0  # for its own stores, which keep its next loads in order
     atomic_steps: float = 0  # in shared memory, each of which waits for its loads
     ragged_loops: float = 0  # whose bounds it works out first
     own_instructions: float = 0

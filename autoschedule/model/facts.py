@@ -34,11 +34,12 @@ def _only_term(form: Form, kind: str) -> tuple[Symbol, float] | None:
     return (symbol, factor) if isinstance(symbol, Symbol) and symbol.kind == kind else None
 
 
-def at_least(span: Span, count: int) -> Facts | None:
+def at_least(span: Span, count: int, kind: str = "extent") -> Facts | None:
+    """`kind` is that of the one symbol on which the span's extent may depend."""
     if span.widths[0] >= count:
         return ()
     extent = span.extent
-    term = _only_term(extent, "extent")
+    term = _only_term(extent, kind)
     if term is None or term[1] <= 0 or math.isinf(extent.low):
         return None
     # A stencil's halo is not relied on, since Halide may simplify the taps away.
@@ -98,7 +99,11 @@ def pinning(program: Program, rvar: Loop) -> Facts | None:
 
 def evening(program: Program, node: Node, stage: int) -> Facts | None:
     """Every lane of an rfactor has work, so the stages that merge them need no predicate."""
-    needs = [at_least(span, count) for span, count in node.even_from.get(stage, ())]
+    needs = []
+    for span, count in node.even_from.get(stage, ()):
+        param = _only_term(span.extent, "param")
+        is_whole = param is not None and program.analysis.proven.is_integer(param[0])
+        needs.append(at_least(span, count, "param" if is_whole else "extent"))
     facts = tuple(fact for need in needs for fact in need or ())
     return facts if needs and None not in needs and holds(program, facts) else None
 

@@ -1,4 +1,4 @@
-"""Which of a thread's accesses the compiler must keep in order, and the waits that follow."""
+"""Which of a thread's accesses the compiler must keep in order."""
 
 from __future__ import annotations
 
@@ -13,12 +13,7 @@ from autoschedule.model.kernel import Nest
 from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
 from autoschedule.model.repeats import has_constant_stride
-from autoschedule.model.warps import LINE, SECTOR
-
-_WORDS_IN_FLIGHT = 42  # that a thread with no accumulators loads before it has to use some
-_UNROLLED_WORDS = 4  # the compiler unrolls a loop by itself, four times, if it loads no more
-# Beside so many words of sums and addresses, it starts only a few of a loop's loads together.
-_CROWDED_WORDS, _CROWDED_LOADS = 60, 3
+from autoschedule.model.warps import SECTOR
 
 
 def scan_strides(program: Program, nest: Nest) -> Facts:
@@ -82,84 +77,20 @@ class Ordering:
         )
         return site.points * (max(store.uses / store.points, 1) if apart else 1)
 
-    def add_waits(
-        self, sums: dict[str, float], level: int, sites: list[Site], fresh: float, offsets: float
-    ) -> float:
-        """Adds the round trips to memory at one loop level; returns the loads issued together.
-
-        They load `fresh` bytes for the block, at `offsets` distances that are not constants.
-        """
-        nest, body = self._nest, self._nest.body
-        batch = nest.batch if level == OUTSIDE else body.serials[level].batch
-        own = [site for site in sites if site.func == nest.stage[0]]
-        chained = bool(own) and (level != OUTSIDE or own[0].uses > 2) and self._is_chained(own)
-        words = sum(site.points * site.elements for site in sites) * batch
-        if own and level != OUTSIDE and not chained:  # a scan still has what it has just stored
-            words = max(words - body.store.points * body.store.elements * batch, 1)
-        depth = 1 + any(at.shape == Shape.GATHERED for site in sites for at in site.coordinates)
-        turns = self._turns(level, sites, batch)
-        steps: float = depth * turns
-        phases = max(words / max(_WORDS_IN_FLIGHT - 1.5 * body.accumulators, 14) - turns, 0)
-        updates_shared = bool(own) and own[0].func in self.shared
-        is_crowded = batch > 1 and 2 * offsets + body.accumulators > _CROWDED_WORDS
-        if is_crowded and (updates_shared or not own):
-            phases = max(phases, words / _CROWDED_LOADS - turns)
-        is_short = batch == turns == 1 and words <= _UNROLLED_WORDS and not body.has_edges
-        if level != OUTSIDE and is_short and not own:  # an update's steps do not overlap
-            steps /= min(4, body.serials[level].steps)
-        if chained:
-            steps, phases = sum(map(self.accesses, own)) / len(own) * batch, 0
-            if depth > 1 and not updates_shared:
-                steps += 1  # for the value that says where
-        waits = nest.rounds * body.trips(level) / batch * steps
-        if level != OUTSIDE and batch > 1:  # the steps that are left over go one at a time
-            serial = body.serials[level]
-            waits += nest.rounds * serial.trips / serial.steps * (serial.steps % batch)
-        phases *= nest.rounds * body.trips(level) / batch
-        missing = min(fresh / LINE / (waits + phases), 1)
-        if level != OUTSIDE:  # threads that walk along rows meet a new sector together, and seldom
-            advance = max(self._advance(site, level) for site in sites) * batch
-            missing = min(missing, advance / SECTOR / (steps + phases * steps / waits))
-        stored = [self._nodes[func] for func in {site.func for site in sites} - self.shared]
-        cold = sum(node.bytes * uncached(node, self._setting.l2_bytes) for node in stored)
-        from_dram = min(4 * cold / max(fresh * self._setting.blocks, 1), 1)
-        # Blocks that run in step all wait while one of them fetches what they share.
-        in_step = cold / max(sum(node.bytes for node in stored), 1) / self._setting.waves**0.5
-        from_dram = max(from_dram, in_step)
-        reloaded = max(0.5 - missing, 0) if chained and not updates_shared else 0
-        sums["l2_waits"] += waits * reloaded
-        sums["near_waits"] -= waits * reloaded
-        sums["near_waits" if stored else "shared_waits"] += waits * (1 - missing)
-        sums["l2_waits"] += waits * missing * (1 - from_dram)
-        sums["dram_waits"] += waits * missing * from_dram
-        if chained:
-            sums["stalls"] += waits * min(fresh / LINE / waits, 1)
-        sums["l2_phases"] += phases * missing * (1 - from_dram)
-        sums["dram_phases"] += phases * missing * from_dram
-        return words / turns
-
-    def _turns(self, level: int, sites: list[Site], batch: int) -> float:
-        """The groups of loads that branches keep apart, in `batch` unrolled steps or rounds."""
-        nest, body = self._nest, self._nest.body
-        turns = max(min(site.turns, site.points) for site in sites)
-        apart = self._setting.guarded_rounds if level == OUTSIDE else body.has_edges
-        if level == OUTSIDE and nest.shares:
-            branches = body.branches or any(site.predicated for site in sites)
-            guarded = min(nest.turns, max(site.points for site in sites))
-            turns = max(turns, guarded) if branches else guarded
-            apart = any(share.pieces > 1 for share in nest.guarded)
-        return turns * batch if turns > 1 or apart else 1
-
-    def _advance(self, site: Site, level: int) -> float:
-        """The bytes by which a load from device memory moves at each step of a loop."""
-        layout = self.layouts[site.func]
-        if site.func in self.shared:
+    def links(self, own: list[Site], level: int) -> float:
+        """The reads of itself in one step of a stage that must each wait for the store before."""
+        if (level != OUTSIDE or own[0].uses > 2) and self._is_chained(own):
+            return sum(map(self.accesses, own)) / len(own)
+        store = self._nest.body.store
+        if store.func in self.shared or self._nest.tile.atomic or level < store.used_at:
             return 0
-        if any(at.shape == Shape.GATHERED for at in site.coordinates):
-            return math.inf
-        moves = zip(site.coordinates, layout.strides, strict=True)
-        steps = (abs(s) * stride for at, stride in moves for loop, s in at.slopes if loop == level)
-        return sum(steps) * layout.element_bytes
+        # With an unknown stride, each row may be the one that has just been stored.
+        rows = math.prod(
+            len(at.offsets)
+            for d, at in enumerate(store.coordinates)
+            if not self.constant_stride(store.func, d)
+        )
+        return rows if rows > 1 and not scan_strides(self._program, self._nest) else 0
 
     def _is_chained(self, own: list[Site]) -> bool:
         """Whether each of a stage's reads of itself must wait for the store before it."""

@@ -53,7 +53,7 @@ class Node:
     uneven: set[int] = field(default_factory=set)  # stages that rfactor has given a predicate
     # For some of those, the lengths that their RVars must reach for that predicate to go.
     even_from: dict[int, list[tuple[Span, int]]] = field(default_factory=dict)
-    merges_runs: set[int] = field(default_factory=set)  # those whose predicate no loop can shed
+    merges_parts: set[int] = field(default_factory=set)  # those whose predicate no loop can shed
     hollow: bool = False  # its region may be empty
     vanishes: bool = False  # and no specialization makes Halide skip it then
     places: tuple[Place, ...] = (Place.THREAD, Place.BLOCK, Place.ROOT)
@@ -200,7 +200,9 @@ class Program:
         for d, extent in enumerate(node.extents):
             given = self.graph.estimates.get(Symbol("stride", node.id, d))
             strides.append(dense if given is None else max(abs(int(given)), 1))
-            extent = int(self.graph.estimates.get(Symbol("extent", node.id, d), extent))
+            estimated = int(self.graph.estimates.get(Symbol("extent", node.id, d), extent))
+            # An input must cover what is read of it, whatever its estimates say.
+            extent = max(estimated, extent) if node.func.kind == "input" else estimated
             dense = max(dense, strides[-1] * extent)
         return tuple(strides)
 
@@ -288,11 +290,10 @@ class Program:
                 node.even_from[stage] = [(span, cut.size) for span, cut in ragged]
         elif stage in node.even_from:
             partial.even_from[1] = node.even_from[stage]
-        if stage in node.merges_runs:
-            partial.merges_runs.add(1)
-        if any(cut.kind == "runs" for _, cut in ragged):
-            node.merges_runs.add(stage)
+        if stage in node.merges_parts:
+            partial.merges_parts.add(1)
         if ragged or stage in node.uneven:
+            node.merges_parts.add(stage)
             node.uneven.add(stage)
             partial.uneven.add(1)
         return partial

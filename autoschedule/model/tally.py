@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,14 +14,18 @@ from autoschedule.model.body import OUTSIDE, VECTOR, Site
 from autoschedule.model.counts import Counts, Pressure, Setting, uncached
 from autoschedule.model.kernel import Nest
 from autoschedule.model.ordering import Ordering
+from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
 from autoschedule.model.touched import Footprint, footprint, not_yet_touched
+from autoschedule.model.waits import Level, Waits
 from autoschedule.model.warps import LINE, SECTOR, WARP, is_skewed, joined_lanes, pattern
 
 # In Halide's compare-and-swap loop, for each other thread of the block that wants the same bin.
 _RETRIES = 2.5
+_FLOAT_RETRIES = 0.3  # in the shorter loop that the compiler writes to add a float
 _DIVERGENCE = 0.4  # lanes leave that loop apart, and drift further with each unrolled copy
 _MERGED_IF_APART = 0.6  # where each lane has a sector to itself
+_MERGED_LINES = 0.75  # no more than four stores reach the L2 cache as one request
 _NOTHING: dict[str, float] = dict.fromkeys(Counts._fields, 0)
 
 
@@ -29,6 +33,16 @@ class Tally(NamedTuple):
     counts: Counts
     pressure: Pressure
     footprints: dict[int, Footprint]  # of the device buffers that it loads
+
+
+@dataclass(slots=True)
+class _Kept:
+    """Addresses that a thread keeps in registers."""
+
+    addresses: float = 0  # in device memory, outside its loops
+    carried: float = 0  # of those, the ones that last from one of its pieces to the next
+    shared: float = 0
+    pointers: float = 0  # through its loops
 
 
 @lru_cache(maxsize=1 << 12)
@@ -47,6 +61,8 @@ class _Count:
         self._layouts, self._shared = self._ordering.layouts, self._ordering.shared
         self._addresses = Addresses(nest.body, self._ordering)
         self._sums: dict[str, float] = _NOTHING.copy()
+        self._footprints: dict[int, Footprint] = {}
+        self._touched: dict[Hashable, float] = {}
 
     def run(self) -> Tally:
         nest, body, sums = self._nest, self._nest.body, self._sums
@@ -56,17 +72,12 @@ class _Count:
         )
         sums["starts"], sums["code"] = warps, body.code * nest.batch
         own = self._compute(passes)
-        kept: dict[str, float] = defaultdict(float)
-        touched: dict[Hashable, float] = {}
-        levels: dict[int, list[Site]] = {}
-        footprints: dict[int, Footprint] = {}
-        fresh: dict[int, float] = defaultdict(float)
-        offsets: dict[int, float] = defaultdict(float)
+        kept, waits = _Kept(), Waits(self._program, nest, self._setting, self._ordering)
+        levels: dict[int, Level] = {}
         for site in (*body.loads, body.store):
-            func = site.func
-            if nest.tile.atomic and func == nest.stage[0] and site is not body.store:
+            if nest.tile.atomic and site.func == nest.stage[0] and site is not body.store:
                 continue
-            level, is_shared = self._level(site), func in self._shared
+            level, is_shared = self._level(site), site.func in self._shared
             trips, addresses = body.trips(level), self._addresses.of(site)
             count = self._ordering.accesses(site) * site.elements / site.lanes * trips
             count *= site.density if site.lanes == 1 else 1
@@ -74,36 +85,40 @@ class _Count:
             sums["addresses"] += passes * worked_out
             own += count + worked_out
             lasting = self._addresses.kept(site) if body.has_edges else addresses
-            if level == OUTSIDE:
-                kept["shared" if is_shared else "addresses"] += addresses
-                kept["carried"] += lasting * (not is_shared)
+            if level == OUTSIDE and is_shared:
+                kept.shared += addresses
+            elif level == OUTSIDE:
+                kept.addresses += addresses
+                kept.carried += lasting
             self._traffic(site, passes * count, level)
             if site is body.store:
                 break
-            levels.setdefault(level, []).append(site)
-            if not is_shared:
-                size, run = footprint(nest, site, self._layouts[func])
-                size = not_yet_touched(touched, site, size)
-                fresh[level] += size
-                sums["own_loads"] += site.points * nest.batch
-                if any([at.spread and at.slopes for at in site.coordinates]):
-                    sums["displaced"] += size
-                if other := footprints.get(func):
-                    size, run = size + other.bytes, max(run, other.run)
-                footprints[func] = Footprint(min(size, self._nodes[func].bytes + SECTOR), run)
-                if level != OUTSIDE:
-                    kept["pointers"] += lasting * self._addresses.lifted(site, level)
-                    offsets[level] += self._addresses.offsets(site)
+            loads = levels.get(level) or levels.setdefault(level, Level(level))
+            loads.fresh[site] = 0 if is_shared else self._fetched(site)
+            loads.addresses += addresses
+            if level != OUTSIDE and not is_shared:
+                kept.pointers += lasting * self._addresses.lifted(site, level)
+                loads.offsets += self._addresses.offsets(site)
         sums["own_instructions"] = nest.rounds * own
         if nest.tile.atomic and nest.shares:
             together = 1 if self._swaps() else nest.batch
             sums["atomic_steps"] = nest.rounds / together * body.store.points
-        issued = [
-            self._ordering.add_waits(sums, level, sites, fresh[level], offsets[level])
-            for level, sites in levels.items()
-        ]
-        pressure = self._pressure(passes, max(issued, default=0), kept, sum(offsets.values()))
-        return Tally(Counts._make(sums.values()), pressure, footprints)
+        in_flight = max([waits.add(sums, loads) for loads in levels.values()], default=0)
+        offsets = sum([loads.offsets for loads in levels.values()])
+        pressure = self._pressure(passes, in_flight, kept, offsets)
+        return Tally(Counts._make(sums.values()), pressure, self._footprints)
+
+    def _fetched(self, site: Site) -> float:
+        """Adds a load from device memory to the block's footprint; returns its new bytes."""
+        size, run = footprint(self._nest, site, self._layouts[site.func])
+        size = not_yet_touched(self._touched, site, size)
+        self._sums["own_loads"] += site.points * self._nest.batch
+        if any([at.spread and at.slopes for at in site.coordinates]):
+            self._sums["displaced"] += size
+        other = self._footprints.get(site.func, Footprint())
+        whole = min(size + other.bytes, self._nodes[site.func].bytes + SECTOR)
+        self._footprints[site.func] = Footprint(whole, max(run, other.run))
+        return size
 
     def _compute(self, passes: float) -> float:
         """Counts the arithmetic and the loops; returns their instructions for one piece."""
@@ -129,11 +144,9 @@ class _Count:
             sums["remainders"] = passes * sum([n.bit_count() > 1 for _, n in nest.lanes[:-1]])
         return body.work.all + 3 * iterations
 
-    def _pressure(
-        self, passes: float, in_flight: float, kept: dict[str, float], offsets: float
-    ) -> Pressure:
+    def _pressure(self, passes: float, in_flight: float, kept: _Kept, offsets: float) -> Pressure:
         nest, body = self._nest, self._nest.body
-        trips, pointers = {serial.trips for serial in body.serials.values()}, kept["pointers"]
+        trips, pointers = {serial.trips for serial in body.serials.values()}, kept.pointers
         return Pressure(
             body.accumulators,
             body.brief_sums,
@@ -143,10 +156,10 @@ class _Count:
             in_flight,
             staged=sum(map(self._staged, body.loads)) if trips else 0,
             pointers=pointers,
-            addresses=kept["addresses"] * nest.batch,
-            shared_addresses=kept["shared"],
+            addresses=kept.addresses * nest.batch,
+            shared_addresses=kept.shared,
             results=body.store.points * body.store.elements * nest.batch / body.store.lanes,
-            carried=(kept["carried"] + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
+            carried=(kept.carried + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
             offsets=offsets if nest.rounds > 1 else 0,
             live=body.live,
             spanning=body.spanning,
@@ -165,6 +178,17 @@ class _Count:
     def _swaps(self) -> bool:
         func, stage = self._nest.stage
         return likely_swaps(self._program, self._nodes[func], stage, frozenset(self._layouts))
+
+    def _cells(self, store: Site) -> float:
+        """Those of a shared table that the block's threads may reach in one round."""
+        spans, left = {}, float(self._nest.threads)
+        for loop, pieces in self._nest.lanes:
+            spans[loop], left = min(pieces, max(left, 1)), left / pieces
+        cells = 1.0
+        for at, extent in zip(store.coordinates, self._layouts[store.func].extents, strict=True):
+            along = math.prod([n for loop, n in spans.items() if at.loops >> loop & 1])
+            cells *= extent if at.shape == Shape.GATHERED else min(along, extent)
+        return cells
 
     def _adds_a_constant(self) -> bool:
         func, stage = self._nest.stage
@@ -221,9 +245,10 @@ class _Count:
             if atomic:
                 # Shared memory adds integers itself, and swaps for the rest.
                 counts = self._adds_a_constant() and not node.func.types[0].is_float
+                rivals = nest.threads / self._cells(site)
                 swaps = 1 if counts else 4 * access.collisions
+                swaps += _FLOAT_RETRIES * rivals * access.collisions * node.func.types[0].is_float
                 if self._swaps():
-                    rivals = nest.threads / math.prod(layout.extents)
                     swaps = max(4, _RETRIES * rivals) * access.collisions
                     swaps *= (site.points * nest.batch) ** _DIVERGENCE
                 sums["shared_atomics"] += count * max(access.conflicts, swaps)
@@ -235,10 +260,10 @@ class _Count:
             sums["cold_lines"] += lines * uncached(node, self._setting.l2_bytes)
             sums["skewed_lines"] += lines * is_skewed(layout)
             sums["narrow_sectors"] += count * access.sectors * (node.element_bytes * site.lanes < 4)
-            merging = count * self._merging(site)
-            merging *= _MERGED_IF_APART if access.sectors == WARP else 1
-            sums["merging_sectors"] += merging * access.sectors
-            sums["merging_lines"] += merging * access.lines
+            share = self._merging(site)
+            merging = count * (_MERGED_IF_APART if access.sectors == WARP else 1)
+            sums["merging_sectors"] += merging * share * access.sectors
+            sums["merging_lines"] += merging * min(share, _MERGED_LINES) * access.lines
             if atomic:
                 updates = count * max(access.sectors, access.collisions)
                 sums["global_atomics"] += updates

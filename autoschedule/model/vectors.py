@@ -50,6 +50,7 @@ class VectorLoads:
         self._body.held.append(held)
         site.coordinates = [at.filled() for at in site.coordinates]
         site.func, site.lanes, site.points = source.index, way.lanes, volume
+        site.turns = 1
         self._body.loads.append(site)
         return True
 

@@ -20,7 +20,7 @@ from autoschedule.model.body import (
     Site,
     Unrolled,
 )
-from autoschedule.model.digest import PASS_THROUGH, Access
+from autoschedule.model.digest import PASS_THROUGH, Access, evaluation_order, loops_of
 from autoschedule.model.holding import MOST_HELD, Fused, Holding, most_alive
 from autoschedule.model.liveness import Order, waiting
 from autoschedule.model.operations import Work
@@ -206,7 +206,8 @@ class _Walk:
             if copies > DEEPEST_GUARDS:
                 raise IllegalError(f"too many unrolled points of {node.func.label} need a guard")
             body.code += digest.nodes * copies * _GUARD_PRICE
-            body.work = body.work.plus(_GUARD, copies * body.trips(level))
+            if turns > 1:  # otherwise Halide folds the guard, or trims the loop
+                body.work = body.work.plus(_GUARD, copies * body.trips(level))
             predicated = node.func.stages[stage].predicate is not None
         for term in digest.terms:
             used = _chosen(loops, term.loops)
@@ -232,8 +233,8 @@ class _Walk:
         body, turns = self._body, 1
         rvars = [(n, body.unrolled.get(((node.index, stage), n))) for n in range(len(loops))]
         looped = any(unrolled and not unrolled.whole for _, unrolled in rvars)
-        looped &= stage not in node.merges_runs and not body.has_hints
-        predicated = node.is_predicated(stage)
+        looped &= stage not in node.merges_parts and not body.has_hints
+        predicated = node.is_predicated(stage) and not _is_decided(node, stage, loops)
         if predicated and (facts := conditions.evening(self._program, node, stage)) is not None:
             body.facts.update(facts)
             predicated = False
@@ -455,6 +456,15 @@ def _repeated(coordinates: Sequence[Coordinate], unknown_strides: int) -> list[C
         repeats = bool(unknown_strides >> d & 1 and at.loops and at.shape == Shape.AFFINE)
         found.append(at if at.repeats == repeats else Coordinate(*at[:-1], repeats))
     return found
+
+
+def _is_decided(node: Node, stage: int, loops: Sequence[Coordinate]) -> bool:
+    """Whether unrolling makes a constant of the stage's predicate."""
+    predicate = node.func.stages[stage].predicate
+    if predicate is None or stage in node.uneven:
+        return False
+    known = all(not (loops[n].alignment or loops[n].shape) for n in loops_of(predicate))
+    return known and all(part.op not in ("symbol", "read") for part in evaluation_order(predicate))
 
 
 def _is_resampled(at: Coordinate) -> bool:

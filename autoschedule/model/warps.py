@@ -55,7 +55,8 @@ def pattern(site: Site, lanes: Lanes, layout: Layout, width: int) -> Pattern:
             steps.append((tuple([slopes.get(loop, 0) for loop in moving]), stride, period))
             if at.shape == Shape.GATHERED:
                 places = (min(at.spread, 16) or 4) if at.slopes else 256
-                gathered.append((min(extent, places), stride))
+                picking = tuple([float(at.loops >> loop & 1) for loop in moving])
+                gathered.append((min(extent, places), stride, picking))
     return _pattern(tuple(counts), tuple(steps), tuple(gathered), layout.element_bytes, width)
 
 
@@ -86,7 +87,7 @@ def joined_lanes(site: Site, layout: Layout) -> int:
 def _pattern(
     counts: tuple[int, ...],
     steps: Sequence[tuple[tuple[float, ...], int, int]],
-    gathered: Sequence[tuple[int, int]],
+    gathered: Sequence[tuple[int, int, tuple[float, ...]]],
     size: int,
     width: int,
 ) -> Pattern:
@@ -95,9 +96,11 @@ def _pattern(
         pairs = zip(addresses, _coordinates(counts, slopes, period), strict=True)
         addresses = [address + at * stride * size for address, at in pairs]
     taken = 1  # each dimension takes other digits, so that they scatter independently
-    for extent, stride in gathered:
-        pairs = zip(addresses, _SCATTERED, strict=False)
-        addresses = [address + at // taken % extent * stride * size for address, at in pairs]
+    for extent, stride, picking in gathered:
+        # Lanes that differ only along loops which the index ignores load the same one.
+        lanes = tuple([math.prod(counts[:n]) * picks for n, picks in enumerate(picking)])
+        pairs = zip(addresses, _coordinates(counts, lanes, 0), strict=True)
+        addresses = [a + _SCATTERED[n] // taken % extent * stride * size for a, n in pairs]
         taken *= extent
     words = {(a + offset) // 4 for offset in range(0, size * width, 4) for a in addresses}
     conflicts = passes = _conflicts(words)
