@@ -94,7 +94,9 @@ def _widened_together(kernel: Kernel) -> Iterator[Tiles]:
     if fitted and kernel.axes[0].unroll == 1 and kernel.axes[0].size < kernel.axes[0].extent:
         loops = [(nest, nest.shares[0].loop) for nest in fitted]
         loops.append((kernel.root, kernel.axes[0].loop))
-        yield {n.stage: n.tile.with_entry("unroll", at, 2 * n.tile.unroll[at]) for n, at in loops}
+        wider = {n.stage: n.tile.with_entry("unroll", at, 2 * n.tile.unroll[at]) for n, at in loops}
+        if all(wider[nest.stage].unroll[at] <= _MOST_UNROLLED for nest, at in loops):
+            yield wider
 
 
 def _shrunk_by_halo(kernel: Kernel) -> Iterator[Tile]:
