@@ -196,14 +196,16 @@ class Program:
 
     def _buffer_strides(self, node: Node) -> tuple[int, ...]:
         """An input's or output's expected strides; dense where nothing says."""
-        strides, dense = [], 1
-        for d, extent in enumerate(node.extents):
+        strides, dense, covering = [], 1, 1
+        for d, needed in enumerate(node.extents):
             given = self.graph.estimates.get(Symbol("stride", node.id, d))
-            strides.append(dense if given is None else max(abs(int(given)), 1))
-            estimated = int(self.graph.estimates.get(Symbol("extent", node.id, d), extent))
+            stride = dense if given is None else max(abs(int(given)), 1)
+            extent = int(self.graph.estimates.get(Symbol("extent", node.id, d), needed))
             # An input must cover what is read of it, whatever its estimates say.
-            extent = max(estimated, extent) if node.func.kind == "input" else estimated
-            dense = max(dense, strides[-1] * extent)
+            grows = node.func.kind == "input" and stride == dense and not node.func.dims[d].stride
+            strides.append(covering if grows else stride)
+            dense = max(dense, stride * extent)
+            covering = max(covering, strides[-1] * max(extent, needed))
         return tuple(strides)
 
     def _own(self, index: int) -> Node:

@@ -206,7 +206,7 @@ class _Walk:
             if copies > DEEPEST_GUARDS:
                 raise IllegalError(f"too many unrolled points of {node.func.label} need a guard")
             body.code += digest.nodes * copies * _GUARD_PRICE
-            if turns > 1:  # otherwise Halide folds the guard, or trims the loop
+            if turns > 1 or stage not in node.uneven:  # for rfactor's, Halide trims the loop
                 body.work = body.work.plus(_GUARD, copies * body.trips(level))
             predicated = node.func.stages[stage].predicate is not None
         for term in digest.terms:

@@ -17,6 +17,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_param) {
         Func image_im = funcs[0];
+        Func repeat_edge = funcs[2];
         Func grid = funcs[3];
         Func blur_z = funcs[4];
         Func blur_x = funcs[5];
@@ -30,12 +31,13 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Var z = grid.args()[2];
         RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
+        Var i0 = repeat_edge.args()[0];
         Var i1 = image_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, zo{"zo$gpu"}, zu{"zu$gpu"};
         Var co{"co$gpu"}, ci{"ci$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"};
-        Var y_launch{"y_launch$gpu"}, whole{"whole$gpu"}, x_launch{"x_launch$gpu"};
-        Var z_launch{"z_launch$gpu"}, block{"block$gpu"}, zi{"zi$gpu"}, yu{"yu$gpu"};
-        Var block_z{"block_z$gpu"}, cu{"cu$gpu"};
+        Var y_launch{"y_launch$gpu"}, whole{"whole$gpu"}, cu{"cu$gpu"}, x_launch{"x_launch$gpu"};
+        Var z_launch{"z_launch$gpu"}, block{"block$gpu"}, block_z{"block_z$gpu"}, yu{"yu$gpu"};
+        Var zi{"zi$gpu"}, round{"round$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
@@ -107,11 +109,11 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .rename(c, c)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .fuse(thread, ci, thread)
-            .reorder(rx, ry, thread, xo, yo, co)
+            .reorder(cu, rx, ry, thread, xo, yo, co)
+            .unroll(rx)
+            .unroll(cu)
             .gpu_threads(thread)
             .never_partition_all();
         grid
@@ -136,62 +138,32 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
             .reorder(rx, ry, xi, yi, xo, yo, c, y_launch)
+            .unroll(rx)
             .gpu_blocks(xo, yo, c)
             .gpu_threads(xi, yi)
-            .never_partition_all();
-
-        // Kernel 2: blur_z, 32x2x3 threads, 4 points each
-        blur_z.compute_root();
-        Expr blur_z_fast_path =
-            filtered_buffer.dim(1).extent() <= 524226;
-        blur_z.specialize(blur_z_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zu, 4, TailStrategy::RoundUp)
-            .split(zo, zo, zi, 3, TailStrategy::GuardWithIf)
-            .reorder(zu, xi, yi, zi, xo, yo, c, zo)
-            .unroll(zu)
-            .gpu_blocks(xo, yo, c)
-            .gpu_threads(xi, yi, zi)
-            .never_partition_all();
-        blur_z
-            .rename(x, x)
-            .rename(y, y)
-            .rename(z, z)
-            .rename(c, c)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(z, zo, zi, 3, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
-            .split(zo, z_launch, zo, 4, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, c, block)
-            .fuse(block, zo, block)
-            .reorder(xi, yi, zi, block, x_launch, y_launch, z_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi, zi)
-            .never_partition_all();
-        grid_in_for_blur_z
-            .compute_at(blur_z, xi)
+            .never_partition_all()
+            .rename(xi, thread);
+        repeat_edge
+            .compute_at(grid, ry)
             .store_in(MemoryType::Stack)
-            .unroll(z, 8, TailStrategy::GuardWithIf);
+            .unroll(i0, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_x, 32x4 threads, 4 points each
+        // Kernel 2: blur_x, 32x2 threads, 8 points each
         blur_x.compute_root();
         Expr blur_x_fast_path =
-            filtered_buffer.dim(1).extent() <= 4194186 &&
-            filtered_buffer.dim(1).extent() >= 32;
+            filtered_buffer.dim(1).extent() <= 524226;
         blur_x.specialize(blur_x_fast_path)
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
-            .fuse(z, c, block_z)
-            .reorder(yu, xi, yi, xo, yo, block_z, z_launch)
-            .unroll(yu)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 4, TailStrategy::RoundUp)
+            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
+            .split(zo, z_launch, zo, 3, TailStrategy::GuardWithIf)
+            .fuse(zo, co, block_z)
+            .reorder(zu, cu, xi, yi, xo, yo, block_z, z_launch)
+            .unroll(zu)
+            .unroll(cu)
             .gpu_blocks(xo, yo, block_z)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -201,19 +173,27 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .rename(z, z)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 82, TailStrategy::GuardWithIf)
-            .split(z, z_launch, z, 12, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
+            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
-            .fuse(block, z, block)
-            .fuse(block, c, block)
-            .reorder(xi, yi, block, x_launch, y_launch, z_launch)
+            .fuse(block, zo, block)
+            .fuse(block, co, block)
+            .reorder(zu, cu, xi, yi, block, x_launch, y_launch, z_launch)
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        grid_in_for_blur_z
+            .compute_at(blur_x, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 5, TailStrategy::GuardWithIf)
+            .unroll(z, 8, TailStrategy::GuardWithIf)
+            .unroll(c, 2, TailStrategy::GuardWithIf);
 
-        // Kernel 4: filtered, 256 threads, 8 points each, 7,776 shared bytes
+        // Kernel 3: filtered, 256 threads, 8 points each, 7,776 shared bytes
         Expr filtered_fast_path =
             filtered_buffer.dim(0).extent() >= 128 &&
             filtered_buffer.dim(1).extent() <= 1048560 &&
@@ -254,11 +234,14 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .split(y, yo, yu, 3, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
+            .rename(c, c)
+            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
             .fuse(xi, zi, thread)
-            .reorder(yu, cu, thread, xo, yo, zo, co)
+            .fuse(thread, ci, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(yu, round, thread, xo, yo, zo, co)
             .unroll(yu)
-            .unroll(cu)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
@@ -278,12 +261,11 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all()
-            .rename(xi, thread);
+            .rename(xi, round);
         blur_x_for_blur_y
-            .compute_at(blur_y, thread)
+            .compute_at(blur_y, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 7, TailStrategy::GuardWithIf)
-            .unroll(c, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 7, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

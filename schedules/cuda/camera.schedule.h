@@ -31,9 +31,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
         Var x = curve.args()[0];
         Var y = denoised.args()[1];
         Var c = photo.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_launch{"y_launch$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, thread{"thread$gpu"};
-        Var x_unit{"x_unit$gpu"}, y_unit{"y_unit$gpu"}, round{"round$gpu"}, ci{"ci$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_launch{"y_launch$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var thread{"thread$gpu"}, x_unit{"x_unit$gpu"}, y_unit{"y_unit$gpu"}, round{"round$gpu"};
+        Var ci{"ci$gpu"};
 
         OutputImageParam photo_buffer = photo.output_buffers()[0];
 
@@ -50,19 +51,16 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 2: denoised, 32x4 threads, 8 points each
+        // Kernel 2: denoised, 32x4 threads, 4 points each
         denoised.compute_root().align_storage(x, 32);
         Expr denoised_fast_path =
-            photo_buffer.dim(0).extent() >= 2 &&
             photo_buffer.dim(1).extent() <= 524272 &&
             photo_buffer.dim(1).extent() >= 4;
         denoised.specialize(denoised_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)

@@ -35,8 +35,8 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Var i3 = features_im.args()[3];
         Var co{"co$gpu"}, ci{"ci$gpu"}, cu{"cu$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"};
         Var yi{"yi$gpu"}, thread{"thread$gpu"}, block_z{"block_z$gpu"}, i0u{"i0u$gpu"};
-        Var i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i2o{"i2o$gpu"};
-        Var i2u{"i2u$gpu"}, round{"round$gpu"};
+        Var i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i1_unit{"i1_unit$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"};
+        Var i2_unit{"i2_unit$gpu"}, i2o{"i2o$gpu"}, i2i{"i2i$gpu"}, round{"round$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Funcs that the kernels below add
@@ -44,12 +44,12 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         Func features_im_staged = features_im.in(conv);
         Func weights_im_staged = weights_im.in(conv);
 
-        // Kernel 1: relu, 64 threads, 16 points each, 12,288 shared bytes
+        // Kernel 1: relu, 128 threads, 16 points each, 18,432 shared bytes
         relu
             .split(c, co, ci, 128, TailStrategy::GuardWithIf)
             .split(ci, ci, cu, 4, TailStrategy::GuardWithIf)
             .split(x, xo, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(ci, yi, thread)
             .fuse(n, co, block_z)
             .reorder(cu, xu, thread, xo, yo, block_z)
@@ -85,12 +85,16 @@ inline void apply_schedule_conv_layer(::Halide::Pipeline pipeline, ::Halide::Tar
         features_im_staged
             .compute_at(relu, xo)
             .split(i0, i0o, i0i, 128, TailStrategy::GuardWithIf)
+            .split(i0i, i0i, i0u, 4, TailStrategy::GuardWithIf)
+            .split(i1, i1, i1_unit, 1, TailStrategy::GuardWithIf)
             .split(i1, i1o, i1i, 6, TailStrategy::GuardWithIf)
-            .split(i2, i2o, i2u, 4, TailStrategy::GuardWithIf)
+            .split(i2, i2, i2_unit, 1, TailStrategy::GuardWithIf)
+            .split(i2, i2o, i2i, 6, TailStrategy::GuardWithIf)
             .fuse(i0i, i1i, thread)
-            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
-            .reorder(i2u, round, thread, i0o, i1o, i2o, i3)
-            .unroll(i2u)
+            .fuse(thread, i2i, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(i0u, round, thread, i0o, i1o, i2o, i3)
+            .unroll(i0u)
             .gpu_threads(thread)
             .never_partition_all();
     };

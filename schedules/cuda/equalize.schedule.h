@@ -16,7 +16,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
     // Made by autoschedule for h100 (cuda). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
-        Func luma = funcs[1];
         Func histogram = funcs[2];
         Func cdf = funcs[3];
         Func lift = funcs[4];
@@ -33,8 +32,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var pixel_y_lane_lane_part{"pixel_y_lane_lane_part$gpu"}, levelo{"levelo$gpu"};
         Var leveli{"leveli$gpu"}, pixel_y_lane_lane_parto{"pixel_y_lane_lane_parto$gpu"};
         Var pixel_y_lane_lane_parti{"pixel_y_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, x_launch{"x_launch$gpu"};
-        Var y_launch{"y_launch$gpu"}, c_launch{"c_launch$gpu"}, block{"block$gpu"};
+        Var xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, yi{"yi$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
         RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
         RVar pixel_y_lane_k{"pixel_y_lane_k$gpu"}, pixel_y_lane_lane{"pixel_y_lane_lane$gpu"};
         RVar pixel_xo{"pixel_xo$gpu"}, pixel_xi{"pixel_xi$gpu"}, pixel_y_ko{"pixel_y_ko$gpu"};
@@ -53,7 +52,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .rfactor(pixel_y_lane_lane, pixel_y_lane_lane_part);
         Func histogram_partial_in = histogram_partial.in();
         Func histogram_partial2_in = histogram_partial2.in();
-        Func luma_for_lift = luma.in(lift);
 
         // Kernel 1: histogram_partial_in, 512 threads, 1,024 shared bytes
         histogram_partial_in
@@ -119,19 +117,33 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(step_xu)
             .gpu_single_thread();
 
-        // Kernel 4: equalized, 128 threads, 12 points each
+        // Kernel 4: equalized, 128 threads, 12 points each, 2,048 shared bytes
         Expr equalized_fast_path =
-            equalized_buffer.dim(1).extent() <= 262140 &&
-            equalized_buffer.dim(1).extent() >= 4 &&
+            equalized_buffer.dim(0).extent() >= 256 &&
+            equalized_buffer.dim(1).extent() <= 131070 &&
+            equalized_buffer.dim(1).extent() >= 2 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, xo, yo, co)
+            .reorder(xu, yu, cu, xi, xo, yo, co)
+            .unroll(xu)
             .unroll(yu)
             .unroll(cu)
+            .gpu_blocks(xo, yo, co)
+            .gpu_threads(xi)
+            .never_partition_all();
+        Expr equalized_fast_path_2 =
+            equalized_buffer.dim(1).extent() <= 65535 &&
+            equalized_buffer.dim(2).extent() <= 65535;
+        equalized.specialize(equalized_fast_path_2)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
+            .reorder(yu, cu, xi, xo, yo, co)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(xi)
             .never_partition_all();
@@ -139,23 +151,20 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
-            .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, co, block)
-            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
-            .gpu_blocks(block)
+            .reorder(yu, cu, xi, xo, yo, co)
+            .gpu_blocks(xo)
             .gpu_threads(xi)
             .never_partition_all();
         lift
-            .compute_at(equalized, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
-        luma_for_lift
-            .compute_at(equalized, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(y, 4, TailStrategy::GuardWithIf);
+            .compute_at(equalized, xo)
+            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -28,15 +28,14 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var x = conv.args()[0];
         Var y = conv.args()[1];
         RVar tap_x = conv.rvars(0)[0];
-        RVar tap_y = conv.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
         RVar ry = pixels_d_def.rvars(0)[1];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"};
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
+        Var yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
-        Var xu{"xu$gpu"}, x_launch{"x_launch$gpu"}, block_z{"block_z$gpu"};
+        Var xu{"xu$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
         Var rx_2_lane_lane_lane_parti{"rx_2_lane_lane_lane_parti$gpu"};
         Var rx_2_lane_lane_parto{"rx_2_lane_lane_parto$gpu"};
@@ -44,8 +43,8 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar rx_2_k{"rx_2_k$gpu"}, rx_2_lane{"rx_2_lane$gpu"}, ry_2_k{"ry_2_k$gpu"};
         RVar ry_2_lane{"ry_2_lane$gpu"}, rx_2_lane_k{"rx_2_lane_k$gpu"};
         RVar rx_2_lane_lane{"rx_2_lane_lane$gpu"}, rx_2_lane_lane_k{"rx_2_lane_lane_k$gpu"};
-        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
-        RVar ry_2_laneo{"ry_2_laneo$gpu"}, ry_2_laneu{"ry_2_laneu$gpu"};
+        RVar rx_2_lane_lane_lane{"rx_2_lane_lane_lane$gpu"}, ry_2_laneo{"ry_2_laneo$gpu"};
+        RVar ry_2_laneu{"ry_2_laneu$gpu"};
 
         OutputImageParam wanted = find_image("wanted");
         OutputImageParam d_image_buffer = d_image.output_buffers()[0];
@@ -70,20 +69,18 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
         Func taps_d_def_partial3_in = taps_d_def_partial3.in();
 
-        // Kernel 1: conv_in, 32x4 threads, 2 points each
+        // Kernel 1: conv_in, 32x4 threads
         conv_in
             .compute_root()
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
-            .unroll(xs)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0).unroll(tap_x).unroll(tap_y);
+        conv.compute_at(conv_in, xi).store_in(MemoryType::Stack);
+        conv.update(0).unroll(tap_x);
 
         // Kernel 2: conv_d_def, 32x4 threads, 4 points each
         conv_d_def
@@ -124,35 +121,40 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .store_in(MemoryType::Stack)
             .unroll(y, 8, TailStrategy::GuardWithIf);
         pixels_d_def.update(0)
-            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
-            .reorder(x, y, ry, rxu, rxo)
-            .unroll(rxu)
+            .reorder(x, y, rx, ry)
+            .unroll(rx)
             .unroll(ry)
             .unroll(y, 8, TailStrategy::GuardWithIf);
 
-        // Kernel 4: taps_d_def_partial_in, 32x3 threads, 2 points each
+        // Kernel 4: taps_d_def_partial_in, 32x2x2 threads, 2 points each
         taps_d_def_partial_in.compute_root().reorder_storage(rx_2_lane_part, x, y, ry_2_lane_part);
         Expr taps_d_def_partial_in_fast_path =
-            d_kernel_buffer.dim(0).extent() >= 2;
+            d_kernel_buffer.dim(0).extent() >= 2 &&
+            d_kernel_buffer.dim(1).extent() <= 131070;
         taps_d_def_partial_in.specialize(taps_d_def_partial_in_fast_path)
-            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, rx_2_lane_parti, xi, y, rx_2_lane_parto, ry_2_lane_part, xo)
-            .unroll(xu)
-            .gpu_blocks(y, rx_2_lane_parto, ry_2_lane_part)
-            .gpu_threads(rx_2_lane_parti, xi)
-            .never_partition_all();
-        taps_d_def_partial_in
-            .rename(x, x)
+            .rename(rx_2_lane_part, rx_2_lane_part)
             .rename(ry_2_lane_part, ry_2_lane_part)
             .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 3, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
-            .fuse(ry_2_lane_part, xo, block_z)
-            .reorder(rx_2_lane_parti, xi, y, rx_2_lane_parto, block_z, x_launch)
-            .gpu_blocks(y, rx_2_lane_parto, block_z)
-            .gpu_threads(rx_2_lane_parti, xi)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
+            .reorder(xu, rx_2_lane_parti, xi, yi, xo, yo, block_z)
+            .unroll(xu)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(rx_2_lane_parti, xi, yi)
+            .never_partition_all();
+        taps_d_def_partial_in
+            .rename(rx_2_lane_part, rx_2_lane_part)
+            .rename(ry_2_lane_part, ry_2_lane_part)
+            .split(rx_2_lane_part, rx_2_lane_parto, rx_2_lane_parti, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 3, TailStrategy::GuardWithIf)
+            .fuse(rx_2_lane_parto, ry_2_lane_part, block_z)
+            .reorder(rx_2_lane_parti, xi, yi, xo, yo, block_z, y_launch)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(rx_2_lane_parti, xi, yi)
             .never_partition_all();
         taps_d_def_partial
             .compute_at(taps_d_def_partial_in, rx_2_lane_parti)

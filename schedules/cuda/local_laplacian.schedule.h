@@ -34,17 +34,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func gray_2 = funcs[25];
         Func remapped_rows_4 = funcs[26];
         Func remapped_4 = funcs[27];
-        Func remapped_rows_5 = funcs[33];
-        Func remapped_4_columns = funcs[35];
+        Func remapped_5 = funcs[34];
+        Func band_4 = funcs[37];
         Func gray_4 = funcs[39];
-        Func remapped_rows_6 = funcs[40];
         Func remapped_6 = funcs[41];
         Func remapped_7 = funcs[48];
         Func gray_rows_6 = funcs[52];
         Func result_7 = funcs[56];
         Func result_5 = funcs[62];
-        Func result_4 = funcs[65];
-        Func result_3_columns = funcs[66];
         Func result_3 = funcs[68];
         Func result_1_columns = funcs[72];
         Func result_1 = funcs[74];
@@ -61,8 +58,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
         Var y_launch{"y_launch$gpu"}, yi{"yi$gpu"}, ko{"ko$gpu"}, ku{"ku$gpu"};
         Var k_launch{"k_launch$gpu"}, x_launch{"x_launch$gpu"}, block{"block$gpu"};
-        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, x_unit{"x_unit$gpu"};
-        Var round{"round$gpu"}, ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
+        Var thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, round{"round$gpu"};
+        Var ki{"ki$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, c_launch{"c_launch$gpu"};
 
         OutputImageParam enhanced_buffer = enhanced.output_buffers()[0];
         Expr shades = find_param("shades");
@@ -119,14 +116,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .align_bounds(x, 2, 0);
         Expr remapped_1_fast_path =
             enhanced_buffer.dim(0).extent() <= 4193226 &&
-            enhanced_buffer.dim(1).extent() <= 1047546 &&
-            enhanced_buffer.dim(1).extent() >= 8;
+            enhanced_buffer.dim(1).extent() <= 523266 &&
+            enhanced_buffer.dim(1).extent() >= 4;
         remapped_1.specialize(remapped_1_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(k, ko, ku, 2, TailStrategy::RoundUp)
+            .split(k, ko, ku, 4, TailStrategy::RoundUp)
             .reorder(xu, yu, ku, xi, yi, ko, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -154,8 +151,8 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .compute_at(remapped_1, xi)
             .store_in(MemoryType::Stack)
             .unroll(x, 6, TailStrategy::GuardWithIf)
-            .unroll(y, 10, TailStrategy::GuardWithIf)
-            .unroll(k, 2, TailStrategy::GuardWithIf);
+            .unroll(y, 6, TailStrategy::GuardWithIf)
+            .unroll(k, 4, TailStrategy::GuardWithIf);
 
         // Kernel 4: remapped_2, 64x2 threads, 2 points each
         remapped_2.compute_root().align_storage(x, 32);
@@ -219,15 +216,15 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 6: remapped_3, 32x2 threads, 4 points each
+        // Kernel 6: remapped_3, 32x4 threads, 4 points each
         remapped_3.compute_root().align_storage(x, 32);
         Expr remapped_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2096118 &&
+            enhanced_buffer.dim(1).extent() <= 4193238 &&
             enhanced_buffer.dim(1).extent() >= 32;
         remapped_3.specialize(remapped_3_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo, k, k_launch)
             .unroll(yu)
@@ -239,9 +236,9 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 9, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 207, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 104, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, k, block)
@@ -255,18 +252,18 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 7: band_2, 32x4 threads, 8 points each
+        // Kernel 7: band_2, 32x4 threads, 4 points each
         band_2
             .compute_root()
             .align_storage(x, 32)
             .align_bounds(x, 2, 0)
-            .align_bounds(y, 4, 0);
+            .align_bounds(y, 2, 0);
         Expr band_2_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2097102;
+            enhanced_buffer.dim(1).extent() <= 1048542;
         band_2.specialize(band_2_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::RoundUp)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo, k, k_launch)
@@ -354,15 +351,15 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 10, TailStrategy::GuardWithIf);
 
-        // Kernel 10: remapped_rows_5, 32x8 threads
-        remapped_rows_5
+        // Kernel 10: remapped_5, 32x8 threads
+        remapped_5
             .compute_root()
             .rename(x, x)
             .rename(y, y)
             .rename(k, k)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 5, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 13, TailStrategy::GuardWithIf)
             .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
@@ -372,7 +369,31 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 11: gray_4, 32 threads
+        // Kernel 11: band_4, 32x4 threads, 4 points each
+        band_4
+            .compute_root()
+            .align_bounds(x, 2, 0)
+            .align_bounds(y, 2, 0)
+            .rename(x, x)
+            .rename(y, y)
+            .rename(k, k)
+            .split(x, xo, xu, 2, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 2, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
+            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, k, block)
+            .reorder(xu, yu, xi, yi, block, x_launch, y_launch, k_launch)
+            .unroll(xu)
+            .unroll(yu)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
+            .never_partition_all();
+
+        // Kernel 12: gray_4, 32 threads
         gray_4.compute_root();
         Expr gray_4_fast_path =
             enhanced_buffer.dim(1).extent() <= 523286;
@@ -390,130 +411,41 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 12: remapped_rows_6, 32 threads
-        remapped_rows_6.compute_root();
-        Expr remapped_rows_6_fast_path =
-            enhanced_buffer.dim(1).extent() <= 2096198;
-        remapped_rows_6.specialize(remapped_rows_6_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .reorder(xi, xo, y, k, k_launch)
-            .gpu_blocks(xo, y, k)
-            .gpu_threads(xi)
-            .never_partition_all();
-        remapped_rows_6
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 3, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 50, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 8, TailStrategy::GuardWithIf)
-            .fuse(xo, y, block)
-            .fuse(block, k, block)
-            .reorder(xi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi)
-            .never_partition_all();
-
-        // Kernel 13: result_3, 256 threads, 4 points each, 26,520 shared bytes
-        result_3
-            .compute_root()
-            .align_bounds(x, 8, 0)
-            .align_bounds(y, 8, 0);
-        Expr result_3_fast_path =
-            enhanced_buffer.dim(1).extent() <= 4194198 &&
+        // Kernel 13: result_5, 128 threads, 13,312 shared bytes
+        result_5.compute_root();
+        Expr result_5_fast_path =
+            enhanced_buffer.dim(0).extent() >= 512 &&
+            enhanced_buffer.dim(1).extent() <= 8388294 &&
+            enhanced_buffer.dim(1).extent() >= 256 &&
             shades == 8;
-        result_3.specialize(result_3_fast_path)
+        result_5.specialize(result_5_fast_path)
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 64, TailStrategy::RoundUp)
-            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 16, TailStrategy::RoundUp)
-            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
             .fuse(xi, yi, thread)
-            .reorder(xu, yu, thread, xo, yo)
-            .unroll(xu)
-            .unroll(yu)
+            .reorder(thread, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
-        result_3
+        result_5
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 44, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
             .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
             .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
-        result_3_columns.compute_at(result_3, tile);
-        result_3_columns.specialize(result_3_fast_path)
-            .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_3_columns
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_4.compute_at(result_3, tile);
-        result_4.specialize(result_3_fast_path)
+        result_7.compute_at(result_5, tile);
+        result_7.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
-            .unroll(round)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_4
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_5.compute_at(result_3, tile);
-        result_5.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(thread, xo, yo)
-            .gpu_threads(thread)
-            .never_partition_all();
-        result_5
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 84, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        result_7.compute_at(result_3, tile);
-        result_7.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -528,14 +460,14 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        gray_rows_6.compute_at(result_3, tile);
-        gray_rows_6.specialize(result_3_fast_path)
+        gray_rows_6.compute_at(result_5, tile).align_storage(x, 41);
+        gray_rows_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 42, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 40, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 15, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -548,19 +480,19 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_7.compute_at(result_3, tile);
-        remapped_7.specialize(result_3_fast_path)
+        remapped_7.compute_at(result_5, tile);
+        remapped_7.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 9, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
             .rename(y, y)
             .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, ko)
-            .unroll(round)
+            .reorder(xu, thread, xo, yo, ko)
+            .unroll(xu)
             .gpu_threads(thread)
             .never_partition_all();
         remapped_7
@@ -578,21 +510,20 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_6.compute_at(result_3, tile);
-        remapped_6.specialize(result_3_fast_path)
+        remapped_6.compute_at(result_5, tile);
+        remapped_6.specialize(result_5_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 19, TailStrategy::GuardWithIf)
             .rename(y, y)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 15, TailStrategy::GuardWithIf)
             .rename(k, k)
             .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
-            .split(ki, ki, ku, 4, TailStrategy::GuardWithIf)
+            .split(ki, ki, ku, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(ku, round, thread, xo, yo, ko)
             .unroll(ku)
-            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         remapped_6
@@ -610,62 +541,46 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_blocks(block)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        remapped_4_columns.compute_at(result_3, tile);
-        remapped_4_columns.specialize(result_3_fast_path)
-            .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .rename(y, y)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .rename(k, k)
-            .split(k, ko, ki, 8, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, ki, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, ko)
-            .gpu_threads(thread)
-            .never_partition_all();
-        remapped_4_columns
-            .rename(x, x)
-            .rename(y, y)
-            .rename(k, k)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 21, TailStrategy::GuardWithIf)
-            .split(k, k_launch, k, 32, TailStrategy::GuardWithIf)
-            .fuse(xo, yo, block)
-            .fuse(block, k, block)
-            .reorder(xi, yi, block, x_launch, y_launch, k_launch)
-            .gpu_blocks(block)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
 
-        // Kernel 14: result_1_columns, 32x4 threads, 8 points each
+        // Kernel 14: result_1_columns, 128 threads, 4 points each, 480 shared bytes
         result_1_columns
             .compute_root()
             .align_storage(x, 32)
-            .align_bounds(x, 4, 0)
-            .align_bounds(y, 2, 0);
-        Expr result_1_columns_fast_path =
-            enhanced_buffer.dim(1).extent() <= 1048542;
-        result_1_columns.specialize(result_1_columns_fast_path)
-            .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
+            .align_bounds(x, 8, 0)
+            .align_bounds(y, 8, 0);
+        result_1_columns.specialize(band_2_fast_path)
+            .rename(x, x)
+            .rename(y, y)
+            .split(x, xo, xi, 64, TailStrategy::RoundUp)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(xu, yu, thread, xo, yo)
             .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .gpu_threads(thread)
             .never_partition_all();
         result_1_columns
+            .rename(x, x)
+            .rename(y, y)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 161, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3
+            .compute_at(result_1_columns, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 20, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 6, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(thread, xo, yo)
+            .gpu_threads(thread)
             .never_partition_all();
 
         // Kernel 15: result_1, 32x4 threads, 2 points each
@@ -693,10 +608,10 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 16: enhanced, 64x4 threads, 12 points each
+        // Kernel 16: enhanced, 128 threads, 12 points each
         Expr enhanced_fast_path =
             enhanced_buffer.dim(0).extent() % 2 == 0 &&
-            enhanced_buffer.dim(1).extent() <= 524280 &&
+            enhanced_buffer.dim(1).extent() <= 131070 &&
             enhanced_buffer.dim(1).extent() % 2 == 0 &&
             enhanced_buffer.dim(2).extent() == 3 &&
             enhanced_buffer.dim(0).min() == 0 &&
@@ -704,29 +619,28 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             enhanced_buffer.dim(2).min() == 0;
         enhanced.specialize(enhanced_fast_path)
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::RoundUp)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xi, yi, xo, yo, co)
+            .reorder(xu, yu, cu, xi, xo, yo, co)
             .unroll(xu)
             .unroll(yu)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         enhanced
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(xo, x_launch, xo, 24, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 12, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, co, block)
-            .reorder(cu, xi, yi, block, x_launch, y_launch, c_launch)
+            .reorder(yu, cu, xi, block, x_launch, y_launch, c_launch)
             .gpu_blocks(block)
-            .gpu_threads(xi, yi)
+            .gpu_threads(xi)
             .never_partition_all();
         result_0
             .compute_at(enhanced, xi)

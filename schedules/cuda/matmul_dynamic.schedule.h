@@ -39,15 +39,15 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Func a_im_staged = a_im.in(matmul_partial);
         Func b_im_staged = b_im.in(matmul_partial);
 
-        // Kernel 1: a_im, 8x32 threads, 4 points each
+        // Kernel 1: a_im, 8x16 threads, 4 points each
         a_im_staged.compute_root().reorder_storage(i1, i0);
         Expr a_im_staged_fast_path =
-            a.dim(0).extent() <= 8388480 &&
+            a.dim(0).extent() <= 4194240 &&
             a.dim(0).extent() >= 4;
         a_im_staged.specialize(a_im_staged_fast_path)
             .split(i1, i1o, i1i, 8, TailStrategy::GuardWithIf)
             .split(i0, i0o, i0u, 4, TailStrategy::ShiftInwards)
-            .split(i0o, i0o, i0i, 32, TailStrategy::GuardWithIf)
+            .split(i0o, i0o, i0i, 16, TailStrategy::GuardWithIf)
             .reorder(i0u, i1i, i0i, i1o, i0o)
             .unroll(i0u)
             .gpu_blocks(i1o, i0o)
@@ -55,20 +55,20 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .never_partition_all();
         a_im_staged
             .split(i1, i1o, i1i, 8, TailStrategy::GuardWithIf)
-            .split(i0, i0o, i0i, 32, TailStrategy::GuardWithIf)
-            .split(i0o, i0_launch, i0o, 64, TailStrategy::GuardWithIf)
+            .split(i0, i0o, i0i, 16, TailStrategy::GuardWithIf)
+            .split(i0o, i0_launch, i0o, 128, TailStrategy::GuardWithIf)
             .reorder(i1i, i0i, i1o, i0o, i0_launch)
             .gpu_blocks(i1o, i0o)
             .gpu_threads(i1i, i0i)
             .never_partition_all();
 
-        // Kernel 2: matmul, 64x4 threads, 4 points each
+        // Kernel 2: matmul, 32x4 threads, 8 points each
         Expr matmul_fast_path =
-            matmul_buffer.dim(1).extent() <= 1048560 &&
-            matmul_buffer.dim(1).extent() >= 4;
+            matmul_buffer.dim(1).extent() <= 2097120 &&
+            matmul_buffer.dim(1).extent() >= 8;
         matmul.specialize(matmul_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
@@ -76,7 +76,7 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 512, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)

@@ -24,7 +24,6 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var i = matmuls.args()[2];
         RVar rx = product.rvars(0)[0];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Kernel 1: matmuls, 12x5 threads, 8 points each
         matmuls
@@ -44,9 +43,7 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         product.update(0)
-            .split(rx, rxo, rxu, 5, TailStrategy::GuardWithIf)
-            .reorder(x, y, i, rxu, rxo)
-            .unroll(rxu)
+            .reorder(x, y, i, rx)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
     };

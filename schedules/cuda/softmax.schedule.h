@@ -54,9 +54,9 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
             logits.dim(0).extent() >= 256 &&
-            softmax_buffer.dim(0).extent() >= 1024;
+            softmax_buffer.dim(0).extent() >= 2048;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 1024, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 2048, TailStrategy::ShiftInwards)
             .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
             .reorder(xs, xo, xi, y)
             .unroll(xs)
@@ -115,25 +115,25 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         peak_partial_in.compute_at(softmax, y).reorder_storage(rx_lane_part, y);
         peak_partial_in.specialize(softmax_fast_path)
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 2, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
+            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 4, TailStrategy::GuardWithIf)
+            .split(rx_lane_parti, round, rx_lane_parti, 64, TailStrategy::GuardWithIf)
             .reorder(rx_lane_partu, round, rx_lane_parti, rx_lane_parto, y)
             .unroll(rx_lane_partu)
             .gpu_threads(rx_lane_parti)
             .never_partition_all();
         peak_partial_in
             .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 128, TailStrategy::GuardWithIf)
+            .split(rx_lane_parti, round, rx_lane_parti, 64, TailStrategy::GuardWithIf)
             .reorder(round, rx_lane_parti, rx_lane_parto, y)
             .gpu_threads(rx_lane_parti)
             .never_partition_all();
         peak_partial
             .compute_at(peak_partial_in, round)
             .store_in(MemoryType::Stack)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
+            .unroll(rx_lane_part, 4, TailStrategy::GuardWithIf);
         peak_partial.update(0)
             .reorder(y, rx_lane_part, rx_k)
-            .unroll(rx_lane_part, 2, TailStrategy::GuardWithIf);
+            .unroll(rx_lane_part, 4, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

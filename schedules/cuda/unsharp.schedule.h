@@ -18,36 +18,38 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func gray = funcs[3];
         Func blur_y = funcs[4];
+        Func blur_x = funcs[5];
         Func gain = funcs[6];
         Func unsharp = funcs[7];
 
         Var x = unsharp.args()[0];
         Var y = unsharp.args()[1];
         Var c = unsharp.args()[2];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, thread{"thread$gpu"}, yu{"yu$gpu"}, round{"round$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
 
         OutputImageParam unsharp_buffer = unsharp.output_buffers()[0];
 
         // Funcs that the kernels below add
         Func gray_for_blur_y = gray.in(blur_y);
+        Func gray_for_gain = gray.in(gain);
 
-        // Kernel 1: unsharp, 256 threads, 6 points each, 6,160 shared bytes
+        // Kernel 1: unsharp, 256 threads, 6 points each, 5,776 shared bytes
         Expr unsharp_fast_path =
-            unsharp_buffer.dim(0).extent() >= 64 &&
+            unsharp_buffer.dim(0).extent() >= 32 &&
             unsharp_buffer.dim(1).extent() <= 524279 &&
-            unsharp_buffer.dim(1).extent() >= 8 &&
+            unsharp_buffer.dim(1).extent() >= 16 &&
             unsharp_buffer.dim(2).extent() == 3 &&
             unsharp_buffer.dim(2).min() == 0;
         unsharp.specialize(unsharp_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(yi, yi, yu, 2, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(cu, xs, thread, xo, yo, co)
+            .reorder(yu, cu, thread, xo, yo, co)
+            .unroll(yu)
             .unroll(cu)
-            .unroll(xs)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
@@ -56,41 +58,50 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             unsharp_buffer.dim(2).extent() <= 65535;
         unsharp.specialize(unsharp_fast_path_2)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(cu, xs, thread, xo, yo, co)
+            .reorder(cu, thread, xo, yo, co)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(thread)
             .never_partition_all();
         unsharp
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .reorder(cu, xs, thread, xo, yo, co)
+            .reorder(cu, thread, xo, yo, co)
             .gpu_blocks(xo)
             .gpu_threads(thread)
             .never_partition_all();
-        gain.compute_at(unsharp, xs).store_in(MemoryType::Stack);
+        gain
+            .compute_at(unsharp, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
+        blur_x
+            .compute_at(unsharp, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
+        gray_for_gain
+            .compute_at(unsharp, thread)
+            .store_in(MemoryType::Stack)
+            .unroll(y, 2, TailStrategy::GuardWithIf);
         blur_y.compute_at(unsharp, xo);
         blur_y.specialize(unsharp_fast_path)
-            .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 140, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 152, TailStrategy::GuardWithIf)
             .reorder(yu, round, thread, xo, yo)
             .unroll(yu)
             .gpu_threads(thread)
             .never_partition_all();
         blur_y
-            .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 140, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 152, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
@@ -100,8 +111,8 @@ inline void apply_schedule_unsharp(::Halide::Pipeline pipeline, ::Halide::Target
             .unroll(y, 10, TailStrategy::GuardWithIf);
         gray
             .compute_at(unsharp, xo)
-            .split(x, xo, xi, 70, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 14, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 38, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 22, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)

@@ -19,55 +19,68 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         Func image_im = funcs[0];
         Func repeat_edge = funcs[2];
         Func grid = funcs[3];
-        Func blur_z = funcs[4];
         Func blur_x = funcs[5];
         Func blur_y = funcs[6];
         Func sliced = funcs[7];
         Func filtered = funcs[8];
 
         Var z = grid.args()[2];
+        Var c = grid.args()[3];
         Var x = grid.args()[0];
         Var y = grid.args()[1];
-        Var c = grid.args()[3];
         RVar rx = grid.rvars(0)[0];
         RVar ry = grid.rvars(0)[1];
         Var i0 = repeat_edge.args()[0];
         Var i1 = image_im.args()[1];
-        Var zo{"zo$gpu"}, zi{"zi$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
-        Var y_launch{"y_launch$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, x_launch{"x_launch$gpu"};
-        Var block{"block$gpu"}, zs{"zs$gpu"}, thread{"thread$gpu"}, z_unit{"z_unit$gpu"};
-        Var round{"round$gpu"}, ci{"ci$gpu"}, yu{"yu$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"};
-        Var z_launch{"z_launch$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
+        Var z_launch{"z_launch$gpu"}, block_z{"block_z$gpu"}, x_launch{"x_launch$gpu"};
+        Var y_launch{"y_launch$gpu"}, block{"block$gpu"}, xu{"xu$gpu"}, zo{"zo$gpu"}, zu{"zu$gpu"};
+        Var yu{"yu$gpu"}, thread{"thread$gpu"}, tile{"tile$gpu"}, whole{"whole$gpu"}, zi{"zi$gpu"};
+        Var ci{"ci$gpu"}, round{"round$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam filtered_buffer = filtered.output_buffers()[0];
         Expr sigma = find_param("sigma");
 
         // Funcs that the kernels below add
+        Func grid_in = grid.in();
         Func blur_x_for_blur_y = blur_x.in(blur_y);
         Func image_im_for_sliced = image_im.in(sliced);
 
-        // Kernel 1: grid, 16x16 threads, 2 points each
-        grid.compute_root().reorder_storage(z, x, y, c);
+        // Kernel 1: grid, 32x8 threads, 2 points each
+        grid.compute_root();
         Expr grid_fast_path =
-            filtered_buffer.dim(1).extent() <= 262082;
+            filtered_buffer.dim(1).extent() <= 2097066;
         grid.specialize(grid_fast_path)
-            .split(z, zo, zi, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .rename(z, z)
+            .rename(c, c)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .reorder(cu, zi, xi, xo, y, co, zo)
+            .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
+            .fuse(z, co, block_z)
+            .reorder(cu, xi, yi, xo, yo, block_z, z_launch)
             .unroll(cu)
-            .gpu_blocks(xo, y, co)
-            .gpu_threads(zi, xi)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         grid
-            .split(z, zo, zi, 16, TailStrategy::GuardWithIf)
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
+            .rename(x, x)
+            .rename(y, y)
+            .rename(z, z)
+            .rename(c, c)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .split(y, y_launch, y, 325, TailStrategy::GuardWithIf)
-            .reorder(cu, zi, xi, xo, y, co, y_launch, zo)
-            .gpu_blocks(xo, y, co)
-            .gpu_threads(zi, xi)
+            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 41, TailStrategy::GuardWithIf)
+            .split(z, z_launch, z, 16, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, z, block)
+            .fuse(block, co, block)
+            .reorder(cu, xi, yi, block, x_launch, y_launch, z_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
             .never_partition_all();
 
         // Kernel 2: grid.update(0), 16x8 threads
@@ -104,102 +117,89 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
             .store_in(MemoryType::Stack)
             .unroll(i0, 4, TailStrategy::GuardWithIf);
 
-        // Kernel 3: blur_x, 224 threads, 8 points each, 8,192 shared bytes
+        // Kernel 3: blur_x, 32x2 threads, 4 points each
         blur_x.compute_root();
         Expr blur_x_fast_path =
-            filtered_buffer.dim(0).extent() >= 224 &&
-            filtered_buffer.dim(1).extent() <= 2097066 &&
-            filtered_buffer.dim(1).extent() >= 64;
+            filtered_buffer.dim(0).extent() >= 16 &&
+            filtered_buffer.dim(1).extent() <= 524226;
         blur_x.specialize(blur_x_fast_path)
-            .rename(x, x)
-            .rename(y, y)
-            .split(x, xo, xi, 28, TailStrategy::ShiftInwards)
-            .split(y, yo, yi, 8, TailStrategy::ShiftInwards)
-            .split(z, zo, zs, 4, TailStrategy::RoundUp)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(cu, zs, thread, xo, yo, co, zo)
-            .unroll(cu)
-            .unroll(zs)
-            .gpu_blocks(xo, yo, co)
-            .gpu_threads(thread)
+            .rename(z, z)
+            .rename(c, c)
+            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 2, TailStrategy::RoundUp)
+            .split(zo, z_launch, zo, 6, TailStrategy::GuardWithIf)
+            .fuse(zo, c, block_z)
+            .reorder(xu, zu, xi, yi, xo, yo, block_z, z_launch)
+            .unroll(xu)
+            .unroll(zu)
+            .gpu_blocks(xo, yo, block_z)
+            .gpu_threads(xi, yi)
             .never_partition_all();
         blur_x
             .rename(x, x)
             .rename(y, y)
-            .split(x, xo, xi, 28, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(z, zo, zs, 1, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .reorder(cu, zs, thread, xo, co, yo, zo)
-            .gpu_blocks(xo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
-        blur_z.compute_at(blur_x, xo);
-        blur_z.specialize(blur_x_fast_path)
+            .rename(z, z)
+            .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(z, z, z_unit, 1, TailStrategy::GuardWithIf)
-            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
-            .split(c, co, cu, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, zi, thread)
-            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
-            .reorder(cu, round, thread, xo, yo, zo, co)
-            .unroll(cu)
-            .unroll(round)
-            .gpu_threads(thread)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(z, zo, zu, 1, TailStrategy::GuardWithIf)
+            .split(xo, x_launch, xo, 7, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 163, TailStrategy::GuardWithIf)
+            .split(zo, z_launch, zo, 12, TailStrategy::GuardWithIf)
+            .fuse(xo, yo, block)
+            .fuse(block, zo, block)
+            .fuse(block, c, block)
+            .reorder(zu, xi, yi, block, x_launch, y_launch, z_launch)
+            .gpu_blocks(block)
+            .gpu_threads(xi, yi)
             .never_partition_all();
-        blur_z
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(z, zo, zi, 4, TailStrategy::GuardWithIf)
-            .split(c, co, ci, 2, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .fuse(thread, zi, thread)
-            .fuse(thread, ci, thread)
-            .split(thread, round, thread, 224, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo, zo, co)
-            .gpu_threads(thread)
-            .never_partition_all();
+        grid_in
+            .compute_at(blur_x, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 6, TailStrategy::GuardWithIf)
+            .unroll(z, 6, TailStrategy::GuardWithIf);
 
-        // Kernel 4: filtered, 256 threads, 8 points each, 9,792 shared bytes
+        // Kernel 4: filtered, 256 threads, 8 points each, 7,776 shared bytes
         Expr filtered_fast_path =
-            filtered_buffer.dim(0).extent() >= 256 &&
-            filtered_buffer.dim(1).extent() <= 524280 &&
-            filtered_buffer.dim(1).extent() % 8 == 0 &&
+            filtered_buffer.dim(0).extent() >= 128 &&
+            filtered_buffer.dim(1).extent() <= 1048560 &&
+            filtered_buffer.dim(1).extent() % 16 == 0 &&
             filtered_buffer.dim(1).min() == 0 &&
             sigma <= 0.125f &&
             sigma >= 0.0625f;
         filtered.specialize(filtered_fast_path)
-            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
-            .split(y, yo, yu, 8, TailStrategy::RoundUp)
-            .reorder(yu, xi, xo, yo)
+            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::RoundUp)
+            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(thread)
             .never_partition_all()
             .rename(xo, tile);
         filtered
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 2560, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(yo, y_launch, yo, 1280, TailStrategy::GuardWithIf)
             .split(xo, xo, whole, 1, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, xo, yo, y_launch, whole)
+            .reorder(thread, xo, yo, y_launch, whole)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi)
+            .gpu_threads(thread)
             .never_partition_all()
             .rename(whole, tile);
         image_im_for_sliced
-            .compute_at(filtered, xi)
+            .compute_at(filtered, thread)
             .store_in(MemoryType::Stack)
             .unroll(i1, 8, TailStrategy::GuardWithIf);
         blur_y.compute_at(filtered, tile);
         blur_y.specialize(filtered_fast_path)
             .rename(x, x)
-            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 18, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 3, TailStrategy::GuardWithIf)
             .rename(z, z)
             .split(z, zo, zi, 12, TailStrategy::GuardWithIf)
             .rename(c, c)
@@ -233,7 +233,7 @@ inline void apply_schedule_bilateral_grid(::Halide::Pipeline pipeline, ::Halide:
         blur_x_for_blur_y
             .compute_at(blur_y, round)
             .store_in(MemoryType::Stack)
-            .unroll(y, 6, TailStrategy::GuardWithIf);
+            .unroll(y, 7, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -18,10 +18,10 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func curve = funcs[0];
         Func denoised = funcs[3];
-        Func db = funcs[8];
+        Func g_at_b = funcs[7];
         Func blue_excess = funcs[9];
-        Func g_at_r = funcs[10];
         Func green = funcs[11];
+        Func dr = funcs[13];
         Func red_excess = funcs[14];
         Func demosaiced = funcs[15];
         Func corrected = funcs[17];
@@ -134,8 +134,8 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .store_in(MemoryType::Stack)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 3, TailStrategy::GuardWithIf);
-        g_at_r.compute_at(photo, xo);
-        g_at_r.specialize(photo_fast_path)
+        dr.compute_at(photo, xo);
+        dr.specialize(photo_fast_path)
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
@@ -146,7 +146,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        g_at_r
+        dr
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -154,8 +154,8 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .reorder(round, thread, xo, yo)
             .gpu_threads(thread)
             .never_partition_all();
-        db.compute_at(photo, xo);
-        db.specialize(photo_fast_path)
+        g_at_b.compute_at(photo, xo);
+        g_at_b.specialize(photo_fast_path)
             .split(x, x, x_unit, 1, TailStrategy::GuardWithIf)
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, y, y_unit, 1, TailStrategy::GuardWithIf)
@@ -166,7 +166,7 @@ inline void apply_schedule_camera(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        db
+        g_at_b
             .split(x, xo, xi, 35, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 11, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)

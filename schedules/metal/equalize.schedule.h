@@ -32,8 +32,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var pixel_x_lane_lane_part{"pixel_x_lane_lane_part$gpu"};
         Var pixel_x_lane_parto{"pixel_x_lane_parto$gpu"};
         Var pixel_x_lane_parti{"pixel_x_lane_parti$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"};
-        Var pixel_x_lane_partu{"pixel_x_lane_partu$gpu"}, block{"block$gpu"};
+        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"}, block{"block$gpu"};
         Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
         Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
         Var xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, yi{"yi$gpu"};
@@ -71,15 +70,13 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(pixel_x_lane_parti, leveli)
             .never_partition_all();
 
-        // Kernel 2: histogram_partial.update(0), 32 threads, 2 points each
+        // Kernel 2: histogram_partial.update(0), 16 threads
         histogram_partial.update(0)
             .rename(pixel_x_lane_part, pixel_x_lane_part)
             .rename(pixel_y_lane_part, pixel_y_lane_part)
-            .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 64, TailStrategy::GuardWithIf)
-            .split(pixel_x_lane_parti, pixel_x_lane_parti, pixel_x_lane_partu, 2, TailStrategy::GuardWithIf)
+            .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 16, TailStrategy::GuardWithIf)
             .fuse(pixel_x_lane_parto, pixel_y_lane_part, block)
-            .reorder(pixel_x_lane_partu, pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
-            .unroll(pixel_x_lane_partu)
+            .reorder(pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
             .gpu_blocks(block)
             .gpu_threads(pixel_x_lane_parti)
             .never_partition_all()

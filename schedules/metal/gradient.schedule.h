@@ -28,7 +28,6 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var x = conv.args()[0];
         Var y = conv.args()[1];
         RVar tap_x = conv.rvars(0)[0];
-        RVar tap_y = conv.rvars(0)[1];
         RVar ry = pixels_d_def.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
@@ -69,23 +68,20 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
             .reorder(xs, xi, yi, xo, yo, y_launch)
-            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0).unroll(tap_x).unroll(tap_y);
+        conv.update(0).unroll(tap_x);
 
-        // Kernel 2: conv_d_def, 32x8 threads, 4 points each
+        // Kernel 2: conv_d_def, 32x8 threads
         conv_d_def
             .compute_root()
             .align_storage(x, 32)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 321, TailStrategy::GuardWithIf)
-            .reorder(xs, xi, yi, xo, yo, y_launch)
-            .unroll(xs)
+            .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();

@@ -29,16 +29,13 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
 
         OutputImageParam harris_buffer = harris.output_buffers()[0];
 
-        // Funcs that the kernels below add
-        Func gray_for_dy = gray.in(dy);
-
-        // Kernel 1: harris, 256 threads, 4 points each, 14,944 shared bytes
+        // Kernel 1: harris, 128 threads, 4 points each, 7,776 shared bytes
         Expr harris_fast_path =
-            harris_buffer.dim(0).extent() >= 64 &&
+            harris_buffer.dim(0).extent() >= 32 &&
             harris_buffer.dim(1).extent() <= 1048560 &&
             harris_buffer.dim(1).extent() >= 16;
         harris.specialize(harris_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
             .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
             .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
@@ -48,7 +45,7 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(thread)
             .never_partition_all();
         harris
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .reorder(thread, xo, yo)
@@ -60,46 +57,32 @@ inline void apply_schedule_harris(::Halide::Pipeline pipeline, ::Halide::Target 
             .store_in(MemoryType::Stack)
             .unroll(x, 3, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf);
-        dy.compute_at(harris, xo);
-        dy.specialize(harris_fast_path)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 6, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 198, TailStrategy::GuardWithIf)
-            .reorder(yu, round, thread, xo, yo)
-            .unroll(yu)
-            .gpu_threads(thread)
-            .never_partition_all();
         dy
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .compute_at(harris, xo)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 198, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
-        gray_for_dy
-            .compute_at(dy, round)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 3, TailStrategy::GuardWithIf)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
         dx
             .compute_at(harris, xo)
-            .split(x, xo, xi, 66, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         gray
             .compute_at(harris, xo)
-            .split(x, xo, xi, 68, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 36, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 20, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)

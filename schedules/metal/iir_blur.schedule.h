@@ -26,7 +26,7 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
         RVar down_x = columns.rvars(0)[0];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, co{"co$gpu"}, cu{"cu$gpu"};
         Var y_launch{"y_launch$gpu"}, x_launch{"x_launch$gpu"}, c_launch{"c_launch$gpu"};
-        Var block{"block$gpu"}, yu{"yu$gpu"};
+        Var block{"block$gpu"};
         RVar down_xo{"down_xo$gpu"}, down_xu{"down_xu$gpu"};
 
         OutputImageParam blurred_buffer = blurred.output_buffers()[0];
@@ -87,20 +87,14 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 4: rows, 32x4 threads, 12 points each
+        // Kernel 4: rows, 32x8 threads, 3 points each
         rows.compute_root();
-        Expr rows_fast_path =
-            blurred_buffer.dim(0).extent() >= 4 &&
-            blurred_buffer.dim(2).extent() == 3 &&
-            blurred_buffer.dim(2).min() == 0;
-        rows.specialize(rows_fast_path)
+        rows.specialize(columns_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 96, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yi, xo, yo, co, y_launch)
-            .unroll(yu)
+            .split(yo, y_launch, yo, 192, TailStrategy::GuardWithIf)
+            .reorder(cu, xi, yi, xo, yo, co, y_launch)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(xi, yi)
@@ -110,10 +104,10 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(y, y)
             .rename(c, c)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 80, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 384, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 192, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, co, block)
@@ -146,29 +140,26 @@ inline void apply_schedule_iir_blur(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(down_xo, Partition::Auto);
 
-        // Kernel 7: blurred, 32x4 threads, 12 points each
+        // Kernel 7: blurred, 32x8 threads, 3 points each
         Expr blurred_fast_path =
-            blurred_buffer.dim(1).extent() <= 1048560 &&
-            blurred_buffer.dim(1).extent() >= 4 &&
+            blurred_buffer.dim(1).extent() <= 524280 &&
             blurred_buffer.dim(2).extent() == 3 &&
             blurred_buffer.dim(2).min() == 0;
         blurred.specialize(blurred_fast_path)
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yi, xo, yo, co)
-            .unroll(yu)
+            .reorder(cu, xi, yi, xo, yo, co)
             .unroll(cu)
             .gpu_blocks(xo, yo, co)
             .gpu_threads(xi, yi)
             .never_partition_all();
         blurred
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .split(xo, x_launch, xo, 48, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
             .split(co, c_launch, co, 3, TailStrategy::GuardWithIf)
             .fuse(xo, yo, block)
             .fuse(block, co, block)

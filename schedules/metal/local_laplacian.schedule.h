@@ -45,6 +45,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
         Func result_6 = funcs[59];
         Func result_5 = funcs[62];
         Func result_4 = funcs[65];
+        Func result_3_columns = funcs[66];
         Func result_3 = funcs[68];
         Func result_2_columns = funcs[69];
         Func result_2 = funcs[71];
@@ -108,7 +109,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi)
             .never_partition_all();
 
-        // Kernel 3: remapped_1, 32 threads, 8 points each
+        // Kernel 3: remapped_1, 32 threads, 16 points each
         remapped_1
             .compute_root()
             .align_storage(x, 32)
@@ -121,7 +122,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .split(x, xo, xu, 2, TailStrategy::RoundUp)
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
-            .split(k, ko, ku, 2, TailStrategy::RoundUp)
+            .split(k, ko, ku, 4, TailStrategy::RoundUp)
             .reorder(xu, yu, ku, xi, ko, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -150,7 +151,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .store_in(MemoryType::Stack)
             .unroll(x, 6, TailStrategy::GuardWithIf)
             .unroll(y, 6, TailStrategy::GuardWithIf)
-            .unroll(k, 2, TailStrategy::GuardWithIf);
+            .unroll(k, 4, TailStrategy::GuardWithIf);
 
         // Kernel 4: remapped_2, 32x8 threads
         remapped_2.compute_root().align_storage(x, 32);
@@ -512,7 +513,7 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 17: result_2_columns, 256 threads, 4 points each, 5,104 shared bytes
+        // Kernel 17: result_2_columns, 256 threads, 4 points each, 6,464 shared bytes
         result_2_columns
             .compute_root()
             .align_storage(x, 32)
@@ -563,6 +564,18 @@ inline void apply_schedule_local_laplacian(::Halide::Pipeline pipeline, ::Halide
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
+            .gpu_threads(thread)
+            .never_partition_all();
+        result_3_columns
+            .compute_at(result_2_columns, xo)
+            .rename(x, x)
+            .split(x, xo, xi, 34, TailStrategy::GuardWithIf)
+            .rename(y, y)
+            .split(y, yo, yi, 10, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
             .gpu_threads(thread)
             .never_partition_all();
         result_4

@@ -25,8 +25,8 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         Var y = matmul.args()[1];
         RVar rx = matmul.rvars(0)[0];
         Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0u{"i0u$gpu"}, i0i{"i0i$gpu"};
-        Var i0_launch{"i0_launch$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"};
-        Var yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"};
+        Var i0_launch{"i0_launch$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"};
+        Var yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, xu{"xu$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam a = find_image("a");
@@ -35,7 +35,6 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
         // Funcs that the kernels below add
         Func matmul_partial = matmul.update(0).rfactor({});
         Func a_im_staged = a_im.in(matmul_partial);
-        Func matmul_partial_in = matmul_partial.in();
 
         // Kernel 1: a_im, 32x4 threads, 4 points each
         a_im_staged.compute_root().reorder_storage(i1, i0);
@@ -60,45 +59,7 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(i1i, i0i)
             .never_partition_all();
 
-        // Kernel 2: matmul_partial_in, 8x8 threads, 32 points each
-        matmul_partial_in.compute_root();
-        Expr matmul_partial_in_fast_path =
-            matmul_buffer.dim(0).extent() % 4 == 0 &&
-            matmul_buffer.dim(1).extent() <= 4194240 &&
-            matmul_buffer.dim(1).extent() >= 8 &&
-            matmul_buffer.dim(0).min() == 0;
-        matmul_partial_in.specialize(matmul_partial_in_fast_path)
-            .split(x, xo, xu, 4, TailStrategy::RoundUp)
-            .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 8, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
-            .unroll(yu)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        matmul_partial_in
-            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
-        matmul_partial
-            .compute_at(matmul_partial_in, xi)
-            .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
-        matmul_partial.update(0)
-            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
-            .reorder(x, y, rxu, rxo)
-            .unroll(rxu)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
-            .unroll(y, 8, TailStrategy::GuardWithIf);
-
-        // Kernel 3: matmul, 32x4 threads, 4 points each
+        // Kernel 2: matmul, 32x4 threads, 4 points each
         Expr matmul_fast_path =
             matmul_buffer.dim(1).extent() <= 1048560 &&
             matmul_buffer.dim(1).extent() >= 4;
@@ -120,24 +81,42 @@ inline void apply_schedule_matmul_dynamic(::Halide::Pipeline pipeline, ::Halide:
             .gpu_threads(xi, yi)
             .never_partition_all();
 
-        // Kernel 4: matmul.update(0), 32x8 threads
+        // Kernel 3: matmul.update(0), 8x16 threads, 32 points each
         Expr matmul_fast_path_2 =
-            matmul_buffer.dim(1).extent() <= 524280;
+            matmul_buffer.dim(0).extent() % 4 == 0 &&
+            matmul_buffer.dim(1).extent() <= 8388480 &&
+            matmul_buffer.dim(1).extent() % 8 == 0 &&
+            matmul_buffer.dim(0).min() == 0;
         matmul.update(0).specialize(matmul_fast_path_2)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo)
+            .split(x, xo, xu, 4, TailStrategy::RoundUp)
+            .split(xo, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yu, 8, TailStrategy::RoundUp)
+            .split(yo, yo, yi, 16, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo)
+            .unroll(xu)
+            .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul.update(0)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 256, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 128, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo, y_launch)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
+        matmul_partial
+            .compute_at(matmul, xi)
+            .store_in(MemoryType::Stack)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 8, TailStrategy::GuardWithIf);
+        matmul_partial.update(0)
+            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
+            .reorder(x, y, rxu, rxo)
+            .unroll(rxu)
+            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .unroll(y, 8, TailStrategy::GuardWithIf);
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.

@@ -25,7 +25,6 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         RVar rx = product.rvars(0)[0];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
         Var io{"io$gpu"}, ii{"ii$gpu"};
-        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Kernel 1: matmuls, 6x2x2 threads, 16 points each
         matmuls
@@ -46,9 +45,7 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         product.update(0)
-            .split(rx, rxo, rxu, 11, TailStrategy::GuardWithIf)
-            .reorder(x, y, i, rxu, rxo)
-            .unroll(rxu)
+            .reorder(x, y, i, rx)
             .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
     };

@@ -261,3 +261,21 @@ def test_every_thread_clamps_however_far_from_the_edge_it_is(tmp_path):
     found, loads = counted(output, {}, ROW, "ld.global", tmp_path)
     assert loads == 5  # a second copy for the interior would make it ten
     assert found.counts.addresses == 5 + 1
+
+
+@pytest.mark.parametrize(("threads", "rows"), [((32, 1), 1), ((8, 4), 4)])
+def test_lanes_that_load_the_same_index_gather_from_the_same_row(threads, rows):
+    picks, table = input_of("picks", 1024, kind=hl.UInt(8)), input_of("table", 1024, 256)
+    output = output_of(func_of("out", (x, y), table[x, picks[y]]), 1024, 1024)
+    found = demand(output, {}, {("out", 0): WARP._replace(threads=threads)})
+    assert found.counts.extra_lines == rows - 1
+
+
+def test_an_input_is_as_wide_as_what_is_read_of_it():
+    image = input_of("image", 1024, 64)
+    output = output_of(func_of("out", (x, y), image[x, y] + image[x + 3, y]), 1024, 64)
+    solution = chooser({}, ROW)(read(as_pipeline(output), device=H100))
+    assert {layout.strides for layout in solution.kernels[0].layouts.values()} == {
+        (1, 1024),
+        (1, 1027),
+    }
