@@ -40,7 +40,7 @@ _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 _FITTED_SEEDS = {1000: 48, 3000: 22, 4000: 44, 6000: 24, 7000: 36, 8000: 80}  # from each, so many
 FITTED = [*SUITE, *(name for name in PATTERNS if name not in HELD_OUT)]
 FITTED += [f"random/{first + n}" for first, count in _FITTED_SEEDS.items() for n in range(count)]
-UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in range(9000, 9100))]
+UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in (*range(8080, 8115), *range(9000, 9100)))]
 _RANDOM_POINTS = 2**23  # a Func, which is enough to keep a large GPU busy
 
 
