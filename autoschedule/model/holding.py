@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from autoschedule.model.body import Body, Site
-from autoschedule.model.points import Shape, are_whole_steps
+from autoschedule.model.body import OUTSIDE, Body, Site
+from autoschedule.model.points import Coordinate, Shape, are_whole_steps
 from autoschedule.model.program import Node, Program, StageId
 from autoschedule.model.repeats import Repeating
 
@@ -47,6 +47,9 @@ class Holding:
             return None
         if self._is_cut_short(site):
             return None
+        is_copied = node.is_pure or node.index not in exclusive
+        if is_copied and self.ends_early(site.coordinates, site.level):
+            return None
         serials = self._body.serials
         around = (serials[n] for c in site.coordinates for n in serials if c.loops >> n & 1)
         if serials and any(
@@ -78,6 +81,14 @@ class Holding:
         )
         unrolled = sum(1 << n for n, (loop, by) in enumerate(loops) if loop.dim is None and by > 1)
         return any(c.loops & unrolled for c in site.coordinates)
+
+    def ends_early(self, box: Sequence[Coordinate], level: int) -> bool:
+        """Whether it spans several steps of a loop that an uneven rfactor ends early."""
+        if level == OUTSIDE:
+            return False
+        func, stage = self._body.serials[level].stage
+        spans_steps = any(c.loops >> level & 1 and c.width > 1 for c in box)
+        return spans_steps and stage in self._program.nodes[func].uneven
 
     def pays(self, node: Node, site: Site, readers: tuple[int, ...]) -> bool:
         volume = math.prod(c.width for c in site.coordinates)

@@ -76,6 +76,9 @@ class Waits:
         if level.loop == OUTSIDE:
             return 1
         serial = self._body.serials[level.loop]
+        func, stage = serial.stage
+        if serial.loop in self._nodes[func].fixed_loops[stage]:  # it mostly leaves those alone
+            return 1
         if self._body.work.all / serial.trips + words + 2 * level.addresses > _SHORT_STEP:
             return 1
         return min(_COMPILERS_UNROLL, serial.steps if serial.steps > 1 else serial.trips)

@@ -384,7 +384,7 @@ class _Walk:
         extents = tuple(len(c.offsets) for c in box)
         if math.prod(extents) > MOST_HELD:
             raise IllegalError(f"a thread needs {node.func.label} at too many points")
-        if node.partial and self._is_cut_short(box, site.level):
+        if node.partial and self._holding.ends_early(box, site.level):
             raise IllegalError(f"the last step would hold less of {node.func.label}")
         uneven = tuple(d for d, c in enumerate(box) if _is_resampled(c))
         diagonal = any(c.width > 1 and (c.loops % (1 << self._axes)).bit_count() > 1 for c in box)
@@ -423,14 +423,6 @@ class _Walk:
             order = self._order(node, index, loops, given)
             self._visit(node, index, loops, copies, copies, 1, level, turns, guarded, order)
         self._body.statement = statement
-
-    def _is_cut_short(self, box: Sequence[Coordinate], level: int) -> bool:
-        """Whether it spans several steps of a loop that an uneven rfactor ends early."""
-        if level == OUTSIDE:
-            return False
-        func, stage = self._body.serials[level].stage
-        spans_steps = any(c.loops >> level & 1 and c.width > 1 for c in box)
-        return spans_steps and stage in self._program.nodes[func].uneven
 
     def _is_in_open_partial(self, site: Site) -> bool:
         """rfactor repeats an RVar's bounds as a predicate, which stays unless they are constant."""

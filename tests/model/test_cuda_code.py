@@ -8,9 +8,10 @@ import pytest
 
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import as_pipeline, read
+from autoschedule.model.body import OUTSIDE
 from autoschedule.model.demand import demand_of
 from autoschedule.model.options import Options
-from autoschedule.model.plan import Place, Plan, Tile
+from autoschedule.model.plan import Cut, Place, Plan, Tile
 from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
 from benchmarks.plans import pipeline_named
@@ -295,3 +296,25 @@ def test_a_shared_stage_that_holds_a_diagonal_compiles(tmp_path):
     assert code
     assert nest.rounds > 1
     assert any(held.diagonal for held in nest.body.held)
+
+
+def test_a_merge_that_ends_early_holds_no_parts_across_its_steps(tmp_path):
+    image = image_param("image", 217, 64)
+    r, total = hl.RDom([(0, image.width()), (0, image.height())]), hl.Func("total")
+    total[()] += image[r.x, r.y]
+    cuts = (Cut("lanes", 217), Cut("lanes", 37)), (Cut("lanes", 128), Cut()), (Cut("lanes", 2),)
+
+    def choose(graph):
+        key = keys_of(graph)["total"]
+        plan = Plan(
+            factorings=(((int(key), 1), cuts),),
+            places=tuple((f"{key}.1.{level}.in", Place.ROOT) for level in range(3)),
+            tiles=(
+                ((f"{key}.1.2", 1), Tile.plain(2)._replace(unroll=(1, 4))),
+                ((f"{key}.1.2.in", 0), Tile.plain(1)._replace(unroll=(2,), registers=True)),
+            ),
+        )
+        return realize_plan(graph, H100, Options(), plan)
+
+    solution, _ = kernels_of(total, choose, tmp_path)
+    assert [held.level for held in solution.kernels[2].root.body.held] == [OUTSIDE]
