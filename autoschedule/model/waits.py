@@ -14,6 +14,7 @@ from autoschedule.model.warps import LINE, SECTOR
 
 _WORDS_IN_FLIGHT = 42  # that a thread with no accumulators loads before it has to use some
 _COMPILERS_UNROLL, _SHORT_STEP = 4, 30  # for a loop of no more instructions than that
+_FEW_WORDS = 4  # it seldom does where a loop of constant length loads more
 # Beside so many words of sums and addresses, it starts only a few of a loop's loads together.
 _CROWDED_WORDS, _CROWDED_LOADS = 60, 3
 
@@ -77,7 +78,7 @@ class Waits:
             return 1
         serial = self._body.serials[level.loop]
         func, stage = serial.stage
-        if serial.loop in self._nodes[func].fixed_loops[stage]:  # it mostly leaves those alone
+        if words > _FEW_WORDS and serial.loop in self._nodes[func].fixed_loops[stage]:
             return 1
         if self._body.work.all / serial.trips + words + 2 * level.addresses > _SHORT_STEP:
             return 1
