@@ -68,8 +68,8 @@ def test_it_ranks_those_of_pipelines_that_no_fit_has_seen():
     assert len(plans) > 0.9 * len(lines_of(UNSEEN))
     assert {plan.pipeline for plan in plans} <= set(UNFITTED)
     found = quality(plans)
-    assert found.rank_correlation > 0.82
-    assert found.first_choice < 1.1
+    assert found.rank_correlation > 0.85
+    assert found.first_choice < 1.08
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():

@@ -28,12 +28,13 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var x = conv.args()[0];
         Var y = conv.args()[1];
         RVar tap_x = conv.rvars(0)[0];
+        RVar tap_y = conv.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
         RVar ry = pixels_d_def.rvars(0)[1];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
         Var rx_2_lane_lane_part{"rx_2_lane_lane_part$gpu"};
         Var rx_2_lane_lane_lane_part{"rx_2_lane_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
+        Var xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, yu{"yu$gpu"};
         Var rx_2_lane_parto{"rx_2_lane_parto$gpu"}, rx_2_lane_parti{"rx_2_lane_parti$gpu"};
         Var xu{"xu$gpu"}, block_z{"block_z$gpu"};
         Var rx_2_lane_lane_lane_parto{"rx_2_lane_lane_lane_parto$gpu"};
@@ -69,18 +70,20 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Func taps_d_def_partial2_in = taps_d_def_partial2.in();
         Func taps_d_def_partial3_in = taps_d_def_partial3.in();
 
-        // Kernel 1: conv_in, 32x4 threads
+        // Kernel 1: conv_in, 32x4 threads, 2 points each
         conv_in
             .compute_root()
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, xo, yo, y_launch)
+            .reorder(xs, xi, yi, xo, yo, y_launch)
+            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        conv.compute_at(conv_in, xi).store_in(MemoryType::Stack);
-        conv.update(0).unroll(tap_x);
+        conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
+        conv.update(0).unroll(tap_x).unroll(tap_y);
 
         // Kernel 2: conv_d_def, 32x4 threads, 4 points each
         conv_d_def

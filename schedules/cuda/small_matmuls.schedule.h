@@ -24,18 +24,21 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var i = matmuls.args()[2];
         RVar rx = product.rvars(0)[0];
         Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var io{"io$gpu"}, ii{"ii$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
-        // Kernel 1: matmuls, 12x5 threads, 8 points each
+        // Kernel 1: matmuls, 12x2x4 threads, 8 points each
         matmuls
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
             .split(xo, xo, xi, 12, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 5, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, yo, i, xo)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(i, io, ii, 4, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, ii, yo, io, xo)
             .unroll(xu)
             .unroll(yu)
-            .gpu_blocks(yo, i, xo)
-            .gpu_threads(xi, yi)
+            .gpu_blocks(yo, io, xo)
+            .gpu_threads(xi, yi, ii)
             .never_partition_all();
         product
             .compute_at(matmuls, xi)
@@ -43,7 +46,9 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         product.update(0)
-            .reorder(x, y, i, rx)
+            .split(rx, rxo, rxu, 11, TailStrategy::GuardWithIf)
+            .reorder(x, y, i, rxu, rxo)
+            .unroll(rxu)
             .unroll(x, 2, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
     };

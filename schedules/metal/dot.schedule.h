@@ -23,7 +23,7 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
         Var rx_lane_lane_lane_part{"rx_lane_lane_lane_part$gpu"};
         Var rx_lane_parto{"rx_lane_parto$gpu"}, rx_lane_parti{"rx_lane_parti$gpu"};
         Var rx_lane_lane_lane_parto{"rx_lane_lane_lane_parto$gpu"};
-        Var rx_lane_lane_lane_parti{"rx_lane_lane_lane_parti$gpu"}, block{"block$gpu"};
+        Var rx_lane_lane_lane_parti{"rx_lane_lane_lane_parti$gpu"};
         Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
         Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"};
         RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"}, rx_lane_k{"rx_lane_k$gpu"};
@@ -55,39 +55,37 @@ inline void apply_schedule_dot(::Halide::Pipeline pipeline, ::Halide::Target tar
             .never_partition_all();
         dot_partial.compute_at(dot_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
 
-        // Kernel 2: dot_partial3_in, 256 threads, 1,024 shared bytes
+        // Kernel 2: dot_partial3_in, 248 threads, 992 shared bytes
         dot_partial3_in.compute_root();
         Expr dot_partial3_in_fast_path =
             a.dim(0).extent() >= 16384;
         dot_partial3_in.specialize(dot_partial3_in_fast_path)
             .rename(rx_lane_lane_lane_part, rx_lane_lane_lane_part)
-            .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(rx_lane_lane_lane_parto, rx_lane_lane_lane_parto, block, 1, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, block)
-            .gpu_blocks(block)
+            .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 8, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_lane_lane_parti, rx_lane_lane_lane_parto)
+            .gpu_blocks(rx_lane_lane_lane_parto)
             .gpu_threads(rx_lane_lane_lane_parti)
             .never_partition_all();
         dot_partial3_in
             .rename(rx_lane_lane_lane_part, rx_lane_lane_lane_part)
-            .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .split(rx_lane_lane_lane_parto, rx_lane_lane_lane_parto, block, 1, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, block)
-            .gpu_blocks(block)
+            .split(rx_lane_lane_lane_part, rx_lane_lane_lane_parto, rx_lane_lane_lane_parti, 8, TailStrategy::GuardWithIf)
+            .reorder(rx_lane_lane_lane_parti, rx_lane_lane_lane_parto)
+            .gpu_blocks(rx_lane_lane_lane_parto)
             .gpu_threads(rx_lane_lane_lane_parti)
             .never_partition_all();
         dot_partial3
-            .compute_at(dot_partial3_in, rx_lane_lane_lane_parto)
+            .compute_at(dot_partial3_in, rx_lane_lane_lane_parti)
             .store_in(MemoryType::Stack);
         dot_partial3.update(0).unroll(rx_lane_lane_k);
         dot_partial2_in
-            .compute_at(dot_partial3_in, block)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 256, TailStrategy::GuardWithIf)
+            .compute_at(dot_partial3_in, rx_lane_lane_lane_parto)
+            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 248, TailStrategy::GuardWithIf)
             .reorder(rx_lane_lane_parti, rx_lane_lane_parto)
             .gpu_threads(rx_lane_lane_parti)
             .never_partition_all();
         dot_partial2.compute_at(dot_partial2_in, rx_lane_lane_parti).store_in(MemoryType::Stack);
         dot_partial2.update(0)
-            .split(rx_lane_k, rx_lane_ko, rx_lane_ku, 8, TailStrategy::GuardWithIf)
+            .split(rx_lane_k, rx_lane_ko, rx_lane_ku, 4, TailStrategy::GuardWithIf)
             .unroll(rx_lane_ku);
 
         // Kernel 3: dot, 1 threads

@@ -28,6 +28,7 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
         Var x = conv.args()[0];
         Var y = conv.args()[1];
         RVar tap_x = conv.rvars(0)[0];
+        RVar tap_y = conv.rvars(0)[1];
         RVar ry = pixels_d_def.rvars(0)[1];
         RVar rx = pixels_d_def.rvars(0)[0];
         Var rx_2_lane_part{"rx_2_lane_part$gpu"}, ry_2_lane_part{"ry_2_lane_part$gpu"};
@@ -68,11 +69,12 @@ inline void apply_schedule_gradient(::Halide::Pipeline pipeline, ::Halide::Targe
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .split(yo, y_launch, yo, 640, TailStrategy::GuardWithIf)
             .reorder(xs, xi, yi, xo, yo, y_launch)
+            .unroll(xs)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         conv.compute_at(conv_in, xs).store_in(MemoryType::Stack);
-        conv.update(0).unroll(tap_x);
+        conv.update(0).unroll(tap_x).unroll(tap_y);
 
         // Kernel 2: conv_d_def, 32x8 threads
         conv_d_def

@@ -16,6 +16,7 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
     // Made by autoschedule for apple-m1 (metal). Edit it freely.
     // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs) {
+        Func a_im = funcs[0];
         Func product = funcs[2];
         Func matmuls = funcs[3];
 
@@ -23,31 +24,53 @@ inline void apply_schedule_small_matmuls(::Halide::Pipeline pipeline, ::Halide::
         Var y = matmuls.args()[1];
         Var i = matmuls.args()[2];
         RVar rx = product.rvars(0)[0];
-        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var io{"io$gpu"}, ii{"ii$gpu"};
+        Var i0 = a_im.args()[0];
+        Var i1 = a_im.args()[1];
+        Var i2 = a_im.args()[2];
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, io{"io$gpu"}, ii{"ii$gpu"};
+        Var is_2{"is$gpu"}, thread{"thread$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"};
+        Var i1_unit{"i1_unit$gpu"}, i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i2_unit{"i2_unit$gpu"};
+        Var i2o{"i2o$gpu"}, i2i{"i2i$gpu"}, round{"round$gpu"};
+        RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
-        // Kernel 1: matmuls, 6x2x2 threads, 16 points each
+        // Funcs that the kernels below add
+        Func a_im_staged = a_im.in(product);
+
+        // Kernel 1: matmuls, 96 threads, 8 points each, 2,944 shared bytes
         matmuls
-            .split(x, xo, xu, 4, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 6, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 23, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(i, io, ii, 2, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, ii, yo, io, xo)
-            .unroll(xu)
+            .split(i, io, ii, 8, TailStrategy::GuardWithIf)
+            .split(ii, is_2, ii, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, ii, thread)
+            .reorder(yu, is_2, thread, yo, io, xo)
             .unroll(yu)
             .gpu_blocks(yo, io, xo)
-            .gpu_threads(xi, yi, ii)
+            .gpu_threads(thread)
             .never_partition_all();
         product
-            .compute_at(matmuls, xi)
+            .compute_at(matmuls, is_2)
             .store_in(MemoryType::Stack)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
             .unroll(y, 4, TailStrategy::GuardWithIf);
         product.update(0)
-            .reorder(x, y, i, rx)
-            .unroll(x, 4, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 5, TailStrategy::GuardWithIf)
+            .reorder(x, y, i, rxu, rxo)
+            .unroll(rxu)
             .unroll(y, 4, TailStrategy::GuardWithIf);
+        a_im_staged
+            .compute_at(matmuls, yo)
+            .split(i0, i0o, i0i, 23, TailStrategy::GuardWithIf)
+            .split(i1, i1, i1_unit, 1, TailStrategy::GuardWithIf)
+            .split(i1, i1o, i1i, 4, TailStrategy::GuardWithIf)
+            .split(i2, i2, i2_unit, 1, TailStrategy::GuardWithIf)
+            .split(i2, i2o, i2i, 8, TailStrategy::GuardWithIf)
+            .fuse(i0i, i1i, thread)
+            .fuse(thread, i2i, thread)
+            .split(thread, round, thread, 96, TailStrategy::GuardWithIf)
+            .reorder(round, thread, i0o, i1o, i2o)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
     };
 
     // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
