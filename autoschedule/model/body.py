@@ -86,6 +86,10 @@ class Site:
         return 1 if repeated else self.reached / self.points
 
     @property
+    def is_gathered(self) -> bool:
+        return any([at.shape == Shape.GATHERED for at in self.coordinates])
+
+    @property
     def is_edged(self) -> bool:
         return any(at.shape == Shape.EDGED and at.loops for at in self.coordinates)
 

@@ -32,6 +32,7 @@ _LIFTED_TAPS = 7
 class Partial(NamedTuple):
     stage: int
     cuts: tuple[Cut, ...]
+    merges: bool  # the parts of an earlier, uneven rfactor
 
 
 @dataclass(eq=False)
@@ -53,7 +54,6 @@ class Node:
     uneven: set[int] = field(default_factory=set)  # stages that rfactor has given a predicate
     # For some of those, the lengths that their RVars must reach for that predicate to go.
     even_from: dict[int, list[tuple[Span, int]]] = field(default_factory=dict)
-    merges_parts: set[int] = field(default_factory=set)  # those whose predicate no loop can shed
     hollow: bool = False  # its region may be empty
     vanishes: bool = False  # and no specialization makes Halide skip it then
     places: tuple[Place, ...] = (Place.THREAD, Place.BLOCK, Place.ROOT)
@@ -76,6 +76,10 @@ class Node:
 
     def is_predicated(self, stage: int) -> bool:
         return stage in self.uneven or self.func.stages[stage].predicate is not None
+
+    def merges_unevenly(self, stage: int) -> bool:
+        """Such a stage has a predicate that no loop can shed."""
+        return stage in self.uneven and (self.partial is None or self.partial.merges)
 
     def predicate_varies(self, stage: int, loop: int) -> bool:
         predicate = self.func.stages[stage].predicate
@@ -283,7 +287,7 @@ class Program:
         )
         safe = (*node.safe, *(False for _ in made.parts))
         partial = self._derived(f"{node.key}.{stage}.{level}", made.partial, needs, node, safe)
-        partial.partial = Partial(stage, cuts)
+        partial.partial = Partial(stage, cuts, merges=stage in node.uneven)
         ragged = [(s, c) for s, c, e in zip(rvars, cuts, exact, strict=True) if c.size and not e]
         if ragged:
             node.even_from.pop(stage, None)
@@ -292,10 +296,7 @@ class Program:
                 node.even_from[stage] = [(span, cut.size) for span, cut in ragged]
         elif stage in node.even_from:
             partial.even_from[1] = node.even_from[stage]
-        if stage in node.merges_parts:
-            partial.merges_parts.add(1)
         if ragged or stage in node.uneven:
-            node.merges_parts.add(stage)
             node.uneven.add(stage)
             partial.uneven.add(1)
         return partial

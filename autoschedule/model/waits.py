@@ -8,7 +8,6 @@ from autoschedule.model.body import OUTSIDE, Site
 from autoschedule.model.counts import Setting, uncached
 from autoschedule.model.kernel import Nest
 from autoschedule.model.ordering import Ordering
-from autoschedule.model.points import Shape
 from autoschedule.model.program import Program
 from autoschedule.model.warps import LINE, SECTOR
 
@@ -51,12 +50,9 @@ class Waits:
             if not sites:
                 return words
         turns = self._groups(loop, sites, batch)
-        depth = 1 + any([at.shape == Shape.GATHERED for site in sites for at in site.coordinates])
-        if links:
-            steps, phases = (
-                links + depth - 1,
-                0.0,
-            )  # a scatter first loads the value that says where
+        depth = 1 + any([site.is_gathered for site in sites])
+        if links:  # a scatter first loads the value that says where
+            steps, phases = links + depth - 1, 0.0
         else:
             steps = depth * turns
             phases = max(words / max(_WORDS_IN_FLIGHT - 1.5 * body.accumulators, 14) - turns, 0)
@@ -137,7 +133,7 @@ class Waits:
     def _misses(self, site: Site, loop: int) -> float:
         """The loads of one step that reach a sector which the thread's earlier ones have not."""
         layout, store = self._ordering.layouts[site.func], self._body.store
-        if any([at.shape == Shape.GATHERED for at in site.coordinates]):
+        if site.is_gathered:
             return site.points
         if site.func == store.func and loop != OUTSIDE:
             pairs = zip(site.coordinates, store.coordinates, strict=True)

@@ -233,7 +233,7 @@ class _Walk:
         body, turns = self._body, 1
         rvars = [(n, body.unrolled.get(((node.index, stage), n))) for n in range(len(loops))]
         looped = any(unrolled and not unrolled.whole for _, unrolled in rvars)
-        looped &= stage not in node.merges_parts and not body.has_hints
+        looped &= not (node.merges_unevenly(stage) or body.has_hints)
         predicated = node.is_predicated(stage) and not _is_decided(node, stage, loops)
         if predicated and (facts := conditions.evening(self._program, node, stage)) is not None:
             body.facts.update(facts)
