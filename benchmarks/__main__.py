@@ -14,13 +14,13 @@ from autoschedule.cli.parser import Parser, positive, run_command
 from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
 from autoschedule.runtime.drivers import find_backend
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.timing import QUICK, THOROUGH
-from benchmarks import columns, manifest
-from benchmarks.report import report
-from benchmarks.results import to_json
-from benchmarks.run import run
-from benchmarks.summary import summarise
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import QUICK, THOROUGH
+from benchmarks.compare import columns, manifest
+from benchmarks.compare.report import report
+from benchmarks.compare.results import to_json
+from benchmarks.compare.run import run
+from benchmarks.compare.summary import summarise
 from pipelines import SUITE
 
 _ROOT = Path(__file__).parent.parent
@@ -72,10 +72,10 @@ def _both(arguments: argparse.Namespace) -> int:
 
 
 def _build(arguments: argparse.Namespace, chosen: list[str]) -> None:
-    from autoschedule.runtime.builder import Builder
-    from benchmarks.build import build
+    from autoschedule.runtime.build.builder import Builder
+    from benchmarks.compare.build import build
+    from benchmarks.compare.subjects import from_generators, from_pattern, from_suite
     from benchmarks.patterns import HELD_OUT, PATTERNS
-    from benchmarks.subjects import from_generators, from_pattern, from_suite
 
     listed = from_generators(arguments.generators) if arguments.generators else []
     usual = [*(HELD_OUT if arguments.unseen else SUITE), *(subject.name for subject in listed)]
@@ -138,7 +138,7 @@ def _run(arguments: argparse.Namespace, chosen: list[str]) -> int:
     write_atomically(output / "results.md", text)
     print(text, end="", flush=True)
     if importlib.util.find_spec("matplotlib"):
-        from benchmarks.plot import plot
+        from benchmarks.compare.plot import plot
 
         plot(results, str(backend), output / "results.png")
     else:

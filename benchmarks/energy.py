@@ -12,12 +12,12 @@ import halide as hl
 
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.jobs import Dumped, Job, Ours, Reference
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.table import table
-from autoschedule.runtime.targets import api_of
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.jobs import Dumped, Job, Ours, Reference
+from autoschedule.runtime.build.targets import api_of
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.table import table
 from autoschedule.tuning.energy import open_counter
 from autoschedule.tuning.job import local_machine
 from autoschedule.tuning.timer import Timer

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from autoschedule.runtime.dataset import Dataset, from_arrays
+from autoschedule.runtime.run.dataset import Dataset, from_arrays
 from pipelines import SUITE
 
 

@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import halide as hl
 import numpy as np
 
-from autoschedule.runtime import abi
-from autoschedule.runtime.link import link
-from autoschedule.runtime.targets import api_of
+from autoschedule.runtime.build.link import link
+from autoschedule.runtime.build.targets import api_of
+from autoschedule.runtime.run import abi
 from fuzz.launches import Launch, native_output_to
 from fuzz.program import Placed, dtype_of, wrap
 

@@ -1,4 +1,4 @@
-"""What this machine can run, as fixtures and the `gpu` marker."""
+"""Fixtures for what this machine can run and for the build cache, and the `gpu` marker."""
 
 import ctypes
 import functools
@@ -6,6 +6,11 @@ import shutil
 
 import halide as hl
 import pytest
+
+from autoschedule.runtime.build.builder import Builder
+
+# These folders' tests inspect or damage the build cache, so they must not use the user's.
+_PRIVATE_CACHE = ("arrays", "benchmarks", "cli", "database", "runtime", "tuning")
 
 
 def pytest_addoption(parser):
@@ -53,3 +58,27 @@ def oclgrind(request):
 def target(request):
     """Each back end that can run here, in turn."""
     return "host-cuda" if request.param == "cuda" else request.getfixturevalue("opencl")
+
+
+@pytest.fixture(scope="session")
+def cache_home(tmp_path_factory):
+    """One cache serves the whole run, since Halide's runtime is slow to build."""
+    return tmp_path_factory.mktemp("cache") / "with a space"
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(request, cache_home, monkeypatch):
+    monkeypatch.delenv("AUTOSCHEDULE_DATABASE", raising=False)
+    if request.path.parent.name in _PRIVATE_CACHE:
+        monkeypatch.setenv("XDG_CACHE_HOME", str(cache_home))
+
+
+@pytest.fixture(scope="session")
+def cache(cache_home):
+    return cache_home / "autoschedule" / "builds"
+
+
+@pytest.fixture(scope="session")
+def builder(cache):
+    with Builder(cache, workers=1) as builder:
+        yield builder

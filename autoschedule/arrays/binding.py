@@ -11,8 +11,8 @@ from autoschedule.arrays.entry import Entry
 from autoschedule.arrays.geometry import Placement
 from autoschedule.arrays.libraries import ArrayLibrary, Form
 from autoschedule.arrays.signature import Signature
-from autoschedule.runtime import abi
-from autoschedule.runtime.buffers import describe
+from autoschedule.runtime.run import abi
+from autoschedule.runtime.run.buffers import describe
 
 
 class Binding:

@@ -17,10 +17,10 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump, restore
 from autoschedule.ir.graph import Graph
 from autoschedule.model.gathers import read_by_the_host
-from autoschedule.runtime import abi
-from autoschedule.runtime.cache import default_folder, digest
-from autoschedule.runtime.link import link
-from autoschedule.runtime.targets import api_of, for_library, for_runtime
+from autoschedule.runtime.build.cache import default_folder, digest
+from autoschedule.runtime.build.link import link
+from autoschedule.runtime.build.targets import api_of, for_library, for_runtime
+from autoschedule.runtime.run import abi
 from autoschedule.runtime.workers import TaskError, Worker
 
 

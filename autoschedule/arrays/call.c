@@ -10,7 +10,7 @@
 #include "HalideRuntime.h"
 
 #if CUDA
-#include "../runtime/pool.c"
+#include "../runtime/build/pool.c"
 #endif
 
 #define BUFFERS (INPUTS + OUTPUTS)

@@ -27,10 +27,10 @@ from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import rewrites_of
 from autoschedule.report.origin import Origin
 from autoschedule.rewrite.steps import graph_after
-from autoschedule.runtime.cache import digest, scheduler_digest
+from autoschedule.runtime.build.cache import digest, scheduler_digest
+from autoschedule.runtime.build.targets import api_of
 from autoschedule.runtime.drivers import load_driver
-from autoschedule.runtime.layout import Layout
-from autoschedule.runtime.targets import api_of
+from autoschedule.runtime.run.layout import Layout
 
 
 class Compiler:

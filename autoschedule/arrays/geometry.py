@@ -12,7 +12,7 @@ from autoschedule.frontend.sizes import FIELDS, dense_stride
 from autoschedule.ir.expr import Symbol, postorder
 from autoschedule.ir.graph import Graph
 from autoschedule.model.in_place import overwritable_inputs
-from autoschedule.runtime.layout import Axis, Layout, type_name
+from autoschedule.runtime.run.layout import Axis, Layout, type_name
 
 _INT32_LIMIT = 2**31
 

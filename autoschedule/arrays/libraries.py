@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autoschedule.arrays.protocols import Export, unreachable
-from autoschedule.runtime.layout import Layout, type_name
+from autoschedule.runtime.run.layout import Layout, type_name
 
 
 class Form(NamedTuple):

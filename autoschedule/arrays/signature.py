@@ -17,7 +17,7 @@ from autoschedule.frontend.labels import without_counter
 from autoschedule.frontend.serialized import TYPE_CODES, serialize
 from autoschedule.frontend.settings import gather_settings
 from autoschedule.ir.expr import Type
-from autoschedule.runtime.layout import type_name
+from autoschedule.runtime.run.layout import type_name
 
 Shape: TypeAlias = tuple[int, ...]
 

@@ -19,17 +19,17 @@ from autoschedule.cli.source import source_of
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
 from autoschedule.plugin.build import plugin_path
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.comparison import Cell, compare
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.jobs import HAND, Generator, Job, Reference, Source
+from autoschedule.runtime.build.peers import PEERS, Contender, Setting, contenders
+from autoschedule.runtime.build.targets import api_of
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.check.comparison import Cell, compare
+from autoschedule.runtime.check.preparation import case_recipe
 from autoschedule.runtime.drivers import Backend, find_backend
-from autoschedule.runtime.jobs import HAND, Generator, Job, Reference, Source
-from autoschedule.runtime.peers import PEERS, Contender, Setting, contenders
-from autoschedule.runtime.preparation import case_recipe
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.table import table
-from autoschedule.runtime.targets import api_of
-from autoschedule.runtime.timing import THOROUGH
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import THOROUGH
+from autoschedule.table import table
 
 _OURS = "autoschedule"
 

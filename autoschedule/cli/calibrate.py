@@ -12,8 +12,8 @@ from autoschedule.codegen.stamp import stamped
 from autoschedule.devices.files import device_to_toml
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
-from autoschedule.runtime.calibration import measure_rates
 from autoschedule.runtime.drivers import cuda_ordinal
+from autoschedule.runtime.run.calibration import measure_rates
 
 
 def register(subparsers: Any) -> None:

@@ -12,9 +12,9 @@ from autoschedule.cli.options import add_data_flags, add_pipeline_flags, case_of
 from autoschedule.cli.source import source_of
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
-from autoschedule.runtime.check import Checker
+from autoschedule.runtime.build.targets import api_of
+from autoschedule.runtime.check.checker import Checker
 from autoschedule.runtime.drivers import find_backend
-from autoschedule.runtime.targets import api_of
 
 
 def register(subparsers: Any) -> None:

@@ -14,7 +14,7 @@ from autoschedule.database.lookup import read_database
 from autoschedule.database.sheet import columns, read_csv, read_unedited, to_csv
 from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
-from autoschedule.runtime.table import table
+from autoschedule.table import table
 
 
 def register(subparsers: Any) -> None:

@@ -15,8 +15,8 @@ import halide as hl
 
 from autoschedule.errors import ScheduleError
 from autoschedule.native import cxx_compiler
+from autoschedule.runtime.build.link import compiler_for
 from autoschedule.runtime.drivers import find_backend, load_driver
-from autoschedule.runtime.link import compiler_for
 from autoschedule.tuning.energy import open_counter
 
 _HALIDE = "21"

@@ -18,14 +18,14 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
 from autoschedule.report.origin import Measured
 from autoschedule.report.page import page
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.case import Case
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.jobs import Dumped, Job, Reference, Scripted
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.check.preparation import case_recipe
 from autoschedule.runtime.drivers import Backend
-from autoschedule.runtime.jobs import Dumped, Job, Reference, Scripted
-from autoschedule.runtime.kernel_times import in_order
-from autoschedule.runtime.preparation import case_recipe
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.timing import THOROUGH
+from autoschedule.runtime.run.kernel_times import in_order
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import THOROUGH
 
 
 def register(subparsers: Any) -> None:

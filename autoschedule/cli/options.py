@@ -9,9 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.jobs import Ours
-from autoschedule.runtime.layout import Bounds
+from autoschedule.runtime.build.jobs import Ours
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.run.layout import Bounds
 
 
 def add_pipeline_flags(

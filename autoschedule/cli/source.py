@@ -11,10 +11,10 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump, parameters
 from autoschedule.frontend.read import read
 from autoschedule.frontend.settings import Setting, gather_settings
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.inputs import read_input
-from autoschedule.runtime.jobs import Dumped
-from autoschedule.runtime.layout import FLOAT32
+from autoschedule.runtime.build.jobs import Dumped
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.check.inputs import read_input
+from autoschedule.runtime.run.layout import FLOAT32
 
 
 def source_of(pipeline: hl.Pipeline, case: Case) -> Dumped:

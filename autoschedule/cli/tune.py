@@ -29,8 +29,8 @@ from autoschedule.frontend.targets import resolve
 from autoschedule.model.options import Options
 from autoschedule.plugin.build import plugin_path
 from autoschedule.plugin.capture import capture
-from autoschedule.runtime.jobs import Generator
-from autoschedule.runtime.targets import api_of, portable
+from autoschedule.runtime.build.jobs import Generator
+from autoschedule.runtime.build.targets import api_of, portable
 from autoschedule.tuning.extra import require_extra
 from autoschedule.tuning.goal import UNITS, Goal
 from autoschedule.tuning.job import STRATEGY_NAMES, TRIALS, Job, Request, local_machine

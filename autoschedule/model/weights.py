@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """As benchmarks/fit.py finds them from Plans that were timed on an H100."""
+    """As benchmarks/costmodel/fit.py finds them from Plans that were timed on an H100."""
 
     # Issue slots
     arithmetic: float = 0.841

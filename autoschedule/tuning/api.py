@@ -21,8 +21,8 @@ from autoschedule.frontend.labels import without_counter
 from autoschedule.frontend.read import as_pipeline, read_quietly
 from autoschedule.model.options import Options
 from autoschedule.recording import make_record
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.jobs import Dumped
+from autoschedule.runtime.build.jobs import Dumped
+from autoschedule.runtime.check.case import Case
 from autoschedule.tuning.extra import require_extra
 from autoschedule.tuning.goal import Goal
 from autoschedule.tuning.job import TRIALS, Job, Request, local_machine

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.jobs import Build
-from autoschedule.runtime.runner import Runner
+from autoschedule.runtime.build.jobs import Build
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.run.runner import Runner
 from autoschedule.tuning.batch import RESULTS, load_manifest, save
 from autoschedule.tuning.energy import open_counter
 from autoschedule.tuning.reading import Finals

@@ -6,9 +6,10 @@ import contextlib
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from autoschedule.ir.script import Script
-from autoschedule.runtime import jobs, trial
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.runner import WARMING
+from autoschedule.runtime.build import jobs
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.run import trial
+from autoschedule.runtime.run.runner import WARMING
 from autoschedule.runtime.workers import Pool, TaskError
 from autoschedule.tuning.job import Job
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from autoschedule.runtime.kernel_times import in_order
+from autoschedule.runtime.run.kernel_times import in_order
 from autoschedule.tuning.candidate import Candidate, Part
 from autoschedule.tuning.goal import Goal, figures_of
 from autoschedule.tuning.reading import Reading

@@ -15,10 +15,10 @@ from autoschedule.devices.local import local_device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
 from autoschedule.model.options import Options
-from autoschedule.runtime.case import Case
+from autoschedule.runtime.build.jobs import Dumped, Generator
+from autoschedule.runtime.build.targets import api_of
+from autoschedule.runtime.check.case import Case
 from autoschedule.runtime.drivers import PROBE_SECONDS, find_backend
-from autoschedule.runtime.jobs import Dumped, Generator
-from autoschedule.runtime.targets import api_of
 from autoschedule.runtime.workers import TaskError, Worker
 from autoschedule.tuning.goal import Goal
 from autoschedule.tuning.rules import Rules

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from autoschedule.runtime.jobs import Build
-from autoschedule.runtime.runner import Runner
+from autoschedule.runtime.build.jobs import Build
+from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.workers import cores
 from autoschedule.tuning.candidate import Candidate
 from autoschedule.tuning.compiler import Compiler

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from autoschedule.devices import installed
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
+from autoschedule.runtime.build.targets import api_of
 from autoschedule.runtime.drivers import find_backend
-from autoschedule.runtime.targets import api_of
 from autoschedule.runtime.workers import cores
 
 T = TypeVar("T")

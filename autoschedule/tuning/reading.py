@@ -6,7 +6,7 @@ import statistics
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from autoschedule.runtime.timing import Launch
+from autoschedule.runtime.run.timing import Launch
 
 
 @dataclass(frozen=True)

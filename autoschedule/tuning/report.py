@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Sequence
 
-from autoschedule.runtime.table import table
+from autoschedule.table import table
 from autoschedule.tuning.goal import UNITS
 from autoschedule.tuning.study import Outcome
 

@@ -26,7 +26,7 @@ from autoschedule.ir.script import Script
 from autoschedule.model.plan_text import to_json
 from autoschedule.recording import make_record
 from autoschedule.rewriting import best_solution, script_of
-from autoschedule.runtime.cache import file_digest
+from autoschedule.runtime.build.cache import file_digest
 from autoschedule.tuning import log
 from autoschedule.tuning.candidate import Candidate
 from autoschedule.tuning.goal import UNITS, figures_of

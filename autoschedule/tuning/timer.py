@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.dataset import Dataset
+from autoschedule.runtime.build.jobs import Build
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.check.preparation import case_recipe
 from autoschedule.runtime.drivers import find_backend
-from autoschedule.runtime.jobs import Build
-from autoschedule.runtime.preparation import case_recipe
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.timing import CHECK_ONLY, QUICK, Effort
+from autoschedule.runtime.run.dataset import Dataset
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import CHECK_ONLY, QUICK, Effort
 from autoschedule.tuning.energy import WINDOW_SECONDS, Counter, mean_watts, metered
 from autoschedule.tuning.reading import Finals, Reading
 from autoschedule.tuning.turns import turn

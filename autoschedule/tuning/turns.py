@@ -7,7 +7,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 
-from autoschedule.runtime.cache import default_folder
+from autoschedule.runtime.build.cache import default_folder
 from autoschedule.runtime.drivers import Backend
 
 

@@ -6,6 +6,8 @@ import halide as hl
 
 x, y, z, c, n = hl.vars("x y z c n")
 BYTE = hl.UInt(8)
+SIZE = (1920, 1080)
+LARGE = (3840, 2160)
 
 
 def input_of(name: str, *extents: int, kind: hl.Type | None = None) -> hl.ImageParam:

@@ -4,8 +4,20 @@ from __future__ import annotations
 
 import halide as hl
 
-from benchmarks.patterns.images import LARGE, SIZE
-from benchmarks.patterns.parts import BYTE, c, func_of, input_of, n, output_of, over, x, y, z
+from benchmarks.patterns.parts import (
+    BYTE,
+    LARGE,
+    SIZE,
+    c,
+    func_of,
+    input_of,
+    n,
+    output_of,
+    over,
+    x,
+    y,
+    z,
+)
 
 _edged = hl.BoundaryConditions.repeat_edge
 

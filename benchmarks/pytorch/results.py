@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from autoschedule.files import write_atomically
-from autoschedule.runtime.table import table
+from autoschedule.table import table
 from benchmarks.pytorch.sides import OURS
 
 _Side = Mapping[str, Any]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import autoschedule
-from autoschedule.runtime.timing import QUICK, sets_to_rotate, time_batches
+from autoschedule.runtime.run.timing import QUICK, sets_to_rotate, time_batches
 from benchmarks.pytorch.device_time import Times, device_times
 from benchmarks.pytorch.halide_jobs import JOBS, Job
 

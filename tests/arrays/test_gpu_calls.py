@@ -7,7 +7,11 @@ from types import SimpleNamespace
 import halide as hl
 import numpy as np
 import pytest
-from array_specimens import (
+from numpy.testing import assert_allclose
+
+import autoschedule
+from pipelines import matmul_dynamic
+from tests.support.array_specimens import (
     INTERMEDIATES,
     compiled,
     many_stages,
@@ -19,10 +23,6 @@ from array_specimens import (
     smoothed,
     vector_copy,
 )
-from numpy.testing import assert_allclose
-
-import autoschedule
-from pipelines import matmul_dynamic
 
 pytestmark = pytest.mark.gpu
 

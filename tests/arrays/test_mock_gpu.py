@@ -21,7 +21,10 @@ def test_what_reaches_the_driver(scenarios, tmp_path):
         (tmp_path / alias).symlink_to(name)
     chosen = ("CUDA_VISIBLE_DEVICES", "HL_GPU_DEVICE")
     environment = {key: value for key, value in os.environ.items() if key not in chosen}
-    for variable, first in (("LD_LIBRARY_PATH", [tmp_path]), ("PYTHONPATH", [HERE, MOCKS])):
+    for variable, first in (
+        ("LD_LIBRARY_PATH", [tmp_path]),
+        ("PYTHONPATH", [HERE.parents[1], MOCKS]),
+    ):
         paths = [*map(str, first), os.getenv(variable)]
         environment[variable] = os.pathsep.join(filter(None, paths))
     # Without conftest.py, so that the builds go to this process's cache.

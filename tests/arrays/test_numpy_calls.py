@@ -8,11 +8,22 @@ from pathlib import Path
 import halide as hl
 import numpy as np
 import pytest
-from array_specimens import TABLE, c, compiled, random, shared_out, shares, smooth, smoothed, x, y
 from numpy.testing import assert_allclose
 
 import autoschedule
 from autoschedule.arrays import compiler
+from tests.support.array_specimens import (
+    TABLE,
+    c,
+    compiled,
+    random,
+    shared_out,
+    shares,
+    smooth,
+    smoothed,
+    x,
+    y,
+)
 
 IMAGE = random(5, 37)
 
@@ -167,12 +178,12 @@ def test_the_cache_ignores_halides_counters_but_not_embedded_data(opencl, builds
 
 def test_a_second_process_neither_schedules_nor_compiles(f, opencl):
     script = f"""
-from array_specimens import *
+from tests.support.array_specimens import *
 from autoschedule.arrays import compiler
 compiler.schedule = compiler.build = None
 assert np.allclose(compiled(smooth, {opencl!r})(random(3, 9)), smoothed(random(3, 9)))
 """
-    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, check=True)
+    subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], check=True)
 
 
 def test_a_damaged_library_is_built_again(opencl, cache_home, builds):

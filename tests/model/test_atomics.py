@@ -10,9 +10,9 @@ import pytest
 from autoschedule.model.options import Options
 from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
-from benchmarks.plans import pipeline_named
-from tests.model.ptx import H100, kernels_of
-from tests.oracle import estimated, image_param
+from benchmarks.costmodel.plans import pipeline_named
+from tests.support.oracle import estimated, image_param
+from tests.support.ptx import H100, kernels_of
 
 
 def scheduled(graph):

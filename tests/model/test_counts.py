@@ -4,37 +4,10 @@ import halide as hl
 import pytest
 
 from autoschedule.frontend.read import as_pipeline, read
-from autoschedule.model.demand import demand_of
-from autoschedule.model.options import Options
-from autoschedule.model.plan import Place, Plan, Tile
-from autoschedule.scheduler import realize_plan
+from autoschedule.model.plan import Place, Tile
 from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y
-from tests.model.ptx import H100, kernels_of, keys_of
-
-WARP = Tile.plain(2)._replace(threads=(32, 1))
-ROW = {("out", 0): WARP}
-
-
-def chooser(places, tiles):
-    """Funcs go by name, and are inlined unless they are placed."""
-
-    def choose(graph):
-        keys = keys_of(graph)
-        plan = Plan(
-            places=tuple((keys[name], place) for name, place in places.items()),
-            tiles=tuple(((keys[name], stage), tile) for (name, stage), tile in tiles.items()),
-        )
-        return realize_plan(graph, H100, Options(), plan)
-
-    return choose
-
-
-def last_demand(solution):
-    return demand_of(solution.choices.program, solution.kernels[-1], H100)
-
-
-def demand(output, places, tiles):
-    return last_demand(chooser(places, tiles)(read(as_pipeline(output), device=H100)))
+from tests.support.placed import ROW, WARP, chooser, demand, far_waits, last_demand
+from tests.support.ptx import H100, kernels_of
 
 
 def counted(output, places, tiles, instruction, path):
@@ -170,11 +143,6 @@ def test_offsets_at_an_unknown_stride_are_kept_for_a_threads_next_piece(known, r
     tiles = {("total", 1): Tile.plain(3)._replace(unroll=(1, 1, 16))}
     tiles["out", 0] = WARP._replace(serial=(rounds, 1))
     assert demand(output, {}, tiles).pressures[0].offsets == expected
-
-
-def far_waits(found):
-    counts = found.counts
-    return counts.near_waits + counts.l2_waits + counts.dram_waits
 
 
 @pytest.mark.parametrize(("known", "expected"), [(True, 1), (False, 4)])

@@ -14,10 +14,10 @@ from autoschedule.model.options import Options
 from autoschedule.model.plan import Cut, Place, Plan, Tile
 from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
-from benchmarks.plans import pipeline_named
+from benchmarks.costmodel.plans import pipeline_named
 from pipelines import blur, dot, harris
-from tests.model.ptx import H100, kernels_of, keys_of
-from tests.oracle import estimated, image_param
+from tests.support.oracle import estimated, image_param
+from tests.support.ptx import H100, kernels_of, keys_of
 
 
 @pytest.mark.parametrize(("registers", "loads"), [(False, 36), (True, 18)])

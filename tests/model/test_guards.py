@@ -8,9 +8,9 @@ from autoschedule.frontend.targets import resolve
 from autoschedule.model.plan import Place, Tile
 from benchmarks.patterns.parts import func_of, input_of, output_of, x, y
 from fuzz.program import Placed, Program
-from tests.model.ptx import H100, kernels_of
-from tests.model.test_counts import chooser
-from tests.oracle import assert_close, floats, on_cpu
+from tests.support.oracle import assert_close, floats, on_cpu
+from tests.support.placed import chooser
+from tests.support.ptx import H100, kernels_of, longest_run_of_loads
 
 ROOT = Tile.plain(2)._replace(threads=(32, 4), unroll=(1, 4))
 ALIGNED = ROOT._replace(aligned=(True, False))
@@ -29,10 +29,6 @@ def stencil(step=1, *, bounded=False, size=128):
 def shared(root, unroll=(1, 1)):
     tiles = {("out", 0): root, ("root", 0): Tile.plain(2)._replace(unroll=unroll)}
     return chooser({"root": Place.BLOCK}, tiles)
-
-
-def longest_run_of_loads(code):
-    return max(part.count("ld.global") for kernel in code for part in kernel.split(" bra"))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from autoschedule.search.sampling import random_plan
 from benchmarks.patterns import PATTERNS
 from benchmarks.patterns.parts import func_of, input_of, output_of, x
 from pipelines import SUITE
-from tests.model.test_counts import chooser
+from tests.support.placed import chooser
 
 TARGET, H100 = resolve("cuda", "h100")
 _BLOCK_LOOP = re.compile(r"gpu_block<CUDA> \(\S+block_id_x")

@@ -8,7 +8,7 @@ from autoschedule.model.analysis import Analysis
 from autoschedule.model.options import Options
 from autoschedule.search import tiling
 from autoschedule.search.planner import search
-from benchmarks.plans import pipeline_named
+from benchmarks.costmodel.plans import pipeline_named
 
 
 @pytest.mark.parametrize("name", ["transpose", "harris", "matmul", "attention"])

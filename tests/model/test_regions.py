@@ -17,10 +17,10 @@ from autoschedule.search.greedy import Greedy
 from autoschedule.search.moves import Move, starting_places
 from autoschedule.search.regions import plain_starts, region_moves
 from autoschedule.search.tiling import Tiler
+from benchmarks.costmodel.plans import pipeline_named
 from benchmarks.patterns.parts import func_of, input_of, output_of, x, y
-from benchmarks.plans import pipeline_named
-from tests.model.ptx import H100
-from tests.oracle import Checked, integers
+from tests.support.oracle import Checked, integers
+from tests.support.ptx import H100
 
 
 def solved(output):

@@ -12,7 +12,7 @@ from autoschedule.model.plan import Place
 from autoschedule.model.program import Program
 from autoschedule.search.greedy import Greedy
 from autoschedule.search.moves import moves
-from tests.oracle import estimated, image_param
+from tests.support.oracle import estimated, image_param
 
 H100 = resolve("cuda", "h100")[1]
 CRAMPED = replace(H100, max_shared_bytes=16)  # or shared memory would be another way out

@@ -12,9 +12,9 @@ from autoschedule.model.groups import group_of
 from autoschedule.model.options import Options
 from autoschedule.scheduler import no_collections, solve
 from autoschedule.search.seeds import seeds
+from benchmarks.costmodel.plans import pipeline_named
 from benchmarks.patterns.parts import func_of, input_of, output_of, over, x, y, z
-from benchmarks.plans import pipeline_named
-from tests.model.ptx import H100
+from tests.support.ptx import H100
 
 
 def solved(output):

@@ -7,9 +7,9 @@ import halide as hl
 import pytest
 
 import autoschedule
+from benchmarks.costmodel.plans import pipeline_named
 from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y
-from benchmarks.plans import pipeline_named
-from tests.oracle import Checked, floats, integers
+from tests.support.oracle import Checked, floats, integers
 
 
 def predicted(output, target="cuda"):

@@ -16,8 +16,8 @@ from autoschedule.model.plan import Place, Plan, Tile
 from autoschedule.model.points import Shape
 from autoschedule.scheduler import realize_plan
 from fuzz.program import Placed, Program, dtype_of
-from tests.model.test_cuda_code import kernels_of
-from tests.oracle import assert_close, estimated, image_param, integers, on_cpu
+from tests.support.oracle import assert_close, estimated, image_param, integers, on_cpu
+from tests.support.ptx import kernels_of
 
 H100 = resolve("cuda", "h100")[1]
 FLOAT, BYTE, SHORT = hl.Float(32), hl.UInt(8), hl.UInt(16)

@@ -11,10 +11,9 @@ from autoschedule.model.plan import Cut, Place, Plan, Tile
 from autoschedule.scheduler import realize_plan
 from benchmarks.patterns.parts import func_of, input_of, output_of, x, y
 from fuzz.program import Placed, Program
-from tests.model.ptx import H100, kernels_of, keys_of
-from tests.model.test_counts import ROW, WARP, demand, far_waits, last_demand
-from tests.model.test_guards import longest_run_of_loads
-from tests.oracle import assert_close, floats, on_cpu
+from tests.support.oracle import assert_close, floats, on_cpu
+from tests.support.placed import ROW, WARP, demand, far_waits, last_demand
+from tests.support.ptx import H100, kernels_of, keys_of, longest_run_of_loads
 
 LANES = 64
 

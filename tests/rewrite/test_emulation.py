@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from fuzz.program import Placed
-from tests.oracle import Checked, estimated, floats, image_param, on_cpu
-from tests.rewrite.rewritten import for_cuda, kinds, rewritten_on_cpu
+from tests.support.oracle import Checked, estimated, floats, image_param, on_cpu
+from tests.support.rewritable import BFLOAT, in_bfloat
+from tests.support.rewritten import for_cuda, kinds, rewritten_on_cpu
 
 x, y = hl.Var("x"), hl.Var("y")
-BFLOAT = hl.BFloat(16)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int32, np.ulonglong])
@@ -40,19 +40,6 @@ def test_a_count_is_still_an_index_and_the_inverse_of_a_bool_is_right(target):
 
     words = np.arange(500, dtype=np.uint32)
     Checked(build, target).check((500,), words=words, table=floats(33))
-
-
-def in_bfloat():
-    """NumPy has no such type, so it is made and read as bits."""
-    image, (coarse, top, out) = image_param("image", 1024, 1024), hl.funcs("coarse top out")
-    r, half = hl.RDom([(0, image.width())]), hl.cast(BFLOAT, 0.5)
-    coarse[x, y] = hl.cast(BFLOAT, image[x, y]) - half
-    top[y] = hl.maximum(hl.abs(coarse[r.x, y]))
-    scaled = coarse[x, y] * coarse[x, y] + top[y]
-    chosen = hl.select(coarse[x, y] > half * half, scaled, hl.min(coarse[x, y], -top[y] * half))
-    out[x, y] = hl.reinterpret(hl.UInt(16), chosen)
-    coarse.compute_root()
-    return estimated(out, 1024, 1024)
 
 
 @pytest.mark.parametrize("target", ["cuda", "metal"])

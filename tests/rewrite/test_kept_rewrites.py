@@ -14,14 +14,10 @@ from autoschedule.frontend.read import read_quietly
 from autoschedule.plugin.build import plugin_path
 from autoschedule.rewrite.steps import FOLDER
 from fuzz.program import Placed, Program
-from tests.kept import apply_module, compile_headers
-from tests.oracle import as_pipeline, assert_close, estimated, floats, image_param, on_cpu
-from tests.rewrite import test_emulation as emulation
-from tests.rewrite import test_reductions as reductions
-from tests.rewrite import test_scans as scans
-from tests.rewrite import test_scatter_rewrites as scatters
-from tests.rewrite import test_siblings as siblings
-from tests.rewrite.rewritten import for_cuda, kinds
+from tests.support import rewritable
+from tests.support.kept import apply_module, compile_headers
+from tests.support.oracle import as_pipeline, assert_close, estimated, floats, image_param, on_cpu
+from tests.support.rewritten import for_cuda, kinds
 
 pytestmark = [
     pytest.mark.xdist_group("rewritten headers"),
@@ -46,21 +42,21 @@ def ones():
 
 
 BUILDERS = {
-    "bands": scatters.nearest,
-    "bfloat": emulation.in_bfloat,
+    "bands": rewritable.nearest,
+    "bfloat": rewritable.in_bfloat,
     "bit_counts": ones,
-    "digits": lambda: scatters.nearest(2048),
-    "domain": reductions.pairs,
-    "folds": reductions.SPELLINGS["polynomial hash"],
-    "inverse_roots": siblings.attraction,
-    "keys": scatters.embedding,
-    "lanes": reductions.SPELLINGS["tuple"],
-    "ranges": scans.padded,
+    "digits": lambda: rewritable.nearest(2048),
+    "domain": rewritable.pairs,
+    "folds": rewritable.SPELLINGS["polynomial hash"],
+    "inverse_roots": rewritable.attraction,
+    "keys": rewritable.embedding,
+    "lanes": rewritable.SPELLINGS["tuple"],
+    "ranges": rewritable.padded,
     "runs": smoothing,
-    "siblings": siblings.moments,
-    "tables": scatters.sums_and_counts,
-    "terms": reductions.SPELLINGS["subtraction"],
-    "winners": scatters.painted,
+    "siblings": rewritable.moments,
+    "tables": rewritable.sums_and_counts,
+    "terms": rewritable.SPELLINGS["subtraction"],
+    "winners": rewritable.painted,
 }
 
 
@@ -159,7 +155,7 @@ def test_a_function_on_arrays_is_rewritten(opencl):
 
 
 def test_a_tuned_result_keeps_its_rewrites(opencl, tmp_path):
-    build, options = reductions.SPELLINGS["xor"], {"target": opencl, "database": tmp_path}
+    build, options = rewritable.SPELLINGS["xor"], {"target": opencl, "database": tmp_path}
     tuned = autoschedule.tune(build(), estimates={"data": [(0, 50_000)]}, trials=2, **options)
     assert kinds(tuned) == {"lanes"}
     pipeline = as_pipeline(build())

@@ -4,60 +4,15 @@ import halide as hl
 import numpy as np
 import pytest
 
-from tests.oracle import Checked, estimated, floats, image_param, integers
-from tests.rewrite.rewritten import for_cuda, kinds, predicted_us
+from tests.support.oracle import Checked, estimated, floats, image_param, integers
+from tests.support.rewritable import (
+    SPELLINGS,
+    folded,
+    pairs,
+)
+from tests.support.rewritten import for_cuda, kinds, predicted_us
 
 x, y = hl.Var("x"), hl.Var("y")
-LONG, WHOLE = 1 << 22, hl.Int(32)
-
-
-def folded(step, start, type_=WHOLE, where=None):
-    def build():
-        data, out = image_param("data", LONG, type_=type_), hl.Func("out")
-        r = hl.RDom([(0, data.width())])
-        if where:
-            r.where(where(data[r.x]))
-        out[()] = start
-        running = (
-            out[()] if not isinstance(start, tuple) else [out[()][i] for i in range(len(start))]
-        )
-        out[()] = step(running, data[r.x], r.x)
-        return out
-
-    return build
-
-
-def first_largest(best, value, at):
-    return hl.max(best[0], value), hl.select(best[0] < value, at, best[1])
-
-
-def last_smallest(best, value, at):
-    keeps = best[1] < value
-    return hl.select(keeps, best[0], at), hl.select(keeps, best[1], value)
-
-
-def both_extremes(best, value, at):
-    above, below = value > best[0], value < best[2]
-    taken = (above, value), (above, at), (below, value), (below, 3 * at)
-    return (*(hl.select(*taken[i], best[i]) for i in range(4)), best[4] - value, best[5] ^ value)
-
-
-SPELLINGS = {
-    "subtraction": folded(lambda f, v, at: f - v, 7),
-    "negated term": folded(lambda f, v, at: f + -v, 7),
-    "nested differences": folded(lambda f, v, at: at % 3 - (v - f), 7),
-    "conditional count": folded(lambda f, v, at: hl.select(v > 4, f + 1, f), 0),
-    "maximum by select": folded(lambda f, v, at: hl.select(f > v, f, v), -1),
-    "xor": folded(lambda f, v, at: f ^ (v * at), 5),
-    "or": folded(lambda f, v, at: (v << at % 20) | f, 0),
-    "and": folded(lambda f, v, at: f & ~(v << at % 20), -1),
-    "xor where": folded(lambda f, v, at: f ^ (v + at), 5, where=lambda v: v > 2),
-    "argmax": folded(first_largest, (3, -7)),
-    "argmax where": folded(first_largest, (-1, -7), where=lambda v: v % 2 == 0),
-    "last argmin": folded(last_smallest, (-7, 100)),
-    "polynomial hash": folded(lambda f, v, at: f * 31 + hl.u32(v), hl.u32(5)),
-    "tuple": folded(both_extremes, (-1, 0, 100, 0, 0, 0)),
-}
 
 
 @pytest.mark.parametrize("name", SPELLINGS)
@@ -81,15 +36,6 @@ def test_an_inline_argmax_of_an_image_takes_the_first_of_its_ties(target):
     for shape in ((1, 1), (700, 1301), (3, 5000)):
         checked.check((1,), (1,), (1,), image=integers(5000, *shape).astype(np.float32) // 10)
     checked.check((1,), (1,), (1,), image=np.full((9, 9), -np.inf, np.float32))
-
-
-def pairs():
-    left, right = (image_param(name, 4096, type_=hl.Int(32)) for name in ("left", "right"))
-    r, out = hl.RDom([(0, right.width()), (0, right.width())]), hl.Func("out")
-    r.where(r.x < r.y)
-    out[()] = 0
-    out[()] += left[r.x] * right[r.y]
-    return out
 
 
 def test_a_sum_over_pairs_is_parallel_and_asks_no_more_of_its_inputs(target):

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from fuzz.program import wrap
-from tests.oracle import Checked, estimated, floats, image_param, integers
-from tests.rewrite.rewritten import for_cuda, kinds, predicted_us
+from tests.support.oracle import Checked, estimated, floats, image_param, integers
+from tests.support.rewritable import LONG, WHOLE, padded
+from tests.support.rewritten import for_cuda, kinds, predicted_us
 
 x, y = hl.Var("x"), hl.Var("y")
-LONG, WHOLE = 1 << 22, hl.Int(32)
 
 
 def line(step, *, lag=1, backwards=False, type_=WHOLE, is_output=True):
@@ -84,14 +84,6 @@ def test_lines_that_an_rvar_picks_and_tuples(target):
     checked = Checked(build, target)
     assert kinds(checked.schedule) == {"runs"}
     checked.check((4, 5003), rows=integers(10, 4, 5000))
-
-
-def padded():
-    data, scan = image_param("data", LONG, type_=WHOLE), hl.Func("scan")
-    r = hl.RDom([(2, hl.max(data.width() - 2, 0)), (5, 1)])
-    scan[x] = 2 * data[x]
-    scan[r.x] = data[r.x] % r.y + scan[r.x - 1] - scan[r.x - 2]
-    return estimated(scan, LONG)
 
 
 def test_a_unit_rvar_and_a_floor_of_zero_hide_no_scan(target):

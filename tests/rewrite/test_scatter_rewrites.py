@@ -5,23 +5,20 @@ import numpy as np
 import pytest
 
 from fuzz.program import Placed
-from tests.oracle import Checked, assert_close, estimated, floats, image_param, integers, on_cpu
-from tests.rewrite.rewritten import for_cuda, kinds, predicted_us, rewritten_on_cpu
+from tests.support.oracle import (
+    Checked,
+    assert_close,
+    estimated,
+    floats,
+    image_param,
+    integers,
+    on_cpu,
+)
+from tests.support.rewritable import embedding, nearest, painted, sums_and_counts
+from tests.support.rewritten import for_cuda, kinds, predicted_us, rewritten_on_cpu
 
 pytestmark = pytest.mark.filterwarnings("ignore:slow schedule")
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
-
-
-def embedding(sign=1):
-    grads, words = image_param("grads", 256, 4096), image_param("words", 4096, type_=hl.Int(32))
-    r, key, out = hl.RDom([(0, 256), (0, words.width())]), hl.Func("key"), hl.Func("out")
-    key[y] = hl.clamp(words[y] * 2 + 1, 0, 4999)
-    out[x, y] = 0.0
-    if sign > 0:
-        out[r.x, key[r.y]] += grads[r.x, r.y]
-    else:
-        out[r.x, key[r.y]] -= grads[r.x, r.y] * key[r.y]
-    return estimated(out, 256, 5000)
 
 
 def warp_gradient():
@@ -36,41 +33,12 @@ def warp_gradient():
     return estimated(hl.propagate_adjoints(warped, incoming, box)[source], 256, 256, 3)
 
 
-def nearest(side=512):
-    points, out = image_param("points", 2_000_000, 3), hl.Func("out")
-    r = hl.RDom([(0, points.width())])
-    at = tuple(hl.clamp(hl.i32(points[r.x, d] * side), 0, side - 1) for d in (0, 1))
-    out[x, y] = 0.75
-    out[at] = hl.min(out[at], points[r.x, 2])
-    return estimated(out, side, side)
-
-
 def brightest_of_each_label():
     labels, values = (image_param(n, 1 << 22, type_=hl.Int(32)) for n in ("labels", "values"))
     r, out = hl.RDom([(0, labels.width())]), hl.Func("out")
     at = hl.clamp(labels[r.x], 0, 999)
     out[x] = -1
     out[at] = hl.select(values[r.x] > out[at], values[r.x], out[at])
-    return estimated(out, 1000)
-
-
-def sums_and_counts():
-    labels, values = (image_param(n, 1 << 22, type_=hl.Int(32)) for n in ("labels", "values"))
-    r, (cells, out) = hl.RDom([(0, labels.width())]), hl.funcs("cells out")
-    at, value = hl.clamp(labels[r.x] * 61, 0, 65535), values[r.x]
-    cells[x] = (hl.u16(x), hl.i8(-100), 3)
-    cell = cells[at]
-    cells[at] = (cell[0] + hl.u16(value), hl.max(cell[1], hl.i8(value % 50 - 120)), cell[2] - 1)
-    out[x] = hl.i32(cells[x][0]) + 7 * hl.i32(cells[x][1]) + 1000 * cells[x][2]
-    return estimated(out, 65536)
-
-
-def painted():
-    colours, shifts = (image_param(n, 1024, 1024, type_=hl.Int(32)) for n in ("colours", "shifts"))
-    r, out = hl.RDom([(0, colours.width()), (0, colours.height())]), hl.Func("out")
-    r.where(colours[r.x, r.y] > 0)
-    out[x] = -x
-    out[hl.clamp(r.x + shifts[r.x, r.y], 0, 999)] = colours[r.x, r.y]
     return estimated(out, 1000)
 
 

@@ -6,21 +6,12 @@ import pytest
 
 from fuzz.generator import generate
 from fuzz.program import Placed
-from tests.lowering import lowered
-from tests.oracle import Checked, estimated, floats, image_param, on_cpu
-from tests.rewrite.rewritten import for_cuda, kinds, rewritten_on_cpu
+from tests.support.lowering import lowered
+from tests.support.oracle import Checked, estimated, floats, image_param, on_cpu
+from tests.support.rewritable import attraction, moments
+from tests.support.rewritten import for_cuda, kinds, rewritten_on_cpu
 
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
-
-
-def moments(shift=0):
-    planes, out = image_param("planes", 1 << 16, 32, 16), hl.Func("out")
-    weights = image_param("weights", 16)
-    r, mean, power = hl.RDom([(0, planes.width())]), hl.Func("mean"), hl.Func("power")
-    mean[y, c] = hl.sum(planes[r.x, y, c])
-    power[y, c] = hl.sum(weights[c] * planes[r.x, y, c] * planes[r.x, y, c])
-    out[y, c] = power[y, c + shift] - mean[y, c]
-    return estimated(out, 32, 16 - shift)
 
 
 def test_two_sums_of_one_input_take_one_pass(target):
@@ -52,14 +43,6 @@ def test_the_fields_of_a_solver_share_kernels(target):
     checked = Checked(diffusion, target)
     assert "siblings" in kinds(checked.schedule)
     checked.check((70, 130), image=floats(70, 130))
-
-
-def attraction():
-    places, out = image_param("places", 16384), hl.Func("out")
-    r = hl.RDom([(0, places.width())])
-    gap = places[r.x] - places[x]
-    out[x] = hl.sum(gap / hl.sqrt(gap * gap + 0.25))
-    return estimated(out, 16384)
 
 
 def test_an_inverse_root_needs_cuda_and_fast_math():

@@ -2,12 +2,12 @@ import dataclasses
 
 import halide as hl
 import pytest
-from specimens import dumped, gradient, tiled
 
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.cache import job_key
-from autoschedule.runtime.jobs import AsWritten, Job, Ours, Reference, Scripted, Stock
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.cache import job_key
+from autoschedule.runtime.build.jobs import AsWritten, Job, Ours, Reference, Scripted, Stock
+from tests.support.specimens import dumped, gradient, tiled
 
 TARGET = "host-cuda"
 

@@ -2,15 +2,15 @@ import halide as hl
 import numpy as np
 import pytest
 from PIL import Image
-from specimens import dumped, gradient, tiled
 
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.check import Checker
+from autoschedule.runtime.build.jobs import Job, Reference
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.check.checker import Checker
+from autoschedule.runtime.check.preparation import case_recipe
 from autoschedule.runtime.drivers import find_backend
-from autoschedule.runtime.jobs import Job, Reference
-from autoschedule.runtime.preparation import case_recipe
-from autoschedule.runtime.runner import Runner
+from autoschedule.runtime.run.runner import Runner
+from tests.support.specimens import dumped, gradient, tiled
 
 x, y, c = hl.vars("x y c")
 

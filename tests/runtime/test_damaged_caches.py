@@ -7,15 +7,15 @@ import sys
 
 import numpy as np
 import pytest
-from specimens import dumped, gradient
 
 import autoschedule
 from autoschedule import ScheduleError
 from autoschedule.plugin.build import cmake_dir, plugin_path
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.cache import job_key
-from autoschedule.runtime.dataset import from_arrays
-from autoschedule.runtime.jobs import AsWritten, Generator, Job, Ours
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.cache import job_key
+from autoschedule.runtime.build.jobs import AsWritten, Generator, Job, Ours
+from autoschedule.runtime.run.dataset import from_arrays
+from tests.support.specimens import dumped, gradient
 
 NO_ROOM = "cannot write to the build cache .* make room"
 DAMAGES = [lambda data: data[: len(data) // 2], lambda data: b"\xff" * len(data), lambda data: b""]

@@ -13,12 +13,12 @@ from PIL import ExifTags, Image, ImageOps
 from autoschedule.cli.source import source_of
 from autoschedule.errors import ScheduleError
 from autoschedule.ir.expr import Type
-from autoschedule.runtime.case import Case
-from autoschedule.runtime.inputs import read_input
-from autoschedule.runtime.jobs import Job, Reference
-from autoschedule.runtime.layout import FLOAT32
-from autoschedule.runtime.preparation import case_recipe
-from autoschedule.runtime.runner import Runner
+from autoschedule.runtime.build.jobs import Job, Reference
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.check.inputs import read_input
+from autoschedule.runtime.check.preparation import case_recipe
+from autoschedule.runtime.run.layout import FLOAT32
+from autoschedule.runtime.run.runner import Runner
 
 DEEP = np.random.default_rng(0).integers(0, 1 << 16, (6, 8, 4), np.uint16)
 RGBA = (DEEP >> 8).astype(np.uint8)

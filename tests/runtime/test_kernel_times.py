@@ -1,5 +1,5 @@
-from autoschedule.runtime.kernel_times import in_order, merged
-from autoschedule.runtime.timing import Launch
+from autoschedule.runtime.run.kernel_times import in_order, merged
+from autoschedule.runtime.run.timing import Launch
 
 
 def launch(seconds, blocks, threads=128):

@@ -6,15 +6,15 @@ import sys
 import halide as hl
 import numpy as np
 import pytest
-from specimens import dumped, gradient, on_gpu
 
-from autoschedule.runtime.dataset import from_arrays
-from autoschedule.runtime.halide_runtime import load_runtime
-from autoschedule.runtime.jobs import AsWritten, Job
-from autoschedule.runtime.resident import Resident
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.timing import CHECK_ONLY, QUICK
+from autoschedule.runtime.build.jobs import AsWritten, Job
+from autoschedule.runtime.run.dataset import from_arrays
+from autoschedule.runtime.run.halide_runtime import load_runtime
+from autoschedule.runtime.run.resident import Resident
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import CHECK_ONLY, QUICK
 from autoschedule.runtime.workers import Worker
+from tests.support.specimens import dumped, gradient, on_gpu
 
 IMAGE = np.random.default_rng(0).random((48, 65), np.float32)
 GRADIENT = functools.partial(
@@ -128,7 +128,7 @@ def test_the_screen_on_the_device_passes_only_what_is_right(builder, target, tmp
         worker.stop()
 
 
-@pytest.mark.parametrize("module", ["autoschedule.runtime.runner", "benchmarks.__main__"])
+@pytest.mark.parametrize("module", ["autoschedule.runtime.run.runner", "benchmarks.__main__"])
 def test_the_runner_needs_only_numpy(module, pytestconfig):
     blocked = "import sys; sys.modules.update(halide=None, networkx=None, matplotlib=None)"
     command = [sys.executable, "-c", f"{blocked}; import {module}"]

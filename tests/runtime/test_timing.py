@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from autoschedule.runtime import timing
+from autoschedule.runtime.run import timing
 
 
 def run(monkeypatch, seconds, effort):

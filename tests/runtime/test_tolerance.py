@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from autoschedule.runtime.layout import Axis, Layout, type_of
-from autoschedule.runtime.tolerance import mismatch, tolerance_for
+from autoschedule.runtime.run.layout import Axis, Layout, type_of
+from autoschedule.runtime.run.tolerance import mismatch, tolerance_for
 
 NAN, INF = float("nan"), float("inf")
 

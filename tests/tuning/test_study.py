@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import halide as hl
 import pytest
-from made_up import conclude, kernel_us, reading_of, search, study_of, tuned
 
 from autoschedule import ScheduleError
 from autoschedule.database import store
@@ -19,6 +18,7 @@ from autoschedule.tuning.learned import Example, Learned
 from autoschedule.tuning.reading import Reading
 from autoschedule.tuning.rules import knobs, read_rules
 from pipelines import bilateral_grid, equalize, matmul
+from tests.support.made_up import conclude, kernel_us, reading_of, search, study_of, tuned
 
 
 @pytest.mark.parametrize("strategy", STRATEGY_NAMES)

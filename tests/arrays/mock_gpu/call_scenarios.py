@@ -3,8 +3,9 @@
 import cupy
 import numpy as np
 import pytest
-from array_specimens import compiled, on_the_cpu, random, smooth, vector_copy
 from recorded import kernel_buffers, seen
+
+from tests.support.array_specimens import compiled, on_the_cpu, random, smooth, vector_copy
 
 
 def test_a_warm_call_is_one_launch_on_the_callers_memory_device_and_stream(monkeypatch):

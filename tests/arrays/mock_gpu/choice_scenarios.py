@@ -8,24 +8,24 @@ from types import SimpleNamespace
 import cupy
 import halide as hl
 import pytest
-from array_specimens import random, smooth, vector_copy
 from recorded import DRIVER, seen
 
 import autoschedule
 from autoschedule.cli.main import main
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.targets import resolve
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.cache import default_folder
-from autoschedule.runtime.dataset import from_arrays
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.cache import default_folder
+from autoschedule.runtime.build.jobs import AsWritten, Dumped, Job
 from autoschedule.runtime.drivers import find_backend
-from autoschedule.runtime.jobs import AsWritten, Dumped, Job
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.timing import CHECK_ONLY
+from autoschedule.runtime.run.dataset import from_arrays
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import CHECK_ONLY
 from autoschedule.tuning.energy import open_counter
 from autoschedule.tuning.job import local_machine
 from autoschedule.tuning.ranks import Ranks
 from autoschedule.tuning.turns import turn
+from tests.support.array_specimens import random, smooth, vector_copy
 
 NAMES = ["Large", "Large", "Small"]
 TARGET = "host-cuda-cuda_capability_75"

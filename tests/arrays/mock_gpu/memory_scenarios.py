@@ -8,16 +8,16 @@ import cupy
 import halide as hl
 import numpy as np
 import pytest
-from array_specimens import INTERMEDIATES, many_stages, random, shares
 from recorded import seen
 
 import autoschedule
 from autoschedule.frontend.copies import dump
-from autoschedule.runtime.builder import Builder
-from autoschedule.runtime.dataset import from_arrays
-from autoschedule.runtime.jobs import AsWritten, Dumped, Job
-from autoschedule.runtime.runner import Runner
-from autoschedule.runtime.timing import QUICK
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.jobs import AsWritten, Dumped, Job
+from autoschedule.runtime.run.dataset import from_arrays
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import QUICK
+from tests.support.array_specimens import INTERMEDIATES, many_stages, random, shares
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import cupy
 import numpy as np
 import pytest
-from array_specimens import compiled, random, smooth, vector_copy
 from recorded import kernel_buffers, seen
 
 from autoschedule.arrays import protocols
+from tests.support.array_specimens import compiled, random, smooth, vector_copy
 
 CUDA, CUDA_HOST, METAL, ROCM, ROCM_HOST, CUDA_MANAGED = 2, 3, 8, 10, 11, 13
 

@@ -1,0 +1,1 @@
+"""Compiles pipelines to shared libraries. This needs Halide, and no GPU."""

@@ -1,0 +1,107 @@
+"""Builds on disk, named by a hash of all that went into them."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import importlib.metadata
+import json
+from pathlib import Path
+
+from autoschedule.cache import cache_root, is_whole, keep
+from autoschedule.cache import file_digest as file_digest
+from autoschedule.ir.script import rewrites_of
+from autoschedule.runtime.build.jobs import Build, Dumped, Generator, Job, Ours, Reference, Scripted
+
+_PACKAGE = Path(__file__).parents[2]
+_FORMAT = 2  # raise this when the same job would now be built differently
+
+
+def default_folder() -> Path:
+    return cache_root() / "builds"
+
+
+def digest(*parts: object) -> str:
+    versioned = (_FORMAT, _halide_version(), *parts)
+    return hashlib.sha256(repr(versioned).encode()).hexdigest()[:24]
+
+
+def job_key(job: Job) -> str:
+    parts: list[object] = [job.target]
+    match job.source:
+        case Dumped(data, estimates):
+            parts += [hashlib.sha256(data).hexdigest(), sorted(estimates.items())]
+        case Generator(program, name, params):
+            parts += [file_digest(program), name, sorted(params.items())]
+    match job.variant:
+        case Scripted(script):
+            parts += [section.directives for section in script]
+            if steps := rewrites_of(script):
+                parts += [steps, *map(file_digest, sorted(_PACKAGE.glob("rewrite/*.h")))]
+        case Ours(device):
+            described = device and Path(device).is_file() and file_digest(Path(device))
+            parts += [job.variant, described, scheduler_digest()]
+        case Reference():
+            parts += [job.variant, file_digest(Path(__file__).with_name("reference.py"))]
+        case _:
+            parts += [job.variant]
+    return digest(*parts)
+
+
+def runtime_key(target: str) -> str:
+    sources = (Path(__file__).with_name(name) for name in ("screen.py", "pool.c"))
+    return digest("runtime", target, *map(file_digest, sources))
+
+
+@functools.cache
+def _halide_version() -> str:
+    return importlib.metadata.version("halide")
+
+
+@functools.cache
+def scheduler_digest() -> str:
+    """Our own code counts as an input, so that an edited scheduler is never served stale."""
+    sources = (".py", ".toml", ".c", ".cpp", ".h")
+    files = (path for path in _PACKAGE.rglob("*") if path.suffix in sources)
+    relevant = (
+        path for path in files if path.relative_to(_PACKAGE).parts[0] not in ("runtime", "cli")
+    )
+    return digest(
+        [file_digest(path) for path in sorted([*relevant, Path(__file__).with_name("pool.c")])]
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Cache:
+    """The outcomes of jobs, failures included."""
+
+    folder: Path
+
+    def load(self, key: str, cpu_seconds: float) -> Build | None:
+        """The stored outcome, unless it is damaged or a time-out under a shorter limit."""
+        path = self.folder / f"{key}.json"
+        if not is_whole(path):
+            return None
+        try:
+            record = json.loads(path.read_text())
+            limit = record.pop("cpu_seconds")
+            library = record["library"] and self.folder / record["library"]
+            integer_only = tuple(record["integer_only"])
+            build = Build(**{**record, "library": library, "integer_only": integer_only})
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        if build.status == "timeout" and limit < cpu_seconds:
+            return None
+        return None if build.library and not is_whole(build.library) else build
+
+    def store(self, key: str, build: Build, cpu_seconds: float, scratch: Path) -> Build:
+        """The build as `load` will give it: a library in `scratch` is moved into the cache."""
+        if build.library and build.library.parent == scratch:
+            build = dataclasses.replace(build, library=keep(build.library, self.folder))
+        record = dataclasses.asdict(build)
+        record.update(library=build.library and build.library.name, cpu_seconds=cpu_seconds)
+        draft = scratch / f"{key}.json"
+        draft.write_text(json.dumps(record))
+        keep(draft, self.folder)
+        return build

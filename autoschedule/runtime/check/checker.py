@@ -1,0 +1,111 @@
+"""Runs a Script against the plain CPU pipeline."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import halide as hl
+
+from autoschedule.errors import ScheduleError
+from autoschedule.ir.script import Directive, Option, Script
+from autoschedule.runtime.build.builder import Builder
+from autoschedule.runtime.build.jobs import Build, Dumped, Job, Reference, Scripted
+from autoschedule.runtime.build.targets import moved_to
+from autoschedule.runtime.check.case import Case
+from autoschedule.runtime.check.preparation import case_recipe
+from autoschedule.runtime.drivers import Backend
+from autoschedule.runtime.run.dataset import Dataset
+from autoschedule.runtime.run.runner import Runner
+from autoschedule.runtime.run.timing import CHECK_ONLY
+
+_PLAIN_LOOPS = "the CPU, with GPU loops as plain loops, since no CUDA, Metal or OpenCL was found"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    size: str  # of the outputs
+    fault: str | None  # None if the results agree
+
+
+class Checker:
+    """Use it in a `with` block. Its processes stay warm, so one Checker should do many checks.
+
+    `backend` is from drivers.find_backend. With None the directives run as plain loops. A
+    schedule made for one back end runs on another; of its `target`, features such as
+    strict_float are kept.
+    """
+
+    def __init__(
+        self,
+        backend: Backend | None,
+        target: hl.Target | None = None,
+        *,
+        folder: Path | None = None,
+        trial_seconds: float = 600,
+    ) -> None:
+        self.where = str(backend or _PLAIN_LOOPS)
+        self._backend = backend
+        machine = backend.target if backend else "host"
+        self._target = moved_to(machine, target or hl.Target("host")).to_string()
+        with contextlib.ExitStack() as stack:
+            self._builder = stack.enter_context(Builder(folder, workers=2))
+            runtime = self._builder.runtime(self._target)
+            self._runner = stack.enter_context(Runner(runtime, trial_seconds=trial_seconds))
+            self._stack = stack.pop_all()
+
+    def check(
+        self,
+        source: Dumped,
+        script: Script,
+        cases: Sequence[Case] = (Case(), Case(odd=True)),
+    ) -> list[Verdict]:
+        """A verdict for each case, but for an odd one that the pipeline's constraints rule out.
+
+        Raises ScheduleError where the fault is not the schedule's: the plain pipeline fails too.
+        """
+        variants = (Reference(), Scripted(script if self._backend else plain_loops(script)))
+        reference, scheduled = self._builder.build(Job(source, v, self._target) for v in variants)
+        verdicts: list[Verdict] = []
+        seen = []
+        for case in cases:
+            try:
+                dataset = self._runner.prepare(case_recipe(case, reference, self._runner.runtime))
+            except ScheduleError:
+                if case.odd and verdicts:
+                    continue
+                raise
+            if not (case.odd and dataset.layouts in seen):
+                seen.append(dataset.layouts)
+                verdicts.append(Verdict(dataset.size, self._fault(scheduled, dataset)))
+            self._runner.discard(dataset)
+        return verdicts
+
+    def _fault(self, scheduled: Build, dataset: Dataset) -> str | None:
+        if scheduled.library is None:
+            return f"does not compile: {scheduled.message}"
+        result = self._runner.measure(dataset, scheduled.library, CHECK_ONLY)
+        return None if result.status == "ok" else f"{result.status}: {result.message}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+
+def plain_loops(script: Script) -> Script:
+    """The same splits, tails and placement, with every loop serial and on the CPU."""
+
+    def needs_gpu(directive: Directive) -> bool:
+        shared = Option("MemoryType", "GPUShared") in directive.args
+        return shared or directive.verb.startswith("gpu_")
+
+    return tuple(
+        dataclasses.replace(s, directives=tuple(d for d in s.directives if not needs_gpu(d)))
+        for s in script
+    )

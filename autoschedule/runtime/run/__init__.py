@@ -1,0 +1,1 @@
+"""Calls and times shared libraries. This needs NumPy and a GPU driver, and no Halide."""

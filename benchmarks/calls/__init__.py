@@ -1,0 +1,1 @@
+"""Measures what a call of a compiled function costs: python -m benchmarks.calls --help."""

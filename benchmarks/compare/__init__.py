@@ -1,0 +1,1 @@
+"""Builds, times and reports our schedules beside those of other schedulers."""

@@ -1,0 +1,162 @@
+"""Fits the cost model's weights to a record of timed Plans. Needs the `tune` extra.
+
+python -m benchmarks.costmodel.fit [record.jsonl] [--contenders more.jsonl] [--unseen other.jsonl]
+
+It prints the weights, and how well they do on pipelines that are left out of the fit.
+"""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from autoschedule.model.cost import estimate
+from autoschedule.model.registers import Registers, nest_registers
+from autoschedule.model.weights import WEIGHTS, Numbers, Weights
+from benchmarks.costmodel.replay import CONTENDERS, DEVICE, FEWEST, RECORD, Timed, load, quality
+
+_FOLDS = 4
+_PULL = 0.2  # towards the starting weights, which keeps those that the record says little of
+_SHARED = 0.6  # of the error that a pipeline's Plans have in common is forgiven
+_TIE = 0.03  # predictions that differ by much less than this share hardly order two Plans
+_CHOSEN_TIE = 0.02
+_ORDER, _REGRET = 8, 2  # what a poor order and a poor first choice count for, beside the errors
+_RIVALS = 20  # with which each Plan is compared, on average
+_EVENT_US = 1.2  # that timing a kernel by itself adds
+_FEWEST_REGISTERS = 32  # below which they limit nothing
+_ARRAYS = Numbers(
+    lambda *values: functools.reduce(np.minimum, values),
+    lambda *values: functools.reduce(np.maximum, values),
+    np.ceil,
+    lambda value: np.logaddexp(value, 0),
+)
+
+
+class _Loss:
+    """Errors in the kernels' times and registers, in the order of Plans, and in the first choice.
+
+    Every pipeline counts alike.
+    """
+
+    def __init__(self, plans: Sequence[Timed]) -> None:
+        owned = [(n, k) for n, plan in enumerate(plans) for k in plan.kernels if k.demand.blocks]
+        self._plan, kernels = np.array([n for n, _ in owned]), [kernel for _, kernel in owned]
+        self._demands = _columns([kernel.demand for kernel in kernels])
+        self._nests = _columns([p for kernel in kernels for p in kernel.demand.pressures])
+        self._first_nests = np.cumsum([0, *(len(k.demand.pressures) for k in kernels[:-1])])
+        us = np.array([kernel.us for kernel in kernels])
+        totals, alone = np.array([plan.us for plan in plans]), np.maximum(us - _EVENT_US, 1)
+        # A kernel that is timed by itself also writes back what the delay before it left in L2.
+        excess = np.bincount(self._plan, alone, len(plans)) / totals
+        self._us = alone / np.maximum(excess, 1)[self._plan]
+        self._used = np.maximum([kernel.registers for kernel in kernels], _FEWEST_REGISTERS)
+        self._spilled = np.array([kernel.local_bytes / 4 for kernel in kernels])
+        pipelines = np.unique([plan.pipeline for plan in plans], return_inverse=True)[1]
+        self._pipeline = pipelines[self._plan]
+        share = us / np.maximum(np.bincount(self._plan, us)[self._plan], 1e-9)
+        self._weight = share / np.bincount(self._pipeline, share)[self._pipeline]
+        self._pipelines = pipelines
+        self._pairs = _pairs(pipelines, totals)
+        self._regrets = np.log(totals / self._least(totals))
+
+    def __call__(self, weights: Weights) -> float:
+        nests = nest_registers(self._nests, DEVICE.max_registers, weights, _ARRAYS)
+        joins = zip((np.maximum, np.maximum, np.add, np.maximum), nests, strict=True)
+        registers = Registers._make(join.reduceat(each, self._first_nests) for join, each in joins)
+        found = estimate(self._demands, registers, DEVICE, weights, _ARRAYS)
+        us = found.launch + found.running
+        error = np.log(us / self._us)
+        error -= _SHARED * np.bincount(self._pipeline, error * self._weight)[self._pipeline]
+        errors = _robust(error, 0.3)
+        errors += _robust(np.log(np.maximum(registers.used, _FEWEST_REGISTERS) / self._used), 0.3)
+        errors += 0.15 * _robust(np.log((registers.spilled + 4) / (self._spilled + 4)), 1)
+        slower, quicker, gaps = self._pairs
+        totals, prices = self._log_totals(us), self._log_totals(us * (1 + found.caution))
+        order = np.tanh((totals[slower] - totals[quicker]) / _TIE)
+        chances = np.exp((self._least(prices) - prices) / _CHOSEN_TIE)
+        chances /= np.bincount(self._pipelines, chances)[self._pipelines]
+        choosing = _ORDER * gaps @ (1 - order) + _REGRET * chances @ self._regrets
+        return float(self._weight @ errors + choosing)
+
+    def _log_totals(self, us: Any) -> Any:
+        return np.log(np.bincount(self._plan, us, len(self._pipelines)) + 1e-3)
+
+    def _least(self, values: Any) -> Any:
+        """For each Plan, the least of its pipeline's."""
+        found = np.full(self._pipelines.max() + 1, np.inf)
+        np.minimum.at(found, self._pipelines, values)
+        return found[self._pipelines]
+
+
+def fit(plans: Sequence[Timed], start: Weights = WEIGHTS) -> Weights:
+    from scipy.optimize import minimize
+
+    loss, first = _Loss(plans), np.log(dataclasses.astuple(start))
+
+    def total(logs: Any) -> float:
+        return loss(Weights(*np.exp(logs))) + _PULL * float(np.sum((logs - first) ** 2))
+
+    found = minimize(total, first, method="L-BFGS-B", options={"maxiter": 70})
+    return Weights(*(float(f"{value:.3g}") for value in np.exp(found.x)))
+
+
+def _robust(error: Any, scale: float) -> Any:
+    """Its square up to `scale`, and linear beyond."""
+    return 2 * scale**2 * (np.sqrt(1 + (error / scale) ** 2) - 1)
+
+
+def _pairs(pipelines: Any, us: Any) -> tuple[Any, Any, Any]:
+    """Slower Plans, quicker ones of the same pipeline, and what it costs to swap each two."""
+    rng, found = np.random.default_rng(0), [(np.zeros(0, int), np.zeros(0, int), np.zeros(0))]
+    for pipeline in np.flatnonzero(np.bincount(pipelines) >= FEWEST):
+        (members,) = np.nonzero(pipelines == pipeline)
+        ranked = members[np.argsort(us[members])]
+        ranks = np.array(list(itertools.combinations(range(len(ranked)), 2)))
+        low, high = rng.permutation(ranks)[: _RIVALS * len(ranked)].T
+        found.append((ranked[high], ranked[low], (high - low) / len(ranked) / len(low)))
+    slower, quicker, gaps = map(np.concatenate, zip(*found, strict=True))
+    return slower, quicker, gaps
+
+
+def _columns(rows: Sequence[Any]) -> Any:
+    """One record whose every number is an array."""
+    if isinstance(rows[0], int | float):
+        return np.array(rows, float)
+    names = getattr(rows[0], "_fields", None) or getattr(rows[0], "__slots__", ())
+    return SimpleNamespace(**{name: _columns([getattr(r, name) for r in rows]) for name in names})
+
+
+def left_out(plans: Sequence[Timed]) -> dict[str, Weights]:
+    """For each pipeline, weights that were fitted without it."""
+    names = sorted({plan.pipeline for plan in plans})
+    found: dict[str, Weights] = {}
+    for fold in range(_FOLDS):
+        held = names[fold::_FOLDS]
+        found |= dict.fromkeys(held, fit([p for p in plans if p.pipeline not in held]))
+    return found
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Fit the cost model's weights.")
+    parser.add_argument(
+        "record", type=Path, nargs="?", default=RECORD, help="(default: the H100's)"
+    )
+    parser.add_argument("--contenders", type=Path, help="more Plans, which are fitted, not ranked")
+    parser.add_argument("--unseen", type=Path, help="another record, which is only ranked")
+    arguments = parser.parse_args()
+    record = fitted = load(arguments.record)
+    if arguments.contenders or arguments.record == RECORD:
+        fitted = record + load(arguments.contenders or CONTENDERS)
+    print("As they are:", quality(record))
+    if arguments.unseen:
+        print("On the unseen pipelines:", quality(load(arguments.unseen)))
+    print(fit(fitted))
+    print("Left out of the fit:", quality(record, left_out(fitted).__getitem__))

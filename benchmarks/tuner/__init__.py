@@ -1,0 +1,1 @@
+"""Compares the tuner's strategies on recorded timings, with no GPU."""

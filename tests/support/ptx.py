@@ -1,0 +1,28 @@
+"""Compiles a schedule for CUDA, which needs no GPU."""
+
+import halide as hl
+
+from autoschedule.codegen.apply import apply_script
+from autoschedule.frontend.read import as_pipeline, read
+from autoschedule.frontend.targets import resolve
+
+TARGET, H100 = resolve("cuda", "h100")
+
+
+def keys_of(graph):
+    return {func.label: str(index) for index, func in enumerate(graph.funcs)}
+
+
+def kernels_of(outputs, choose, path):
+    """The Solution that `choose` makes of the Graph, and the PTX of each kernel."""
+    pipeline = as_pipeline(outputs)
+    graph = read(pipeline, device=H100)
+    solution = choose(graph)
+    apply_script(solution.script, graph, pipeline, rehearse=False)
+    target = TARGET.with_feature(hl.TargetFeature.NoRuntime)
+    pipeline.compile_to_object(str(path / "code.o"), pipeline.infer_arguments(), "f", target)
+    return solution, (path / "code.o").read_text(errors="replace").split(".entry")[1:]
+
+
+def longest_run_of_loads(code):
+    return max(part.count("ld.global") for kernel in code for part in kernel.split(" bra"))

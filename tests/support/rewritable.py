@@ -1,0 +1,147 @@
+"""Pipelines that each call for one of the rewrites."""
+
+import halide as hl
+
+from tests.support.oracle import estimated, image_param
+
+x, y, c = hl.vars("x y c")
+LONG, WHOLE = 1 << 22, hl.Int(32)
+BFLOAT = hl.BFloat(16)
+
+
+def in_bfloat():
+    """NumPy has no such type, so it is made and read as bits."""
+    image, (coarse, top, out) = image_param("image", 1024, 1024), hl.funcs("coarse top out")
+    r, half = hl.RDom([(0, image.width())]), hl.cast(BFLOAT, 0.5)
+    coarse[x, y] = hl.cast(BFLOAT, image[x, y]) - half
+    top[y] = hl.maximum(hl.abs(coarse[r.x, y]))
+    scaled = coarse[x, y] * coarse[x, y] + top[y]
+    chosen = hl.select(coarse[x, y] > half * half, scaled, hl.min(coarse[x, y], -top[y] * half))
+    out[x, y] = hl.reinterpret(hl.UInt(16), chosen)
+    coarse.compute_root()
+    return estimated(out, 1024, 1024)
+
+
+def folded(step, start, type_=WHOLE, where=None):
+    def build():
+        data, out = image_param("data", LONG, type_=type_), hl.Func("out")
+        r = hl.RDom([(0, data.width())])
+        if where:
+            r.where(where(data[r.x]))
+        out[()] = start
+        running = (
+            out[()] if not isinstance(start, tuple) else [out[()][i] for i in range(len(start))]
+        )
+        out[()] = step(running, data[r.x], r.x)
+        return out
+
+    return build
+
+
+def first_largest(best, value, at):
+    return hl.max(best[0], value), hl.select(best[0] < value, at, best[1])
+
+
+def last_smallest(best, value, at):
+    keeps = best[1] < value
+    return hl.select(keeps, best[0], at), hl.select(keeps, best[1], value)
+
+
+def both_extremes(best, value, at):
+    above, below = value > best[0], value < best[2]
+    taken = (above, value), (above, at), (below, value), (below, 3 * at)
+    return (*(hl.select(*taken[i], best[i]) for i in range(4)), best[4] - value, best[5] ^ value)
+
+
+SPELLINGS = {
+    "subtraction": folded(lambda f, v, at: f - v, 7),
+    "negated term": folded(lambda f, v, at: f + -v, 7),
+    "nested differences": folded(lambda f, v, at: at % 3 - (v - f), 7),
+    "conditional count": folded(lambda f, v, at: hl.select(v > 4, f + 1, f), 0),
+    "maximum by select": folded(lambda f, v, at: hl.select(f > v, f, v), -1),
+    "xor": folded(lambda f, v, at: f ^ (v * at), 5),
+    "or": folded(lambda f, v, at: (v << at % 20) | f, 0),
+    "and": folded(lambda f, v, at: f & ~(v << at % 20), -1),
+    "xor where": folded(lambda f, v, at: f ^ (v + at), 5, where=lambda v: v > 2),
+    "argmax": folded(first_largest, (3, -7)),
+    "argmax where": folded(first_largest, (-1, -7), where=lambda v: v % 2 == 0),
+    "last argmin": folded(last_smallest, (-7, 100)),
+    "polynomial hash": folded(lambda f, v, at: f * 31 + hl.u32(v), hl.u32(5)),
+    "tuple": folded(both_extremes, (-1, 0, 100, 0, 0, 0)),
+}
+
+
+def pairs():
+    left, right = (image_param(name, 4096, type_=hl.Int(32)) for name in ("left", "right"))
+    r, out = hl.RDom([(0, right.width()), (0, right.width())]), hl.Func("out")
+    r.where(r.x < r.y)
+    out[()] = 0
+    out[()] += left[r.x] * right[r.y]
+    return out
+
+
+def padded():
+    data, scan = image_param("data", LONG, type_=WHOLE), hl.Func("scan")
+    r = hl.RDom([(2, hl.max(data.width() - 2, 0)), (5, 1)])
+    scan[x] = 2 * data[x]
+    scan[r.x] = data[r.x] % r.y + scan[r.x - 1] - scan[r.x - 2]
+    return estimated(scan, LONG)
+
+
+def embedding(sign=1):
+    grads, words = image_param("grads", 256, 4096), image_param("words", 4096, type_=hl.Int(32))
+    r, key, out = hl.RDom([(0, 256), (0, words.width())]), hl.Func("key"), hl.Func("out")
+    key[y] = hl.clamp(words[y] * 2 + 1, 0, 4999)
+    out[x, y] = 0.0
+    if sign > 0:
+        out[r.x, key[r.y]] += grads[r.x, r.y]
+    else:
+        out[r.x, key[r.y]] -= grads[r.x, r.y] * key[r.y]
+    return estimated(out, 256, 5000)
+
+
+def nearest(side=512):
+    points, out = image_param("points", 2_000_000, 3), hl.Func("out")
+    r = hl.RDom([(0, points.width())])
+    at = tuple(hl.clamp(hl.i32(points[r.x, d] * side), 0, side - 1) for d in (0, 1))
+    out[x, y] = 0.75
+    out[at] = hl.min(out[at], points[r.x, 2])
+    return estimated(out, side, side)
+
+
+def sums_and_counts():
+    labels, values = (image_param(n, 1 << 22, type_=hl.Int(32)) for n in ("labels", "values"))
+    r, (cells, out) = hl.RDom([(0, labels.width())]), hl.funcs("cells out")
+    at, value = hl.clamp(labels[r.x] * 61, 0, 65535), values[r.x]
+    cells[x] = (hl.u16(x), hl.i8(-100), 3)
+    cell = cells[at]
+    cells[at] = (cell[0] + hl.u16(value), hl.max(cell[1], hl.i8(value % 50 - 120)), cell[2] - 1)
+    out[x] = hl.i32(cells[x][0]) + 7 * hl.i32(cells[x][1]) + 1000 * cells[x][2]
+    return estimated(out, 65536)
+
+
+def painted():
+    colours, shifts = (image_param(n, 1024, 1024, type_=hl.Int(32)) for n in ("colours", "shifts"))
+    r, out = hl.RDom([(0, colours.width()), (0, colours.height())]), hl.Func("out")
+    r.where(colours[r.x, r.y] > 0)
+    out[x] = -x
+    out[hl.clamp(r.x + shifts[r.x, r.y], 0, 999)] = colours[r.x, r.y]
+    return estimated(out, 1000)
+
+
+def moments(shift=0):
+    planes, out = image_param("planes", 1 << 16, 32, 16), hl.Func("out")
+    weights = image_param("weights", 16)
+    r, mean, power = hl.RDom([(0, planes.width())]), hl.Func("mean"), hl.Func("power")
+    mean[y, c] = hl.sum(planes[r.x, y, c])
+    power[y, c] = hl.sum(weights[c] * planes[r.x, y, c] * planes[r.x, y, c])
+    out[y, c] = power[y, c + shift] - mean[y, c]
+    return estimated(out, 32, 16 - shift)
+
+
+def attraction():
+    places, out = image_param("places", 16384), hl.Func("out")
+    r = hl.RDom([(0, places.width())])
+    gap = places[r.x] - places[x]
+    out[x] = hl.sum(gap / hl.sqrt(gap * gap + 0.25))
+    return estimated(out, 16384)

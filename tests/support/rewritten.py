@@ -1,0 +1,28 @@
+"""Which rewrites a schedule has, and what they alone do to a pipeline's values."""
+
+import re
+
+import autoschedule
+from autoschedule.api import record_of
+from autoschedule.ir.script import rewrites_of
+from autoschedule.rewrite.steps import apply_rewrites
+from tests.support.oracle import as_pipeline, on_cpu
+
+
+def kinds(schedule):
+    return {step.kind for step in rewrites_of(record_of(schedule).script)}
+
+
+def predicted_us(schedule):
+    return float(re.search(r"predicted ([\d,.]+) us", schedule.explain())[1].replace(",", ""))
+
+
+def for_cuda(build, target="cuda", **options):
+    return autoschedule.schedule(build(), target=target, device="h100", apply=False, **options)
+
+
+def rewritten_on_cpu(build, schedule):
+    """For the rewrites that only CUDA gets."""
+    pipeline = as_pipeline(build())
+    apply_rewrites(pipeline, rewrites_of(record_of(schedule).script))
+    return on_cpu(pipeline)
