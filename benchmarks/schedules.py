@@ -1,4 +1,4 @@
-"""The suite's headers in schedules/. `python -m benchmarks.schedules` writes them again."""
+"""The golden headers in schedules/. `python -m benchmarks.schedules` writes them again."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from pipelines import SUITE
 
 FOLDER = Path(__file__).parent.parent / "schedules"
 DEVICES = {"cuda": "h100", "metal": "apple-m1"}
+# These are a stencil, a contraction, a reduction along rows, and a histogram with a scan.
+GOLDEN = ("blur", "matmul", "softmax", "equalize")
 
 
 def path_of(name: str, target: str) -> Path:
@@ -25,5 +27,5 @@ def header_of(name: str, target: str) -> str:
 if __name__ == "__main__":
     for target in DEVICES:
         (FOLDER / target).mkdir(parents=True, exist_ok=True)
-        for name in SUITE:
+        for name in GOLDEN:
             write_atomically(path_of(name, target), header_of(name, target))

@@ -116,7 +116,8 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
     except hl.HalideError as error:
         return Verdict("does not compile", str(error), moves)
     if seconds > _LONG_COMPILE:
-        on_cpu = {n.func.label for n in Stages(Analysis(graph), Options(), {}).nodes if n.on_host}
+        nodes = Stages(Analysis(graph), Options(), {}).nodes
+        on_cpu = {n.func.alias or n.func.label for n in nodes if n.on_host}
         with suppress(hl.HalideError):  # a plain kernel may take too many buffers
             usual = _timed(compiler, case_for(seed, settings.respelled).plainly(on_cpu), target)[1]
             if seconds > _STALL * usual:

@@ -7,13 +7,18 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+import halide as hl
+
 from autoschedule.api import record_of, schedule
 from autoschedule.cli.loading import load_pipeline
 from autoschedule.cli.options import add_pipeline_flags, scheduler_options
 from autoschedule.cli.outputs import add_force_flag, write_outputs
 from autoschedule.codegen.saved import to_json
 from autoschedule.errors import ScheduleError
+from autoschedule.frontend.copies import restore
 from autoschedule.frontend.targets import resolve
+from autoschedule.plugin.build import plugin_path
+from autoschedule.plugin.capture import capture
 
 _SUFFIXES = {"h": ".schedule.h", "py": "_schedule.py", "json": ".schedule.json"}
 
@@ -21,7 +26,11 @@ _SUFFIXES = {"h": ".schedule.h", "py": "_schedule.py", "json": ".schedule.json"}
 def register(subparsers: Any) -> None:
     summary = "write a pipeline's schedule, and explain it"
     parser = subparsers.add_parser("emit", help=summary, description=summary)
-    add_pipeline_flags(parser, "cuda")
+    add_pipeline_flags(parser, "cuda", file_optional=True)
+    add = parser.add_argument
+    add("--generator", type=Path, metavar="PROGRAM", help="a compiled generator, in place of FILE")
+    add("-g", metavar="NAME", dest="name", help="which of its generators")
+    add("--halide", type=Path, metavar="DIR", help="the Halide it was built with, if not pip's")
     parser.add_argument(
         "-o", "--output", type=Path, default=Path(), metavar="DIR", help="(default: this folder)"
     )
@@ -43,9 +52,20 @@ def _formats(text: str) -> list[str]:
     return formats
 
 
+def _load(arguments: argparse.Namespace, target: hl.Target) -> tuple[str, hl.Pipeline]:
+    if bool(arguments.file) == bool(arguments.generator and arguments.name):
+        raise ScheduleError("give either FILE.py or --generator PROGRAM -g NAME")
+    settings = dict(arguments.set)
+    if arguments.file:
+        return load_pipeline(arguments.file, settings, target)
+    plugin = plugin_path(arguments.halide)
+    dumped = capture(arguments.generator, arguments.name, settings, target.to_string(), plugin)
+    return arguments.name, restore(dumped)
+
+
 def run(arguments: argparse.Namespace) -> None:
     target, _ = resolve(arguments.target or "cuda", arguments.device)
-    name, pipeline = load_pipeline(arguments.file, dict(arguments.set), target)
+    name, pipeline = _load(arguments, target)
     found = schedule(pipeline, target=target, **dataclasses.asdict(scheduler_options(arguments)))
     texts = {"h": found.header(name), "py": found.python(), "json": to_json(record_of(found))}
     try:

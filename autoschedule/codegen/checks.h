@@ -1,4 +1,3 @@
-// Nothing below needs editing: it checks that this is the pipeline that was scheduled.
 const uint32_t fingerprint = ${fingerprint}u;
 const std::vector<uint16_t> short_fingerprints = {
 ${short_fingerprints}};
@@ -10,6 +9,8 @@ _halide_user_assert(!target.features_any_of({
 ${unsafe}}))
     << __func__ << " cannot serve " << target.to_string() << ": "
 ${refusal};
+// This describes a Func by its types, loops, bounds and indices. It leaves out estimates, and
+// values unless the schedule relies on them, so those may change.
 struct Describer : internal::IRGraphVisitor {
     struct Term { uint32_t index, value; bool is_data, is_own; };
     std::map<std::string, size_t> positions, loops, unnamed;
@@ -28,12 +29,14 @@ struct Describer : internal::IRGraphVisitor {
                 sum = (sum >> 1) ^ ((sum ^ c) & 1 ? 0xEDB88320 : 0);
         return ~sum;
     }
+    static bool is_counted(char c) { return c == 'b' || c == 'f' || c == 'p'; }
+    static bool is_unnamed(const std::string &s) {
+        return s.size() > 1 && is_counted(s[0]) && s.find_first_not_of("0123456789", 1) == s.npos;
+    }
     std::string owner(const ::Halide::Parameter &p, const ::Halide::Buffer<> &embedded = {}) {
         const std::string name = p.defined() ? p.name() : embedded.name();
         std::string text = name.substr(0, name.find_first_of("$$."));
-        const auto is_counted = [](char c) { return c == 'b' || c == 'f' || c == 'p'; };
-        if (text.size() > 1 && is_counted(text[0]) &&
-            text.find_first_not_of("0123456789", 1) == text.npos)
+        if (is_unnamed(text))
             text = std::to_string(unnamed.emplace(name, unnamed.size()).first->second);
         for (int d = 0; !p.defined() && d < embedded.dimensions(); d++)
             for (int n : {embedded.min(d), embedded.extent(d), embedded.stride(d)})

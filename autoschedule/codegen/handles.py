@@ -21,7 +21,7 @@ class ParameterRef:
     key: str
 
 
-Owner: TypeAlias = FuncRef | ParameterRef  # a FuncRef stands for that output's buffer
+Owner: TypeAlias = FuncRef | ParameterRef  # A FuncRef stands for that output's buffer.
 
 
 def halide_name(loop: NewLoop) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import Template
 
@@ -13,23 +13,22 @@ from autoschedule.codegen.handles import halide_name
 from autoschedule.codegen.listing import WIDTH, Chain, Listing, comment, indented, paragraphs
 from autoschedule.codegen.record import Record
 from autoschedule.errors import ScheduleError
-from autoschedule.ir.script import Argument, Directive, Option, OwnLoop, Script, rewrites_of
+from autoschedule.ir.script import Argument, Directive, Option, OwnLoop, Rewrite, rewrites_of
 from autoschedule.rewrite.steps import FOLDER
 
 _INNER_WIDTH = WIDTH - 8
 
-# The same frame as Halide puts round the text that a plugin returns.
+# This declares what Halide's own frame does, so the same statements serve inside either.
 _FRAME = Template("""\
+$preamble
+
 #ifndef ${guard}_SCHEDULE_H
 #define ${guard}_SCHEDULE_H
 
 #include "Halide.h"
 
 ${open}inline void apply_schedule_$name(::Halide::Pipeline pipeline, ::Halide::Target target) {
-    using ::Halide::Func;
-    using ::Halide::MemoryType;
-    using ::Halide::RVar;
-    using ::Halide::TailStrategy;
+    using ::Halide::Func, ::Halide::MemoryType, ::Halide::RVar, ::Halide::TailStrategy;
     using ::Halide::Var;
 $body
 }
@@ -37,20 +36,35 @@ $body
 ${close}#endif  // ${guard}_SCHEDULE_H
 """)
 
+_PLUGIN_ADVICE = (
+    "Halide wrote the notice above because every build replaces this file. To edit the schedule, "
+    "keep a copy with your sources, or write one with `autoschedule emit --generator`."
+)
+
+_END_OF_THE_SCHEDULE = f"""\
+// {"-" * (WIDTH - 7)}
+// The schedule ends here, and the rest needs no editing. It stops the build if the algorithm
+// has changed in a way that could make the schedule unsafe, and otherwise calls `schedule`.
+// {"-" * (WIDTH - 7)}"""
+
 _CHECKS = Template(Path(__file__).with_name("checks.h").read_text(encoding="ascii").rstrip())
 
-# These work out what embedded/conditions.py does.
-_FIND_PARAMETER = """\
+# The next pieces do in C++ what embedded/conditions.py does in Python. A header holds only those
+# that its schedule calls.
+_LIST_PARAMETERS = """\
 std::vector<uint8_t> serialized;
 std::map<std::string, ::Halide::Parameter> parameters;
-internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
+internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });"""
+
+_RANK_UNNAMED = """\
 std::map<uint64_t, ::Halide::Parameter> unnamed;
 for (const auto &[name, parameter] : parameters)
-    if (name.size() > 1 && name[0] == 'p' &&
-        name.find_first_not_of("0123456789", 1) == name.npos)
+    if (Describer::is_unnamed(name) && name[0] == 'p')
         unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
 size_t rank = 0;
-for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
+for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;"""
+
+_FIND_PARAMETER = """\
 const auto find = [&, schedule_name = __func__](const std::string &key) {
     _halide_user_assert(parameters.count(key)) << schedule_name
         << " is stale: the pipeline has no input " << key << ". Make the schedule again.\\n";
@@ -101,7 +115,7 @@ const auto require = [schedule_name = __func__](bool done, const char *func) {
         << "form that it rewrites, or is already scheduled. Make the schedule again.\\n";
 };"""
 
-# The files of rewrite/ that each kind stands on, besides frame.h.
+# Each kind of rewrite calls the code in these files of rewrite/, and in frame.h.
 _NEEDS = {
     **dict.fromkeys(("domain", "lanes", "terms"), ("operators", "reduction")),
     **dict.fromkeys(
@@ -118,16 +132,23 @@ def header(record: Record, name: str) -> str:
         raise ScheduleError(f"{name!r} cannot name a C++ function: use letters, digits and _")
     namespace, _, function = name.rpartition("::")
     return _FRAME.substitute(
+        preamble="\n".join(comment(record.preamble(), "//", WIDTH)),
         guard=name.replace("::", "_"),
         name=function,
         open=f"namespace {namespace} {{\n\n" if namespace else "",
         close=f"}}  // namespace {namespace}\n\n" if namespace else "",
-        body="\n".join(indented(function_body(record).splitlines())),
+        body="\n".join(indented(_statements(record))),
     )
 
 
-def function_body(record: Record) -> str:
-    """The statements of apply_schedule_<name>: first the part to edit, then the checks."""
+def plugin_source(record: Record) -> str:
+    """The body of apply_schedule_<name>, which Halide puts in a frame that says DO NOT EDIT."""
+    preamble = comment(record.preamble(_PLUGIN_ADVICE), "//", WIDTH - 4)
+    return "\n".join([*preamble, *_statements(record)]) + "\n"
+
+
+def _statements(record: Record) -> list[str]:
+    """The schedule comes first, as a lambda, so that the checks can follow it and yet run first."""
     listing = Listing(record)
     sections = [
         comment(section.comment, "//", _INNER_WIDTH)
@@ -135,52 +156,62 @@ def function_body(record: Record) -> str:
         for section in record.script
         if section.directives
     ]
-    finders = {"find_image": _FIND_IMAGE} if listing.images else {}
-    finders |= {"find_param": _FIND_PARAM} if listing.params else {}
-    is_found = bool(finders)
-    finders |= {"address": _ADDRESS} if listing.tests_addresses else {}
-    finders |= {"apart": _APART} if listing.tests_overlap else {}
-    finders |= {"at_least_one": _AT_LEAST_ONE} if listing.pads_empty_buffers else {}
+    helpers, definitions = _helpers(listing)
     funcs = "const std::vector<Func> &" + ("funcs" if listing.funcs else "")
-    lines = [
-        *(f"using ::Halide::{name};" for name in ("Expr", "OutputImageParam", "Partition")),
+    notes = comment(listing.rewrites_comment, "//", _INNER_WIDTH)
+    text = [
+        "using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;",
         "",
-        *comment(record.preamble, "//", WIDTH - 4),
-        f"const auto schedule = []({', auto '.join([funcs, *finders])}) {{",
-        *indented(paragraphs(*_declarations(listing), *sections)),
+        f"const auto schedule = []({', auto '.join([funcs, *helpers])}) {{",
+        *indented(paragraphs(notes, *_declarations(listing), *sections)),
         "};",
         "",
-        *_rewriting(record.script),
+        _END_OF_THE_SCHEDULE,
+        *_rewriting(rewrites_of(record.script)),
         _checks(record),
-        *([_FIND_PARAMETER] if is_found else []),
-        *([_ADDRESS] if listing.tests_overlap and not listing.tests_addresses else []),
-        *finders.values(),
-        f"schedule({', '.join(['in_order', *finders])});",
+        *definitions,
+        f"schedule({', '.join(['in_order', *helpers])});",
         "pipeline.invalidate_cache();",
     ]
-    return "\n".join(lines) + "\n"
+    return "\n".join(text).splitlines()
 
 
-def _rewriting(script: Script) -> list[str]:
+def _helpers(listing: Listing) -> tuple[list[str], list[str]]:
+    """The names of the helpers that the schedule calls, and the code that defines them."""
+    keys = [each.key for each in (*listing.images, *listing.params)]
+    pieces = [
+        ("", _LIST_PARAMETERS, bool(keys)),
+        ("", _RANK_UNNAMED, any(key.startswith("#") for key in keys)),
+        ("", _FIND_PARAMETER, bool(keys)),
+        ("", _ADDRESS, listing.tests_overlap and not listing.tests_addresses),
+        ("find_image", _FIND_IMAGE, bool(listing.images)),
+        ("find_param", _FIND_PARAM, bool(listing.params)),
+        ("address", _ADDRESS, listing.tests_addresses),
+        ("apart", _APART, listing.tests_overlap),
+        ("at_least_one", _AT_LEAST_ONE, listing.pads_empty_buffers),
+    ]
+    used = [(name, code) for name, code, is_used in pieces if is_used]
+    return [name for name, _ in used if name], [code for _, code in used]
+
+
+def _rewriting(steps: Sequence[Rewrite]) -> list[str]:
     """A block with the code of just the rewrites that are used, and the calls of it."""
-    if not (steps := rewrites_of(script)):
+    if not steps:
         return []
     kinds = dict.fromkeys(step.kind for step in steps)
     files = dict.fromkeys(["frame", *(n for kind in kinds for n in (*_NEEDS.get(kind, ()), kind))])
     members = paragraphs(*map(_source, files))
     calls = []
-    for step, about in zip(steps, script[0].comment.splitlines(), strict=True):
+    for step in steps:
         positions = _braced(str(func.position) for func in step.funcs)
         where = f"{positions}, {step.stage}, {_braced(map(str, step.sizes))}"
         calls += [
-            *comment(about, "//", _INNER_WIDTH),
             f'require(rewriter.run("{step.kind}", Rewriter::{step.kind}, {where}),',
             f"        {_string(step.funcs[0].label)});",
         ]
     body = [*_source("names"), "struct Rewriter {", *indented(members), "} rewriter(pipeline);"]
     return [
-        "// These rewrites change definitions first, and keep every value. They need no editing.",
-        "{",
+        "{  // This block first makes the rewrites that the top of the schedule lists.",
         *indented([*body, *_REQUIRE.splitlines(), *calls]),
         "}",
         "",
@@ -288,5 +319,6 @@ def _argument(argument: Argument, listing: Listing) -> str:
 
 
 def _string(text: str) -> str:
+    """A C++ literal in which no character of a user's name can end the string."""
     plain = re.compile(rb"[^A-Za-z0-9_$#. ]")
     return '"' + plain.sub(lambda odd: b"\\%03o" % odd[0][0], text.encode()).decode() + '"'

@@ -14,7 +14,15 @@ from dataclasses import dataclass
 from autoschedule.codegen.handles import Owner, ParameterRef
 from autoschedule.codegen.ledger import directives
 from autoschedule.codegen.record import Record
-from autoschedule.ir.script import Directive, Fact, FuncRef, LoopRef, NewLoop, OwnLoop, Section
+from autoschedule.ir.script import (
+    Directive,
+    Fact,
+    FuncRef,
+    LoopRef,
+    NewLoop,
+    OwnLoop,
+    Section,
+)
 
 WIDTH = 100
 
@@ -46,7 +54,7 @@ class Chain:
     """Calls in a row on one stage. A call that makes a Func, or returns nothing, stands alone."""
 
     calls: tuple[Directive, ...]
-    defines_condition: bool  # it is the first to use its specialization's condition
+    defines_condition: bool  # The first chain to use a specialization's condition defines it.
 
     @property
     def head(self) -> Directive:
@@ -54,6 +62,8 @@ class Chain:
 
 
 class Listing:
+    """Finds what a Script must declare, and gives each such thing an identifier of its own."""
+
     def __init__(self, record: Record) -> None:
         self._record = record
         self._names: dict[Hashable, str] = {}
@@ -83,6 +93,7 @@ class Listing:
         self.tests_addresses = any(f.symbol.kind == "address" for step in steps for f in step.when)
         self.tests_overlap = any(fact.unless_apart for step in steps for fact in step.when)
         self.pads_empty_buffers = any(step.verb == "never_empty" for step in steps)
+        self.rewrites_comment = "\n".join(each.comment for each in record.script if each.rewrites)
         # The algorithm's own names get first choice.
         declared: list[FuncRef | LoopRef] = [*self.funcs, *self.own_loops, *self.new_loops]
         for item in declared:
@@ -99,7 +110,7 @@ class Listing:
         return self._identifier(directive.when, f"{directive.func.label}_fast_path")
 
     def terms(self, facts: tuple[Fact, ...], *, is_cpp: bool) -> Iterator[str]:
-        """Each Fact as an expression."""
+        """Spells each Fact as an expression, in C++ or in Python."""
         for fact in facts:
             value, *buffers = (self.owner_name(self._record.owners[s]) for s in fact.symbols)
             if fact.symbol.kind == "address":
@@ -118,6 +129,7 @@ class Listing:
             yield term
 
     def chains(self, section: Section) -> Iterator[Chain]:
+        """Call this for the sections in order, since it remembers which conditions are defined."""
         runs: list[list[Directive]] = []
         for directive in section.directives:
             if runs and _continues(runs[-1][-1], directive):
@@ -147,7 +159,7 @@ class Listing:
             stem = "_".join(re.findall("[A-Za-z0-9]+", label))[:48]
             if not stem[:1].isalpha():
                 stem = f"v{stem}"
-            if re.match("[A-Z][A-Z0-9_]", stem):  # it could be any header's macro
+            if re.match("[A-Z][A-Z0-9_]", stem):  # It could be any header's macro.
                 stem = stem.lower()
             stem = stem.rstrip("_")
             name, count = stem, 1

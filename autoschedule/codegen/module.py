@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import textwrap
+from collections.abc import Sequence
 from string import Template
 
 from autoschedule.codegen.back_ends import APIS, api_in, refusal, unsafe_features
@@ -19,7 +20,7 @@ from autoschedule.ir.script import (
     NewLoop,
     Option,
     OwnLoop,
-    Script,
+    Rewrite,
     rewrites_of,
 )
 
@@ -27,7 +28,10 @@ _INNER_WIDTH = WIDTH - 4
 _EMBEDDED = (conditions, definitions)
 
 _CHECKS = Template("""\
-# Nothing below needs editing: it checks that this is the pipeline that was scheduled.
+# --------------------------------------------------------------------------------------------------
+# The schedule ends here, and the rest needs no editing. It raises ValueError if the algorithm has
+# changed in a way that could make the schedule unsafe.
+# --------------------------------------------------------------------------------------------------
 _FINGERPRINT = $fingerprint
 _SHORT_FINGERPRINTS = [
 $short_fingerprints
@@ -84,6 +88,7 @@ _IMPORT_OF_REWRITES = "\n\nfrom autoschedule.rewrite import rewrite"
 
 
 def module(record: Record) -> str:
+    """The text of a module that defines apply_schedule(pipeline), with the checks after it."""
     listing = Listing(record)
     sections = [
         comment(section.comment, "#", _INNER_WIDTH)
@@ -93,7 +98,8 @@ def module(record: Record) -> str:
     ]
     opening = [
         '"""Schedule a hl.Pipeline whose Funcs have no schedule yet."""',
-        *_rewriting(record.script),
+        *comment(listing.rewrites_comment, "#", _INNER_WIDTH),
+        *_rewriting(rewrites_of(record.script)),
         "funcs, inputs = _checked_funcs(pipeline)",
     ]
     leaders = ", ".join(map(listing.name, joined_outputs(record.script)[0]))
@@ -101,22 +107,21 @@ def module(record: Record) -> str:
     body = paragraphs(opening, *_declarations(listing), *sections, closing)
     imports = _IMPORTS + _IMPORT_OF_REWRITES * bool(rewrites_of(record.script))
     parts = [
-        "\n".join(paragraphs(comment(record.preamble, "#", WIDTH), [imports])),
+        "\n".join(paragraphs(comment(record.preamble(), "#", WIDTH), [imports])),
         "\n".join(["def apply_schedule(pipeline):", *indented(body)]),
         _checks(record),
-        # Each file's imports end with Halide's.
+        # Halide is each file's last import, so what follows that line is its code.
         *(inspect.getsource(m).partition("import halide as hl")[2].strip() for m in _EMBEDDED),
     ]
     return "\n\n\n".join(parts) + "\n"
 
 
-def _rewriting(script: Script) -> list[str]:
-    if not (steps := rewrites_of(script)):
+def _rewriting(steps: Sequence[Rewrite]) -> list[str]:
+    if not steps:
         return []
     lines = []
-    for step, about in zip(steps, script[0].comment.splitlines(), strict=True):
+    for step in steps:
         funcs = ", ".join(f"{func.position}: {_string(func.label)}" for func in step.funcs)
-        lines += comment(about, "#", _INNER_WIDTH - 4)
         lines.append(f'("{step.kind}", {{{funcs}}}, {step.stage}, {[*step.sizes]}),')
     return ["rewrites = [", *indented(lines), "]", "rewrite(pipeline, rewrites)"]
 

@@ -19,12 +19,21 @@ UNSCHEDULED, PLACED, LOOPS_SCHEDULED = range(3)
 
 @dataclass(frozen=True)
 class FuncOutline:
-    letters: str  # of its name: the digits and punctuation change from run to run
-    types: tuple[tuple[int, int], ...]  # Halide's type code, and bits
-    loops: tuple[tuple[int, ...], ...]  # its Vars, then each update's RVars, numbered as first met
-    reads: tuple[int, ...]  # the positions of the Funcs that its values and coordinates call
-    hidden_reads: tuple[int, ...]  # those called elsewhere, as in a predicate
-    by_hand: int  # UNSCHEDULED, PLACED or LOOPS_SCHEDULED
+    """What a kept schedule knows of one Func, apart from the digest of its definitions.
+
+    `letters` is its name without digits and punctuation, which change from run to run. Each of
+    `types` is Halide's type code and a number of bits. `loops` has its Vars and then each update's
+    RVars, numbered in the order in which the pipeline first uses them. `reads` has the positions
+    of the Funcs that its values and coordinates call, and `hidden_reads` those of the Funcs that
+    only a predicate or an RDom calls. `by_hand` is UNSCHEDULED, PLACED or LOOPS_SCHEDULED.
+    """
+
+    letters: str
+    types: tuple[tuple[int, int], ...]
+    loops: tuple[tuple[int, ...], ...]
+    reads: tuple[int, ...]
+    hidden_reads: tuple[int, ...]
+    by_hand: int
 
     @property
     def text(self) -> str:

@@ -58,13 +58,12 @@ class Record:
         """One for each Func, by which a check names the first that has changed."""
         return [zlib.crc32(text.encode()) % 2**16 for text in self.descriptions]
 
-    @property
-    def preamble(self) -> str:
+    def preamble(self, advice: str = "Edit it freely.") -> str:
         """What a reader of the schedule's source needs to know first."""
         # Not the whole target: its CPU features would make the text differ between machines.
         api = api_in(self.target)
         lines = [
-            f"Made by autoschedule for {self.device} ({api}). Edit it freely.",
+            f"Made by autoschedule for {self.device} ({api}). {advice}",
             self.provenance,
         ]
         if api == "cuda" and self.max_registers > _DEFAULT_REGISTERS:

@@ -23,14 +23,17 @@ from autoschedule.model.gathers import feeding, gathered_indices
 from autoschedule.model.kernel import Kernel
 from autoschedule.model.program import Program
 
-OPERATORS = 1  # what its updates do to the running value, which rfactor regroups
-RANGE = 1  # for a Func with no updates: its values as an index, so without what it clamps
-SIGNS = 2  # every operation of its updates and each constant's sign, which decide an atomic's form
+# An rfactor regroups an update's terms, so it relies on what the update does to the running value.
+OPERATORS = 1
+# A Func with no updates that goes into an index must keep its range, whatever it clamps to it.
+RANGE = 1
+# The form of an atomic update depends on all of its operations and on the signs of its constants.
+SIGNS = 2
 EVERYTHING = 3
 
 
 def levels(choices: Choices, kernels: Iterable[Kernel], device: Device) -> dict[int, int]:
-    """By index in the Graph."""
+    """The level of each Func whose values the kernels rely on, by its index in the Graph."""
     program, graph = choices.program, choices.program.graph
     found = {func: OPERATORS for func, _ in program.factorings}
     weights: list[Expr] = []
@@ -40,7 +43,7 @@ def levels(choices: Choices, kernels: Iterable[Kernel], device: Device) -> dict[
         found[own] = max(found.get(own, 0), SIGNS)
         counts = any(operand.op == "const" for operand in value.args)
         is_safe = counts or is_native(program, node, stage) or is_extremum(node, stage)
-        if not is_safe:  # unless the sums only grow
+        if not is_safe:  # It is then right only while the sums grow, so every weight matters.
             found[own] = EVERYTHING
             weights += [each for update in graph.funcs[own].stages[1:] for each in update.values]
     indexing = {
@@ -59,7 +62,7 @@ def levels(choices: Choices, kernels: Iterable[Kernel], device: Device) -> dict[
 
 
 def levels_without_a_plan(graph: Graph, script: Script) -> dict[int, int]:
-    """Where only the directives are left, all that they might rest on is checked."""
+    """The levels for a Script that has no Plan. They cover all that it could rely on."""
     by_position = {func.position: index for index, func in enumerate(graph.funcs)}
     origins: dict[FuncRef, int] = {}
     found = {func: EVERYTHING for func in range(len(graph.funcs)) if gathered_indices(graph, func)}
@@ -76,7 +79,7 @@ def levels_without_a_plan(graph: Graph, script: Script) -> dict[int, int]:
 
 
 def _holds(choices: Choices, device: Device, blindness: Blindness) -> bool:
-    """Whether the kernels keep to the device's limits even where that much is unknown."""
+    """Whether the kernels keep to the device's limits without the bounds that `blindness` hides."""
     program = choices.program
     try:
         analysis = Analysis(program.graph, blind=blindness)
@@ -89,7 +92,7 @@ def _holds(choices: Choices, device: Device, blindness: Blindness) -> bool:
         usual = Assembler(program, device)
         for root in choices.roots():
             kernel = assembler.kernel(again, root)
-            # The directives that were given bound nothing that only this kernel would.
+            # The Script tests the usual kernel's conditions, so this one must need no others.
             if kernel.fallbacks and kernel.facts != usual.kernel(choices, root).facts:
                 return False
     except (IllegalError, ScheduleError):

@@ -14,7 +14,7 @@ def stamped(text: str, language: Literal["c++", "python", "toml", "markup"]) -> 
 
 
 def is_unedited(data: bytes) -> bool:
-    """Git may have changed the line endings, which is no edit."""
+    """Whether the last line still matches. Line endings do not count, as Git may change them."""
     *body, last = data.splitlines() or [b""]
     return last in {comment.format(_stamp(body)).encode() for comment in _COMMENTS.values()}
 

@@ -26,7 +26,7 @@ _DERIVED = re.compile(r"_intm|_in_|_global_wrapper|_clone|_d_def__|_d__|^lambda_
 
 
 class Labels:
-    """Hands out each label once."""
+    """Hands out labels, and never the same one twice."""
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
@@ -35,23 +35,24 @@ class Labels:
 
     def of_func(self, name: str) -> str:
         if re.fullmatch(r"f\d+", name):
-            return self._fresh("f")
+            return self.fresh("f")
         name = without_counter(name)
         if _DERIVED.search(name):
             words = [word for word in name.split("_") if not word.isdigit()]
             name = "_".join(re.sub(r"^([fpb])\d+$", r"\1", word) for word in words)
-        return self._fresh(name)
+        return self.fresh(name)
 
     def of_argument(self, name: str, unnamed: str) -> str:
-        return self._fresh(unnamed if re.fullmatch(r"[pb]\d+", name) else without_counter(name))
+        return self.fresh(unnamed if re.fullmatch(r"[pb]\d+", name) else without_counter(name))
 
     def of_loop(self, name: str, dim: int | None = None) -> str:
         """One Var or RVar has one label throughout the pipeline."""
         if name not in self._loops:
-            self._loops[name] = self._fresh(_loop_stem(name, dim))
+            self._loops[name] = self.fresh(_loop_stem(name, dim))
         return self._loops[name]
 
-    def _fresh(self, name: str) -> str:
+    def fresh(self, name: str) -> str:
+        """An identifier like `name`, with a number after it if that one is taken."""
         label = stem = _identifier(name)
         while label in self._taken:
             self._counts[stem] = self._counts.get(stem, 1) + 1
@@ -78,5 +79,5 @@ def _identifier(name: str) -> str:
     if label[0].isdigit():
         label = f"n{label}"
     if len(label) > 1 and label.isupper():
-        label = label.lower()  # it might be a macro
+        label = label.lower()  # A name in capitals might be a macro.
     return f"{label}_" if label in _RESERVED else label

@@ -19,6 +19,7 @@ from autoschedule.frontend.dims import DimReader, without_cycles
 from autoschedule.frontend.evaluate import evaluate
 from autoschedule.frontend.existing import existing_schedules, stays_on_cpu, storage_order
 from autoschedule.frontend.host import host_reason
+from autoschedule.frontend.kinship import kin_labels
 from autoschedule.frontend.labels import Labels, without_counter
 from autoschedule.frontend.linker import Linker
 from autoschedule.frontend.normal import normalized
@@ -123,7 +124,10 @@ class _Reader:
         self._input_labels = [self._labels.of_argument(name, "input") for name in self._inputs]
         self._param_labels = [self._labels.of_argument(name, "param") for name in self._params]
         by_rank = dict.fromkeys([*self._outputs, *self._order.producers_first])
-        self._func_labels = {name: self._labels.of_func(name) for name in by_rank}
+        self._plain_labels = {name: self._labels.of_func(name) for name in by_rank}
+        self._func_labels = kin_labels(
+            self._sources, self._order, self._outputs, self._plain_labels, self._labels
+        )
         self._hints = Hints()
         self._dims = DimReader(self._linker, self._labels, self._hints)
 
@@ -184,9 +188,11 @@ class _Reader:
         stages = tuple(self._stage(source, stage) for stage in source.stages)
         extern_reads = [self._index[self._order.wrapped(n, name)] for n in source.extern_funcs]
         extern_reads += [self._buffer_index[buffer] for buffer in source.extern_buffers]
+        label, plain = self._func_labels[name], self._plain_labels[name]
         return Func(
             name=name,
-            label=self._func_labels[name],
+            label=label,
+            alias=plain if plain != label else "",
             kind="func" if stages else "extern",
             position=self._order.positions.get(name),
             types=tuple(element_type(type) for type in table.types),

@@ -92,6 +92,9 @@ class Func:
     storage_order: tuple[int, ...] = ()
     # Halide prints the name of a Func that a kernel computes in a comment, which this one breaks.
     unprintable: bool = False
+    # Where the label comes from another Func's, as blur_sum does, this is the one that Halide's
+    # own name gives, such as sum_2. A user may name the Func by either.
+    alias: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from autoschedule.api import record_of, schedule
-from autoschedule.codegen.header import function_body
+from autoschedule.codegen.header import plugin_source
 from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
 from autoschedule.frontend.copies import restore
@@ -69,7 +69,7 @@ def serve(folder: Path, target: str, words: list[str]) -> None:
     inputs = serialize(pipeline).parameters
     # Applied to this copy, so that the bridge never gets a directive that Halide would refuse.
     record = record_of(schedule(pipeline, target=target, **options))
-    write_atomically(folder / "source", function_body(record))
+    write_atomically(folder / "source", plugin_source(record))
     write_atomically(folder / "rewrites", steps.encode(rewrites_of(record.script)))
     write_atomically(folder / "directives", encode(record, inputs))
 

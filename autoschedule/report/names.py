@@ -15,7 +15,8 @@ class Names:
     """The user's own name, unless Halide made it up or two Funcs share it."""
 
     def __init__(self, program: Program) -> None:
-        own = {n.index: without_counter(n.func.name) for n in program.nodes if n.parent is None}
+        named = (n for n in program.nodes if n.parent is None and not n.func.alias)
+        own = {n.index: without_counter(n.func.name) for n in named}
         uses = Counter(own.values())
         self._names = [node.func.label for node in program.nodes]
         for index, name in own.items():

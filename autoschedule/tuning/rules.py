@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from typing import Any, TypeAlias
 from autoschedule.codegen.explain import block_shape
 from autoschedule.database.entry import refuse_newer
 from autoschedule.errors import ScheduleError
+from autoschedule.ir.graph import Graph
 from autoschedule.model.kernel import Kernel
 
 VERSION = 1
@@ -47,6 +49,15 @@ class Rules:
 
     def pins(self, knob: str) -> bool:
         return self.every.get(knob) == PINNED
+
+    def by_labels(self, graph: Graph) -> Rules:
+        """The same rules, with the Func's label wherever a kernel is named by its alias."""
+        labels = {func.alias: func.label for func in graph.funcs if func.alias}
+        kernels = {}
+        for name, table in self.kernels.items():
+            own = re.sub(r"(_partial\d*)?(_in)?$", "", name)  # The schedule adds these endings.
+            kernels[labels.get(own, own) + name[len(own) :]] = table
+        return Rules(self.every, kernels)
 
     def breaches(
         self, name: str, kernel: Kernel, heuristic: Mapping[str, Value] | None

@@ -46,7 +46,7 @@ class PlanSpace:
         program = heuristic.choices.program
         self._analysis, self._options = program.analysis, program.options
         self._inlined = program.inlined
-        self._device, self._rules = device, rules
+        self._device, self._rules = device, rules.by_labels(program.graph)
         self._pinned = {
             (program.nodes[kernel.root.stage[0]].key, kernel.root.stage[1]): knobs(kernel)
             for kernel in heuristic.kernels
@@ -55,7 +55,7 @@ class PlanSpace:
         self._ways = candidates(self._open(())[0], device)
         self._known: dict[Hashable, Change | None] = {}  # those that are slow to work out
         names = {node.func.label for node in program.nodes if node.func.stages}
-        for unknown in sorted(rules.kernels.keys() - names):
+        for unknown in sorted(self._rules.kernels.keys() - names):
             raise ScheduleError(
                 f"the space names {unknown}, which is no Func here; use {', '.join(sorted(names))}"
             )

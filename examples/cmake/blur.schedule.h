@@ -1,24 +1,16 @@
+// Made by autoschedule for my board (opencl). Edit it freely.
+// Edited by hand, to share the row sums within a block.
+
 #ifndef blur_SCHEDULE_H
 #define blur_SCHEDULE_H
 
 #include "Halide.h"
 
-
-inline void apply_schedule_blur(
-    ::Halide::Pipeline pipeline,
-    ::Halide::Target target
-) {
-    using ::Halide::Func;
-    using ::Halide::MemoryType;
-    using ::Halide::RVar;
-    using ::Halide::TailStrategy;
+inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target target) {
+    using ::Halide::Func, ::Halide::MemoryType, ::Halide::RVar, ::Halide::TailStrategy;
     using ::Halide::Var;
-    using ::Halide::Expr;
-    using ::Halide::OutputImageParam;
-    using ::Halide::Partition;
+    using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;
 
-    // Made by autoschedule for my board (opencl). Edit it freely.
-    // Edited by hand, to share the row sums within a block.
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func rows = funcs[3];
         Func output = funcs[4];
@@ -40,7 +32,10 @@ inline void apply_schedule_blur(
             .gpu_threads(x, y);
     };
 
-    // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
+    // ---------------------------------------------------------------------------------------------
+    // The schedule ends here, and the rest needs no editing. It stops the build if the algorithm
+    // has changed in a way that could make the schedule unsafe, and otherwise calls `schedule`.
+    // ---------------------------------------------------------------------------------------------
     const uint32_t fingerprint = 921640105u;
     const std::vector<uint16_t> short_fingerprints = {
         4820, 6411, 29801, 50359, 58463};
@@ -53,6 +48,8 @@ inline void apply_schedule_blur(
         << __func__ << " cannot serve " << target.to_string() << ": "
         << "this schedule was made for OpenCL, and is not safe for Vulkan, Direct3D 12 or WebGPU; "
         << "make one for the back end that will run it.\n";
+    // This describes a Func by its types, loops, bounds and indices. It leaves out estimates, and
+    // values unless the schedule relies on them, so those may change.
     struct Describer : internal::IRGraphVisitor {
         struct Term { uint32_t index, value; bool is_data, is_own; };
         std::map<std::string, size_t> positions, loops, unnamed;
@@ -71,12 +68,14 @@ inline void apply_schedule_blur(
                     sum = (sum >> 1) ^ ((sum ^ c) & 1 ? 0xEDB88320 : 0);
             return ~sum;
         }
+        static bool is_counted(char c) { return c == 'b' || c == 'f' || c == 'p'; }
+        static bool is_unnamed(const std::string &s) {
+            return s.size() > 1 && is_counted(s[0]) && s.find_first_not_of("0123456789", 1) == s.npos;
+        }
         std::string owner(const ::Halide::Parameter &p, const ::Halide::Buffer<> &embedded = {}) {
             const std::string name = p.defined() ? p.name() : embedded.name();
             std::string text = name.substr(0, name.find_first_of("$."));
-            const auto is_counted = [](char c) { return c == 'b' || c == 'f' || c == 'p'; };
-            if (text.size() > 1 && is_counted(text[0]) &&
-                text.find_first_not_of("0123456789", 1) == text.npos)
+            if (is_unnamed(text))
                 text = std::to_string(unnamed.emplace(name, unnamed.size()).first->second);
             for (int d = 0; !p.defined() && d < embedded.dimensions(); d++)
                 for (int n : {embedded.min(d), embedded.extent(d), embedded.stride(d)})
@@ -233,7 +232,8 @@ inline void apply_schedule_blur(
         << ".\n";
     schedule(in_order);
     pipeline.invalidate_cache();
-
 }
 
 #endif  // blur_SCHEDULE_H
+
+// By this digest autoschedule knows an edited file, and keeps it: 2e38c5b3088930ee

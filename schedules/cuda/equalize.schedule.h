@@ -1,20 +1,16 @@
+// Made by autoschedule for h100 (cuda). Edit it freely.
+// Chosen by the cost model.
+
 #ifndef equalize_SCHEDULE_H
 #define equalize_SCHEDULE_H
 
 #include "Halide.h"
 
 inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Target target) {
-    using ::Halide::Func;
-    using ::Halide::MemoryType;
-    using ::Halide::RVar;
-    using ::Halide::TailStrategy;
+    using ::Halide::Func, ::Halide::MemoryType, ::Halide::RVar, ::Halide::TailStrategy;
     using ::Halide::Var;
-    using ::Halide::Expr;
-    using ::Halide::OutputImageParam;
-    using ::Halide::Partition;
+    using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;
 
-    // Made by autoschedule for h100 (cuda). Edit it freely.
-    // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func histogram = funcs[2];
         Func cdf = funcs[3];
@@ -28,57 +24,56 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var x = equalized.args()[0];
         Var y = equalized.args()[1];
         Var c = equalized.args()[2];
-        Var pixel_y_lane_part{"pixel_y_lane_part$gpu"};
-        Var pixel_y_lane_lane_part{"pixel_y_lane_lane_part$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, pixel_y_lane_lane_parto{"pixel_y_lane_lane_parto$gpu"};
-        Var pixel_y_lane_lane_parti{"pixel_y_lane_lane_parti$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var xu{"xu$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, tile{"tile$gpu"};
-        Var yi{"yi$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
-        RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
-        RVar pixel_y_lane_k{"pixel_y_lane_k$gpu"}, pixel_y_lane_lane{"pixel_y_lane_lane$gpu"};
-        RVar pixel_xo{"pixel_xo$gpu"}, pixel_xi{"pixel_xi$gpu"}, pixel_y_ko{"pixel_y_ko$gpu"};
-        RVar pixel_y_ki{"pixel_y_ki$gpu"}, r_thread{"r_thread$gpu"}, r_round{"r_round$gpu"};
-        RVar step_xo{"step_xo$gpu"}, step_xu{"step_xu$gpu"};
+        Var part{"part$gpu"}, level_o{"level_o$gpu"}, level_i{"level_i$gpu"}, part_o{"part_o$gpu"};
+        Var part_i{"part_i$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"};
+        Var yu{"yu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, tile{"tile$gpu"}, yi{"yi$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
+        RVar pixel_y_step{"pixel_y_step$gpu"}, pixel_y_part{"pixel_y_part$gpu"};
+        RVar pixel_y_step2{"pixel_y_step2$gpu"}, pixel_y_part2{"pixel_y_part2$gpu"};
+        RVar pixel_x_o{"pixel_x_o$gpu"}, pixel_x_i{"pixel_x_i$gpu"};
+        RVar pixel_y_step_o{"pixel_y_step_o$gpu"}, pixel_y_step_i{"pixel_y_step_i$gpu"};
+        RVar r_thread{"r_thread$gpu"}, r_round{"r_round$gpu"}, step_x_o{"step_x_o$gpu"};
+        RVar step_x_u{"step_x_u$gpu"};
 
         OutputImageParam image = find_image("image");
         OutputImageParam equalized_buffer = equalized.output_buffers()[0];
 
         // Funcs that the kernels below add
-        histogram.update(0).split(pixel_y, pixel_y_k, pixel_y_lane, 512, TailStrategy::GuardWithIf);
-        Func histogram_partial = histogram.update(0).rfactor(pixel_y_lane, pixel_y_lane_part);
         histogram.update(0)
-            .split(pixel_y_lane, pixel_y_lane_k, pixel_y_lane_lane, 16, TailStrategy::GuardWithIf);
-        Func histogram_partial2 = histogram.update(0)
-            .rfactor(pixel_y_lane_lane, pixel_y_lane_lane_part);
+            .split(pixel_y, pixel_y_step, pixel_y_part, 512, TailStrategy::GuardWithIf);
+        Func histogram_partial = histogram.update(0).rfactor(pixel_y_part, part);
+        histogram.update(0)
+            .split(pixel_y_part, pixel_y_step2, pixel_y_part2, 16, TailStrategy::GuardWithIf);
+        Func histogram_partial2 = histogram.update(0).rfactor(pixel_y_part2, part);
         Func histogram_partial_in = histogram_partial.in();
         Func histogram_partial2_in = histogram_partial2.in();
 
         // Kernel 1: histogram_partial_in, 512 threads, 1,024 shared bytes
         histogram_partial_in
             .compute_root()
-            .reorder_storage(pixel_y_lane_part, level)
+            .reorder_storage(part, level)
             .rename(level, level)
-            .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
-            .reorder(levelo, leveli, pixel_y_lane_part)
-            .gpu_blocks(pixel_y_lane_part)
-            .gpu_threads(leveli)
+            .split(level, level_o, level_i, 256, TailStrategy::GuardWithIf)
+            .reorder(level_o, level_i, part)
+            .gpu_blocks(part)
+            .gpu_threads(level_i)
             .never_partition_all();
         histogram_partial
-            .compute_at(histogram_partial_in, pixel_y_lane_part)
-            .reorder_storage(pixel_y_lane_part, level)
-            .split(level, levelo, leveli, 256, TailStrategy::GuardWithIf)
-            .reorder(leveli, pixel_y_lane_part, levelo)
-            .gpu_threads(leveli)
+            .compute_at(histogram_partial_in, part)
+            .reorder_storage(part, level)
+            .split(level, level_o, level_i, 256, TailStrategy::GuardWithIf)
+            .reorder(level_i, part, level_o)
+            .gpu_threads(level_i)
             .never_partition_all();
         histogram_partial.update(0)
             .atomic()
             .rename(pixel_x, pixel_x)
-            .split(pixel_x, pixel_xo, pixel_xi, 1536, TailStrategy::GuardWithIf)
-            .rename(pixel_y_k, pixel_y_k)
-            .split(pixel_y_k, pixel_y_ko, pixel_y_ki, 5, TailStrategy::GuardWithIf)
-            .fuse(pixel_xi, pixel_y_ki, r_thread)
+            .split(pixel_x, pixel_x_o, pixel_x_i, 1536, TailStrategy::GuardWithIf)
+            .rename(pixel_y_step, pixel_y_step)
+            .split(pixel_y_step, pixel_y_step_o, pixel_y_step_i, 5, TailStrategy::GuardWithIf)
+            .fuse(pixel_x_i, pixel_y_step_i, r_thread)
             .split(r_thread, r_round, r_thread, 512, TailStrategy::GuardWithIf)
-            .reorder(r_round, r_thread, pixel_xo, pixel_y_ko, pixel_y_lane_part)
+            .reorder(r_round, r_thread, pixel_x_o, pixel_y_step_o, part)
             .gpu_threads(r_thread)
             .never_partition_all();
 
@@ -87,34 +82,32 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Expr cdf_fast_path =
             image.dim(1).extent() >= 512;
         cdf.specialize(cdf_fast_path)
-            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo)
-            .gpu_blocks(levelo)
-            .gpu_threads(leveli)
+            .split(level, level_o, level_i, 1, TailStrategy::GuardWithIf)
+            .reorder(level_i, level_o)
+            .gpu_blocks(level_o)
+            .gpu_threads(level_i)
             .never_partition_all();
         cdf
-            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo)
-            .gpu_blocks(levelo)
-            .gpu_threads(leveli)
+            .split(level, level_o, level_i, 1, TailStrategy::GuardWithIf)
+            .reorder(level_i, level_o)
+            .gpu_blocks(level_o)
+            .gpu_threads(level_i)
             .never_partition_all();
-        histogram.compute_at(cdf, leveli).store_in(MemoryType::Stack);
-        histogram.update(0).unroll(pixel_y_lane_lane);
+        histogram.compute_at(cdf, level_i).store_in(MemoryType::Stack);
+        histogram.update(0).unroll(pixel_y_part2);
         histogram_partial2_in
-            .compute_at(cdf, levelo)
-            .split(pixel_y_lane_lane_part, pixel_y_lane_lane_parto, pixel_y_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(pixel_y_lane_lane_parti, level, pixel_y_lane_lane_parto)
-            .gpu_threads(pixel_y_lane_lane_parti)
+            .compute_at(cdf, level_o)
+            .split(part, part_o, part_i, 16, TailStrategy::GuardWithIf)
+            .reorder(part_i, level, part_o)
+            .gpu_threads(part_i)
             .never_partition_all();
-        histogram_partial2
-            .compute_at(histogram_partial2_in, pixel_y_lane_lane_parti)
-            .store_in(MemoryType::Stack);
-        histogram_partial2.update(0).unroll(pixel_y_lane_k);
+        histogram_partial2.compute_at(histogram_partial2_in, part_i).store_in(MemoryType::Stack);
+        histogram_partial2.update(0).unroll(pixel_y_step2);
 
         // Kernel 3: cdf.update(0), 1 threads
         cdf.update(0)
-            .split(step_x, step_xo, step_xu, 16, TailStrategy::GuardWithIf)
-            .unroll(step_xu)
+            .split(step_x, step_x_o, step_x_u, 16, TailStrategy::GuardWithIf)
+            .unroll(step_x_u)
             .gpu_single_thread();
 
         // Kernel 4: equalized, 128 threads, 12 points each, 2,048 shared bytes
@@ -170,7 +163,10 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
     };
 
-    // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
+    // ---------------------------------------------------------------------------------------------
+    // The schedule ends here, and the rest needs no editing. It stops the build if the algorithm
+    // has changed in a way that could make the schedule unsafe, and otherwise calls `schedule`.
+    // ---------------------------------------------------------------------------------------------
     const uint32_t fingerprint = 1297277307u;
     const std::vector<uint16_t> short_fingerprints = {
         59289, 22880, 56510, 29911, 24574, 11176};
@@ -184,6 +180,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         << __func__ << " cannot serve " << target.to_string() << ": "
         << "this schedule was made for CUDA, and is not safe for Metal, OpenCL, Vulkan, Direct3D "
         << "12 or WebGPU; make one for the back end that will run it.\n";
+    // This describes a Func by its types, loops, bounds and indices. It leaves out estimates, and
+    // values unless the schedule relies on them, so those may change.
     struct Describer : internal::IRGraphVisitor {
         struct Term { uint32_t index, value; bool is_data, is_own; };
         std::map<std::string, size_t> positions, loops, unnamed;
@@ -202,12 +200,14 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
                     sum = (sum >> 1) ^ ((sum ^ c) & 1 ? 0xEDB88320 : 0);
             return ~sum;
         }
+        static bool is_counted(char c) { return c == 'b' || c == 'f' || c == 'p'; }
+        static bool is_unnamed(const std::string &s) {
+            return s.size() > 1 && is_counted(s[0]) && s.find_first_not_of("0123456789", 1) == s.npos;
+        }
         std::string owner(const ::Halide::Parameter &p, const ::Halide::Buffer<> &embedded = {}) {
             const std::string name = p.defined() ? p.name() : embedded.name();
             std::string text = name.substr(0, name.find_first_of("$."));
-            const auto is_counted = [](char c) { return c == 'b' || c == 'f' || c == 'p'; };
-            if (text.size() > 1 && is_counted(text[0]) &&
-                text.find_first_not_of("0123456789", 1) == text.npos)
+            if (is_unnamed(text))
                 text = std::to_string(unnamed.emplace(name, unnamed.size()).first->second);
             for (int d = 0; !p.defined() && d < embedded.dimensions(); d++)
                 for (int n : {embedded.min(d), embedded.extent(d), embedded.stride(d)})
@@ -365,13 +365,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
     std::vector<uint8_t> serialized;
     std::map<std::string, ::Halide::Parameter> parameters;
     internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
-    std::map<uint64_t, ::Halide::Parameter> unnamed;
-    for (const auto &[name, parameter] : parameters)
-        if (name.size() > 1 && name[0] == 'p' &&
-            name.find_first_not_of("0123456789", 1) == name.npos)
-            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
-    size_t rank = 0;
-    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
     const auto find = [&, schedule_name = __func__](const std::string &key) {
         _halide_user_assert(parameters.count(key)) << schedule_name
             << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
@@ -388,4 +381,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 4b91ae74a7ae11a2
+// By this digest autoschedule knows an edited file, and keeps it: 1fa2bdf75a422068

@@ -1,29 +1,25 @@
+// Made by autoschedule for h100 (cuda). Edit it freely.
+// Chosen by the cost model.
+
 #ifndef matmul_SCHEDULE_H
 #define matmul_SCHEDULE_H
 
 #include "Halide.h"
 
 inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target target) {
-    using ::Halide::Func;
-    using ::Halide::MemoryType;
-    using ::Halide::RVar;
-    using ::Halide::TailStrategy;
+    using ::Halide::Func, ::Halide::MemoryType, ::Halide::RVar, ::Halide::TailStrategy;
     using ::Halide::Var;
-    using ::Halide::Expr;
-    using ::Halide::OutputImageParam;
-    using ::Halide::Partition;
+    using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;
 
-    // Made by autoschedule for h100 (cuda). Edit it freely.
-    // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image, auto address) {
         Func a_im = funcs[0];
         Func b_im = funcs[1];
-        Func product = funcs[2];
+        Func matmul_product = funcs[2];
         Func matmul = funcs[3];
 
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
-        RVar rx = product.rvars(0)[0];
+        RVar rx = matmul_product.rvars(0)[0];
         Var i0 = b_im.args()[0];
         Var i1 = b_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
@@ -35,8 +31,8 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         OutputImageParam matmul_buffer = matmul.output_buffers()[0];
 
         // Funcs that the kernels below add
-        Func a_im_staged = a_im.in(product);
-        Func b_im_staged = b_im.in(product);
+        Func a_staged = a_im.in(matmul_product);
+        Func b_staged = b_im.in(matmul_product);
 
         // Kernel 1: matmul, 16x8 threads, 32 points each
         Expr matmul_fast_path =
@@ -61,14 +57,14 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        product
+        matmul_product
             .compute_at(matmul, xi)
             .store_in(MemoryType::Stack)
             .split(x, x, xr, 4, TailStrategy::GuardWithIf)
             .unroll(xr)
             .split(y, y, yr, 8, TailStrategy::GuardWithIf)
             .unroll(yr);
-        product.update(0)
+        matmul_product.update(0)
             .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .reorder(x, y, rxu, rxo)
             .unroll(rxu)
@@ -76,21 +72,24 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(xr)
             .split(y, y, yr, 8, TailStrategy::GuardWithIf)
             .unroll(yr);
-        b_im_staged.compute_at(product, rxo).store_in(MemoryType::Stack);
-        b_im_staged.specialize(matmul_fast_path)
+        b_staged.compute_at(matmul_product, rxo).store_in(MemoryType::Stack);
+        b_staged.specialize(matmul_fast_path)
             .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
             .vectorize(i0u)
             .split(i1, i1, i1r, 2, TailStrategy::GuardWithIf)
             .unroll(i1r);
-        a_im_staged.compute_at(product, rxo).store_in(MemoryType::Stack);
-        a_im_staged.specialize(matmul_fast_path)
+        a_staged.compute_at(matmul_product, rxo).store_in(MemoryType::Stack);
+        a_staged.specialize(matmul_fast_path)
             .split(i0, i0, i0u, 2, TailStrategy::GuardWithIf)
             .vectorize(i0u)
             .split(i1, i1, i1r, 8, TailStrategy::GuardWithIf)
             .unroll(i1r);
     };
 
-    // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
+    // ---------------------------------------------------------------------------------------------
+    // The schedule ends here, and the rest needs no editing. It stops the build if the algorithm
+    // has changed in a way that could make the schedule unsafe, and otherwise calls `schedule`.
+    // ---------------------------------------------------------------------------------------------
     const uint32_t fingerprint = 2187188861u;
     const std::vector<uint16_t> short_fingerprints = {
         27748, 20842, 50073, 44656};
@@ -104,6 +103,8 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         << __func__ << " cannot serve " << target.to_string() << ": "
         << "this schedule was made for CUDA, and is not safe for Metal, Vulkan, Direct3D 12 or "
         << "WebGPU; make one for the back end that will run it.\n";
+    // This describes a Func by its types, loops, bounds and indices. It leaves out estimates, and
+    // values unless the schedule relies on them, so those may change.
     struct Describer : internal::IRGraphVisitor {
         struct Term { uint32_t index, value; bool is_data, is_own; };
         std::map<std::string, size_t> positions, loops, unnamed;
@@ -122,12 +123,14 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
                     sum = (sum >> 1) ^ ((sum ^ c) & 1 ? 0xEDB88320 : 0);
             return ~sum;
         }
+        static bool is_counted(char c) { return c == 'b' || c == 'f' || c == 'p'; }
+        static bool is_unnamed(const std::string &s) {
+            return s.size() > 1 && is_counted(s[0]) && s.find_first_not_of("0123456789", 1) == s.npos;
+        }
         std::string owner(const ::Halide::Parameter &p, const ::Halide::Buffer<> &embedded = {}) {
             const std::string name = p.defined() ? p.name() : embedded.name();
             std::string text = name.substr(0, name.find_first_of("$."));
-            const auto is_counted = [](char c) { return c == 'b' || c == 'f' || c == 'p'; };
-            if (text.size() > 1 && is_counted(text[0]) &&
-                text.find_first_not_of("0123456789", 1) == text.npos)
+            if (is_unnamed(text))
                 text = std::to_string(unnamed.emplace(name, unnamed.size()).first->second);
             for (int d = 0; !p.defined() && d < embedded.dimensions(); d++)
                 for (int n : {embedded.min(d), embedded.extent(d), embedded.stride(d)})
@@ -285,13 +288,6 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
     std::vector<uint8_t> serialized;
     std::map<std::string, ::Halide::Parameter> parameters;
     internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
-    std::map<uint64_t, ::Halide::Parameter> unnamed;
-    for (const auto &[name, parameter] : parameters)
-        if (name.size() > 1 && name[0] == 'p' &&
-            name.find_first_not_of("0123456789", 1) == name.npos)
-            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
-    size_t rank = 0;
-    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
     const auto find = [&, schedule_name = __func__](const std::string &key) {
         _halide_user_assert(parameters.count(key)) << schedule_name
             << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
@@ -313,4 +309,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: f2f9d8f0996b7156
+// By this digest autoschedule knows an edited file, and keeps it: 7ae2a7ba9a92b98a

@@ -1,20 +1,16 @@
+// Made by autoschedule for h100 (cuda). Edit it freely.
+// Chosen by the cost model.
+
 #ifndef softmax_SCHEDULE_H
 #define softmax_SCHEDULE_H
 
 #include "Halide.h"
 
 inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target target) {
-    using ::Halide::Func;
-    using ::Halide::MemoryType;
-    using ::Halide::RVar;
-    using ::Halide::TailStrategy;
+    using ::Halide::Func, ::Halide::MemoryType, ::Halide::RVar, ::Halide::TailStrategy;
     using ::Halide::Var;
-    using ::Halide::Expr;
-    using ::Halide::OutputImageParam;
-    using ::Halide::Partition;
+    using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;
 
-    // Made by autoschedule for h100 (cuda). Edit it freely.
-    // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func peak = funcs[1];
         Func total = funcs[3];
@@ -23,27 +19,24 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         RVar rx = peak.rvars(0)[0];
         Var x = softmax.args()[0];
         Var y = softmax.args()[1];
-        Var rx_lane_part{"rx_lane_part$gpu"}, rx_lane_lane_part{"rx_lane_lane_part$gpu"};
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
-        Var rx_lane_lane_parto{"rx_lane_lane_parto$gpu"};
-        Var rx_lane_lane_parti{"rx_lane_lane_parti$gpu"}, rx_lane_parto{"rx_lane_parto$gpu"};
-        Var rx_lane_parti{"rx_lane_parti$gpu"}, rx_lane_partu{"rx_lane_partu$gpu"};
-        Var round{"round$gpu"}, rx_lane_partr{"rx_lane_partr$gpu"};
-        RVar rx_k{"rx_k$gpu"}, rx_lane{"rx_lane$gpu"}, rx_lane_k{"rx_lane_k$gpu"};
-        RVar rx_lane_lane{"rx_lane_lane$gpu"};
+        Var part{"part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
+        Var part_o{"part_o$gpu"}, part_i{"part_i$gpu"}, part_u{"part_u$gpu"}, round{"round$gpu"};
+        Var part_r{"part_r$gpu"};
+        RVar rx_step{"rx_step$gpu"}, rx_part{"rx_part$gpu"}, rx_step2{"rx_step2$gpu"};
+        RVar rx_part2{"rx_part2$gpu"};
 
         OutputImageParam logits = find_image("logits");
         OutputImageParam softmax_buffer = softmax.output_buffers()[0];
 
         // Funcs that the kernels below add
-        peak.update(0).split(rx, rx_k, rx_lane, 256, TailStrategy::GuardWithIf);
-        Func peak_partial = peak.update(0).rfactor(rx_lane, rx_lane_part);
-        peak.update(0).split(rx_lane, rx_lane_k, rx_lane_lane, 16, TailStrategy::GuardWithIf);
-        Func peak_partial2 = peak.update(0).rfactor(rx_lane_lane, rx_lane_lane_part);
-        total.update(0).split(rx, rx_k, rx_lane, 256, TailStrategy::GuardWithIf);
-        Func total_partial = total.update(0).rfactor(rx_lane, rx_lane_part);
-        total.update(0).split(rx_lane, rx_lane_k, rx_lane_lane, 16, TailStrategy::GuardWithIf);
-        Func total_partial2 = total.update(0).rfactor(rx_lane_lane, rx_lane_lane_part);
+        peak.update(0).split(rx, rx_step, rx_part, 256, TailStrategy::GuardWithIf);
+        Func peak_partial = peak.update(0).rfactor(rx_part, part);
+        peak.update(0).split(rx_part, rx_step2, rx_part2, 16, TailStrategy::GuardWithIf);
+        Func peak_partial2 = peak.update(0).rfactor(rx_part2, part);
+        total.update(0).split(rx, rx_step, rx_part, 256, TailStrategy::GuardWithIf);
+        Func total_partial = total.update(0).rfactor(rx_part, part);
+        total.update(0).split(rx_part, rx_step2, rx_part2, 16, TailStrategy::GuardWithIf);
+        Func total_partial2 = total.update(0).rfactor(rx_part2, part);
         Func peak_partial_in = peak_partial.in();
         Func peak_partial2_in = peak_partial2.in();
         Func peak_in = peak.in();
@@ -77,25 +70,23 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(yi)
             .never_partition_all();
         total.compute_at(total_in, yi).store_in(MemoryType::Stack);
-        total.update(0).unroll(rx_lane_lane);
+        total.update(0).unroll(rx_part2);
         total_partial2_in
             .compute_at(softmax, y)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_parti, y, rx_lane_lane_parto)
-            .gpu_threads(rx_lane_lane_parti)
+            .split(part, part_o, part_i, 16, TailStrategy::GuardWithIf)
+            .reorder(part_i, y, part_o)
+            .gpu_threads(part_i)
             .never_partition_all();
-        total_partial2
-            .compute_at(total_partial2_in, rx_lane_lane_parti)
-            .store_in(MemoryType::Stack);
-        total_partial2.update(0).unroll(rx_lane_k);
+        total_partial2.compute_at(total_partial2_in, part_i).store_in(MemoryType::Stack);
+        total_partial2.update(0).unroll(rx_step2);
         total_partial_in
             .compute_at(softmax, y)
-            .reorder_storage(rx_lane_part, y)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_parti, rx_lane_parto, y)
-            .gpu_threads(rx_lane_parti)
+            .reorder_storage(part, y)
+            .split(part, part_o, part_i, 256, TailStrategy::GuardWithIf)
+            .reorder(part_i, part_o, y)
+            .gpu_threads(part_i)
             .never_partition_all();
-        total_partial.compute_at(total_partial_in, rx_lane_parti).store_in(MemoryType::Stack);
+        total_partial.compute_at(total_partial_in, part_i).store_in(MemoryType::Stack);
         peak_in
             .compute_at(softmax, y)
             .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
@@ -103,42 +94,45 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_threads(yi)
             .never_partition_all();
         peak.compute_at(peak_in, yi).store_in(MemoryType::Stack);
-        peak.update(0).unroll(rx_lane_lane);
+        peak.update(0).unroll(rx_part2);
         peak_partial2_in
             .compute_at(softmax, y)
-            .split(rx_lane_lane_part, rx_lane_lane_parto, rx_lane_lane_parti, 16, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_lane_parti, y, rx_lane_lane_parto)
-            .gpu_threads(rx_lane_lane_parti)
+            .split(part, part_o, part_i, 16, TailStrategy::GuardWithIf)
+            .reorder(part_i, y, part_o)
+            .gpu_threads(part_i)
             .never_partition_all();
-        peak_partial2.compute_at(peak_partial2_in, rx_lane_lane_parti).store_in(MemoryType::Stack);
-        peak_partial2.update(0).unroll(rx_lane_k);
-        peak_partial_in.compute_at(softmax, y).reorder_storage(rx_lane_part, y);
+        peak_partial2.compute_at(peak_partial2_in, part_i).store_in(MemoryType::Stack);
+        peak_partial2.update(0).unroll(rx_step2);
+        peak_partial_in.compute_at(softmax, y).reorder_storage(part, y);
         peak_partial_in.specialize(softmax_fast_path)
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, rx_lane_parti, rx_lane_partu, 4, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 64, TailStrategy::GuardWithIf)
-            .reorder(rx_lane_partu, round, rx_lane_parti, rx_lane_parto, y)
-            .unroll(rx_lane_partu)
-            .gpu_threads(rx_lane_parti)
+            .split(part, part_o, part_i, 256, TailStrategy::GuardWithIf)
+            .split(part_i, part_i, part_u, 4, TailStrategy::GuardWithIf)
+            .split(part_i, round, part_i, 64, TailStrategy::GuardWithIf)
+            .reorder(part_u, round, part_i, part_o, y)
+            .unroll(part_u)
+            .gpu_threads(part_i)
             .never_partition_all();
         peak_partial_in
-            .split(rx_lane_part, rx_lane_parto, rx_lane_parti, 256, TailStrategy::GuardWithIf)
-            .split(rx_lane_parti, round, rx_lane_parti, 64, TailStrategy::GuardWithIf)
-            .reorder(round, rx_lane_parti, rx_lane_parto, y)
-            .gpu_threads(rx_lane_parti)
+            .split(part, part_o, part_i, 256, TailStrategy::GuardWithIf)
+            .split(part_i, round, part_i, 64, TailStrategy::GuardWithIf)
+            .reorder(round, part_i, part_o, y)
+            .gpu_threads(part_i)
             .never_partition_all();
         peak_partial
             .compute_at(peak_partial_in, round)
             .store_in(MemoryType::Stack)
-            .split(rx_lane_part, rx_lane_part, rx_lane_partr, 4, TailStrategy::GuardWithIf)
-            .unroll(rx_lane_partr);
+            .split(part, part, part_r, 4, TailStrategy::GuardWithIf)
+            .unroll(part_r);
         peak_partial.update(0)
-            .reorder(y, rx_lane_part, rx_k)
-            .split(rx_lane_part, rx_lane_part, rx_lane_partr, 4, TailStrategy::GuardWithIf)
-            .unroll(rx_lane_partr);
+            .reorder(y, part, rx_step)
+            .split(part, part, part_r, 4, TailStrategy::GuardWithIf)
+            .unroll(part_r);
     };
 
-    // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
+    // ---------------------------------------------------------------------------------------------
+    // The schedule ends here, and the rest needs no editing. It stops the build if the algorithm
+    // has changed in a way that could make the schedule unsafe, and otherwise calls `schedule`.
+    // ---------------------------------------------------------------------------------------------
     const uint32_t fingerprint = 3958172143u;
     const std::vector<uint16_t> short_fingerprints = {
         26987, 48006, 12875, 57764, 20661};
@@ -151,6 +145,8 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         << __func__ << " cannot serve " << target.to_string() << ": "
         << "this schedule was made for CUDA, and is not safe for Vulkan, Direct3D 12 or WebGPU; "
         << "make one for the back end that will run it.\n";
+    // This describes a Func by its types, loops, bounds and indices. It leaves out estimates, and
+    // values unless the schedule relies on them, so those may change.
     struct Describer : internal::IRGraphVisitor {
         struct Term { uint32_t index, value; bool is_data, is_own; };
         std::map<std::string, size_t> positions, loops, unnamed;
@@ -169,12 +165,14 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
                     sum = (sum >> 1) ^ ((sum ^ c) & 1 ? 0xEDB88320 : 0);
             return ~sum;
         }
+        static bool is_counted(char c) { return c == 'b' || c == 'f' || c == 'p'; }
+        static bool is_unnamed(const std::string &s) {
+            return s.size() > 1 && is_counted(s[0]) && s.find_first_not_of("0123456789", 1) == s.npos;
+        }
         std::string owner(const ::Halide::Parameter &p, const ::Halide::Buffer<> &embedded = {}) {
             const std::string name = p.defined() ? p.name() : embedded.name();
             std::string text = name.substr(0, name.find_first_of("$."));
-            const auto is_counted = [](char c) { return c == 'b' || c == 'f' || c == 'p'; };
-            if (text.size() > 1 && is_counted(text[0]) &&
-                text.find_first_not_of("0123456789", 1) == text.npos)
+            if (is_unnamed(text))
                 text = std::to_string(unnamed.emplace(name, unnamed.size()).first->second);
             for (int d = 0; !p.defined() && d < embedded.dimensions(); d++)
                 for (int n : {embedded.min(d), embedded.extent(d), embedded.stride(d)})
@@ -332,13 +330,6 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
     std::vector<uint8_t> serialized;
     std::map<std::string, ::Halide::Parameter> parameters;
     internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
-    std::map<uint64_t, ::Halide::Parameter> unnamed;
-    for (const auto &[name, parameter] : parameters)
-        if (name.size() > 1 && name[0] == 'p' &&
-            name.find_first_not_of("0123456789", 1) == name.npos)
-            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
-    size_t rank = 0;
-    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
     const auto find = [&, schedule_name = __func__](const std::string &key) {
         _halide_user_assert(parameters.count(key)) << schedule_name
             << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
@@ -355,4 +346,4 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
 
 #endif  // softmax_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 9c4548252bdf9268
+// By this digest autoschedule knows an edited file, and keeps it: aaf6fce88e814d6e

@@ -1,20 +1,16 @@
+// Made by autoschedule for apple-m1 (metal). Edit it freely.
+// Chosen by the cost model.
+
 #ifndef equalize_SCHEDULE_H
 #define equalize_SCHEDULE_H
 
 #include "Halide.h"
 
 inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Target target) {
-    using ::Halide::Func;
-    using ::Halide::MemoryType;
-    using ::Halide::RVar;
-    using ::Halide::TailStrategy;
+    using ::Halide::Func, ::Halide::MemoryType, ::Halide::RVar, ::Halide::TailStrategy;
     using ::Halide::Var;
-    using ::Halide::Expr;
-    using ::Halide::OutputImageParam;
-    using ::Halide::Partition;
+    using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;
 
-    // Made by autoschedule for apple-m1 (metal). Edit it freely.
-    // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func luma = funcs[1];
         Func histogram = funcs[2];
@@ -29,34 +25,29 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var level = histogram.args()[0];
         RVar step_x = cdf.rvars(0)[0];
         Var c = equalized.args()[2];
-        Var pixel_x_lane_part{"pixel_x_lane_part$gpu"}, pixel_y_lane_part{"pixel_y_lane_part$gpu"};
-        Var pixel_x_lane_lane_part{"pixel_x_lane_lane_part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"};
-        Var yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"};
-        Var y_stride{"y_stride$gpu"}, pixel_x_lane_parto{"pixel_x_lane_parto$gpu"};
-        Var pixel_x_lane_parti{"pixel_x_lane_parti$gpu"}, levelo{"levelo$gpu"};
-        Var leveli{"leveli$gpu"}, levelu{"levelu$gpu"};
-        Var pixel_x_lane_partu{"pixel_x_lane_partu$gpu"}, block{"block$gpu"};
-        Var pixel_x_lane_lane_parto{"pixel_x_lane_lane_parto$gpu"};
-        Var pixel_x_lane_lane_parti{"pixel_x_lane_lane_parti$gpu"}, xu{"xu$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, tile{"tile$gpu"}, thread{"thread$gpu"}, round{"round$gpu"};
-        RVar pixel_x_k{"pixel_x_k$gpu"}, pixel_x_lane{"pixel_x_lane$gpu"};
-        RVar pixel_y_k{"pixel_y_k$gpu"}, pixel_y_lane{"pixel_y_lane$gpu"};
-        RVar pixel_x_lane_k{"pixel_x_lane_k$gpu"}, pixel_x_lane_lane{"pixel_x_lane_lane$gpu"};
-        RVar step_xo{"step_xo$gpu"}, step_xu{"step_xu$gpu"};
+        Var part{"part$gpu"}, part_2{"part_2$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"};
+        Var yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, y_stride{"y_stride$gpu"};
+        Var part_o{"part_o$gpu"}, part_i{"part_i$gpu"}, level_o{"level_o$gpu"};
+        Var level_i{"level_i$gpu"}, level_u{"level_u$gpu"}, part_u{"part_u$gpu"};
+        Var block{"block$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, tile{"tile$gpu"};
+        Var thread{"thread$gpu"}, round{"round$gpu"};
+        RVar pixel_x_step{"pixel_x_step$gpu"}, pixel_x_part{"pixel_x_part$gpu"};
+        RVar pixel_y_step{"pixel_y_step$gpu"}, pixel_y_part{"pixel_y_part$gpu"};
+        RVar pixel_x_step2{"pixel_x_step2$gpu"}, pixel_x_part2{"pixel_x_part2$gpu"};
+        RVar step_x_o{"step_x_o$gpu"}, step_x_u{"step_x_u$gpu"};
 
         OutputImageParam image = find_image("image");
         OutputImageParam equalized_buffer = equalized.output_buffers()[0];
 
         // Funcs that the kernels below add
         histogram.update(0)
-            .split(pixel_x, pixel_x_k, pixel_x_lane, 128, TailStrategy::GuardWithIf)
-            .split(pixel_y, pixel_y_k, pixel_y_lane, 16, TailStrategy::GuardWithIf);
+            .split(pixel_x, pixel_x_step, pixel_x_part, 128, TailStrategy::GuardWithIf)
+            .split(pixel_y, pixel_y_step, pixel_y_part, 16, TailStrategy::GuardWithIf);
         Func histogram_partial = histogram.update(0)
-            .rfactor({{pixel_x_lane, pixel_x_lane_part}, {pixel_y_lane, pixel_y_lane_part}});
+            .rfactor({{pixel_x_part, part}, {pixel_y_part, part_2}});
         histogram.update(0)
-            .split(pixel_x_lane, pixel_x_lane_k, pixel_x_lane_lane, 32, TailStrategy::GuardWithIf);
-        Func histogram_partial2 = histogram.update(0)
-            .rfactor(pixel_x_lane_lane, pixel_x_lane_lane_part);
+            .split(pixel_x_part, pixel_x_step2, pixel_x_part2, 32, TailStrategy::GuardWithIf);
+        Func histogram_partial2 = histogram.update(0).rfactor(pixel_x_part2, part);
         Func histogram_partial2_in = histogram_partial2.in();
 
         // Kernel 1: luma, 128x2 threads, 4 points each
@@ -85,29 +76,29 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         // Kernel 2: histogram_partial, 32x4 threads, 4 points each
         histogram_partial
             .compute_root()
-            .reorder_storage(pixel_x_lane_part, level, pixel_y_lane_part)
-            .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 32, TailStrategy::GuardWithIf)
-            .split(level, levelo, leveli, 16, TailStrategy::GuardWithIf)
-            .split(leveli, leveli, levelu, 4, TailStrategy::GuardWithIf)
-            .reorder(levelu, pixel_x_lane_parti, leveli, pixel_x_lane_parto, levelo, pixel_y_lane_part)
-            .unroll(levelu)
-            .gpu_blocks(pixel_x_lane_parto, levelo, pixel_y_lane_part)
-            .gpu_threads(pixel_x_lane_parti, leveli)
+            .reorder_storage(part, level, part_2)
+            .split(part, part_o, part_i, 32, TailStrategy::GuardWithIf)
+            .split(level, level_o, level_i, 16, TailStrategy::GuardWithIf)
+            .split(level_i, level_i, level_u, 4, TailStrategy::GuardWithIf)
+            .reorder(level_u, part_i, level_i, part_o, level_o, part_2)
+            .unroll(level_u)
+            .gpu_blocks(part_o, level_o, part_2)
+            .gpu_threads(part_i, level_i)
             .never_partition_all();
 
         // Kernel 3: histogram_partial.update(0), 4 threads, 2 points each
         histogram_partial.update(0)
-            .rename(pixel_x_lane_part, pixel_x_lane_part)
-            .rename(pixel_y_lane_part, pixel_y_lane_part)
-            .split(pixel_x_lane_part, pixel_x_lane_parto, pixel_x_lane_parti, 8, TailStrategy::GuardWithIf)
-            .split(pixel_x_lane_parti, pixel_x_lane_parti, pixel_x_lane_partu, 2, TailStrategy::GuardWithIf)
-            .fuse(pixel_x_lane_parto, pixel_y_lane_part, block)
-            .reorder(pixel_x_lane_partu, pixel_x_k, pixel_y_k, pixel_x_lane_parti, block)
-            .unroll(pixel_x_lane_partu)
+            .rename(part, part)
+            .rename(part_2, part_2)
+            .split(part, part_o, part_i, 8, TailStrategy::GuardWithIf)
+            .split(part_i, part_i, part_u, 2, TailStrategy::GuardWithIf)
+            .fuse(part_o, part_2, block)
+            .reorder(part_u, pixel_x_step, pixel_y_step, part_i, block)
+            .unroll(part_u)
             .gpu_blocks(block)
-            .gpu_threads(pixel_x_lane_parti)
+            .gpu_threads(part_i)
             .never_partition_all()
-            .partition(pixel_x_k, Partition::Auto);
+            .partition(pixel_x_step, Partition::Auto);
 
         // Kernel 4: cdf, 32 threads, 128 shared bytes
         cdf.compute_root();
@@ -115,34 +106,32 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             image.dim(0).extent() >= 128 &&
             image.dim(1).extent() >= 16;
         cdf.specialize(cdf_fast_path)
-            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo)
-            .gpu_blocks(levelo)
-            .gpu_threads(leveli)
+            .split(level, level_o, level_i, 1, TailStrategy::GuardWithIf)
+            .reorder(level_i, level_o)
+            .gpu_blocks(level_o)
+            .gpu_threads(level_i)
             .never_partition_all();
         cdf
-            .split(level, levelo, leveli, 1, TailStrategy::GuardWithIf)
-            .reorder(leveli, levelo)
-            .gpu_blocks(levelo)
-            .gpu_threads(leveli)
+            .split(level, level_o, level_i, 1, TailStrategy::GuardWithIf)
+            .reorder(level_i, level_o)
+            .gpu_blocks(level_o)
+            .gpu_threads(level_i)
             .never_partition_all();
-        histogram.compute_at(cdf, leveli).store_in(MemoryType::Stack);
-        histogram.update(0).unroll(pixel_x_lane_lane);
+        histogram.compute_at(cdf, level_i).store_in(MemoryType::Stack);
+        histogram.update(0).unroll(pixel_x_part2);
         histogram_partial2_in
-            .compute_at(cdf, levelo)
-            .split(pixel_x_lane_lane_part, pixel_x_lane_lane_parto, pixel_x_lane_lane_parti, 32, TailStrategy::GuardWithIf)
-            .reorder(pixel_x_lane_lane_parti, level, pixel_x_lane_lane_parto)
-            .gpu_threads(pixel_x_lane_lane_parti)
+            .compute_at(cdf, level_o)
+            .split(part, part_o, part_i, 32, TailStrategy::GuardWithIf)
+            .reorder(part_i, level, part_o)
+            .gpu_threads(part_i)
             .never_partition_all();
-        histogram_partial2
-            .compute_at(histogram_partial2_in, pixel_x_lane_lane_parti)
-            .store_in(MemoryType::Stack);
-        histogram_partial2.update(0).unroll(pixel_x_lane_k);
+        histogram_partial2.compute_at(histogram_partial2_in, part_i).store_in(MemoryType::Stack);
+        histogram_partial2.update(0).unroll(pixel_x_step2);
 
         // Kernel 5: cdf.update(0), 1 threads
         cdf.update(0)
-            .split(step_x, step_xo, step_xu, 16, TailStrategy::GuardWithIf)
-            .unroll(step_xu)
+            .split(step_x, step_x_o, step_x_u, 16, TailStrategy::GuardWithIf)
+            .unroll(step_x_u)
             .gpu_single_thread();
 
         // Kernel 6: equalized, 128 threads, 12 points each, 2,048 shared bytes
@@ -198,7 +187,10 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
     };
 
-    // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
+    // ---------------------------------------------------------------------------------------------
+    // The schedule ends here, and the rest needs no editing. It stops the build if the algorithm
+    // has changed in a way that could make the schedule unsafe, and otherwise calls `schedule`.
+    // ---------------------------------------------------------------------------------------------
     const uint32_t fingerprint = 1759763133u;
     const std::vector<uint16_t> short_fingerprints = {
         59289, 22880, 54377, 29911, 24574, 11176};
@@ -211,6 +203,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         << __func__ << " cannot serve " << target.to_string() << ": "
         << "this schedule was made for Metal, and is not safe for Vulkan, Direct3D 12 or WebGPU; "
         << "make one for the back end that will run it.\n";
+    // This describes a Func by its types, loops, bounds and indices. It leaves out estimates, and
+    // values unless the schedule relies on them, so those may change.
     struct Describer : internal::IRGraphVisitor {
         struct Term { uint32_t index, value; bool is_data, is_own; };
         std::map<std::string, size_t> positions, loops, unnamed;
@@ -229,12 +223,14 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
                     sum = (sum >> 1) ^ ((sum ^ c) & 1 ? 0xEDB88320 : 0);
             return ~sum;
         }
+        static bool is_counted(char c) { return c == 'b' || c == 'f' || c == 'p'; }
+        static bool is_unnamed(const std::string &s) {
+            return s.size() > 1 && is_counted(s[0]) && s.find_first_not_of("0123456789", 1) == s.npos;
+        }
         std::string owner(const ::Halide::Parameter &p, const ::Halide::Buffer<> &embedded = {}) {
             const std::string name = p.defined() ? p.name() : embedded.name();
             std::string text = name.substr(0, name.find_first_of("$."));
-            const auto is_counted = [](char c) { return c == 'b' || c == 'f' || c == 'p'; };
-            if (text.size() > 1 && is_counted(text[0]) &&
-                text.find_first_not_of("0123456789", 1) == text.npos)
+            if (is_unnamed(text))
                 text = std::to_string(unnamed.emplace(name, unnamed.size()).first->second);
             for (int d = 0; !p.defined() && d < embedded.dimensions(); d++)
                 for (int n : {embedded.min(d), embedded.extent(d), embedded.stride(d)})
@@ -392,13 +388,6 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
     std::vector<uint8_t> serialized;
     std::map<std::string, ::Halide::Parameter> parameters;
     internal::run_with_large_stack([&] { serialize_pipeline(pipeline, serialized, parameters); });
-    std::map<uint64_t, ::Halide::Parameter> unnamed;
-    for (const auto &[name, parameter] : parameters)
-        if (name.size() > 1 && name[0] == 'p' &&
-            name.find_first_not_of("0123456789", 1) == name.npos)
-            unnamed[std::strtoull(name.c_str() + 1, nullptr, 10)] = parameter;
-    size_t rank = 0;
-    for (const auto &entry : unnamed) parameters["#" + std::to_string(rank++)] = entry.second;
     const auto find = [&, schedule_name = __func__](const std::string &key) {
         _halide_user_assert(parameters.count(key)) << schedule_name
             << " is stale: the pipeline has no input " << key << ". Make the schedule again.\n";
@@ -415,4 +404,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: dfac087267262695
+// By this digest autoschedule knows an edited file, and keeps it: 6bd345183f4c4e73

@@ -1,40 +1,36 @@
+// Made by autoschedule for apple-m1 (metal). Edit it freely.
+// Chosen by the cost model.
+
 #ifndef matmul_SCHEDULE_H
 #define matmul_SCHEDULE_H
 
 #include "Halide.h"
 
 inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target target) {
-    using ::Halide::Func;
-    using ::Halide::MemoryType;
-    using ::Halide::RVar;
-    using ::Halide::TailStrategy;
+    using ::Halide::Func, ::Halide::MemoryType, ::Halide::RVar, ::Halide::TailStrategy;
     using ::Halide::Var;
-    using ::Halide::Expr;
-    using ::Halide::OutputImageParam;
-    using ::Halide::Partition;
+    using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;
 
-    // Made by autoschedule for apple-m1 (metal). Edit it freely.
-    // Chosen by the cost model.
     const auto schedule = [](const std::vector<Func> &funcs) {
         Func a_im = funcs[0];
-        Func product = funcs[2];
+        Func matmul_product = funcs[2];
         Func matmul = funcs[3];
 
         Var i1 = a_im.args()[1];
         Var i0 = a_im.args()[0];
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
-        RVar rx = product.rvars(0)[0];
+        RVar rx = matmul_product.rvars(0)[0];
         Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i0u{"i0u$gpu"};
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
         Var xr{"xr$gpu"}, yr{"yr$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         // Funcs that the kernels below add
-        Func a_im_staged = a_im.in(product);
+        Func a_staged = a_im.in(matmul_product);
 
         // Kernel 1: a_im, 32x4 threads, 4 points each
-        a_im_staged
+        a_staged
             .compute_root()
             .reorder_storage(i1, i0)
             .split(i1, i1o, i1i, 32, TailStrategy::GuardWithIf)
@@ -58,14 +54,14 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
-        product
+        matmul_product
             .compute_at(matmul, xi)
             .store_in(MemoryType::Stack)
             .split(x, x, xr, 4, TailStrategy::GuardWithIf)
             .unroll(xr)
             .split(y, y, yr, 8, TailStrategy::GuardWithIf)
             .unroll(yr);
-        product.update(0)
+        matmul_product.update(0)
             .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
             .reorder(x, y, rxu, rxo)
             .unroll(rxu)
@@ -75,7 +71,10 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(yr);
     };
 
-    // Nothing below needs editing: it checks that this is the pipeline that was scheduled.
+    // ---------------------------------------------------------------------------------------------
+    // The schedule ends here, and the rest needs no editing. It stops the build if the algorithm
+    // has changed in a way that could make the schedule unsafe, and otherwise calls `schedule`.
+    // ---------------------------------------------------------------------------------------------
     const uint32_t fingerprint = 2187188861u;
     const std::vector<uint16_t> short_fingerprints = {
         27748, 20842, 50073, 44656};
@@ -88,6 +87,8 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         << __func__ << " cannot serve " << target.to_string() << ": "
         << "this schedule was made for Metal, and is not safe for Vulkan, Direct3D 12 or WebGPU; "
         << "make one for the back end that will run it.\n";
+    // This describes a Func by its types, loops, bounds and indices. It leaves out estimates, and
+    // values unless the schedule relies on them, so those may change.
     struct Describer : internal::IRGraphVisitor {
         struct Term { uint32_t index, value; bool is_data, is_own; };
         std::map<std::string, size_t> positions, loops, unnamed;
@@ -106,12 +107,14 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
                     sum = (sum >> 1) ^ ((sum ^ c) & 1 ? 0xEDB88320 : 0);
             return ~sum;
         }
+        static bool is_counted(char c) { return c == 'b' || c == 'f' || c == 'p'; }
+        static bool is_unnamed(const std::string &s) {
+            return s.size() > 1 && is_counted(s[0]) && s.find_first_not_of("0123456789", 1) == s.npos;
+        }
         std::string owner(const ::Halide::Parameter &p, const ::Halide::Buffer<> &embedded = {}) {
             const std::string name = p.defined() ? p.name() : embedded.name();
             std::string text = name.substr(0, name.find_first_of("$."));
-            const auto is_counted = [](char c) { return c == 'b' || c == 'f' || c == 'p'; };
-            if (text.size() > 1 && is_counted(text[0]) &&
-                text.find_first_not_of("0123456789", 1) == text.npos)
+            if (is_unnamed(text))
                 text = std::to_string(unnamed.emplace(name, unnamed.size()).first->second);
             for (int d = 0; !p.defined() && d < embedded.dimensions(); d++)
                 for (int n : {embedded.min(d), embedded.extent(d), embedded.stride(d)})
@@ -272,4 +275,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 3668d6e775bbb360
+// By this digest autoschedule knows an edited file, and keeps it: 1b4a3e1f91ecf621

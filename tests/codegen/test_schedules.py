@@ -3,12 +3,12 @@
 import pytest
 
 import autoschedule
-from benchmarks.schedules import DEVICES, FOLDER, header_of, path_of
+from benchmarks.schedules import DEVICES, FOLDER, GOLDEN, header_of, path_of
 from pipelines import SUITE
 
 
 @pytest.mark.parametrize("target", DEVICES)
-@pytest.mark.parametrize("name", SUITE)
+@pytest.mark.parametrize("name", GOLDEN)
 def test_the_header_is_current(name, target):
     same = path_of(name, target).read_text() == header_of(name, target)
     assert same, "run `python -m benchmarks.schedules`"

@@ -90,7 +90,7 @@ def test_reads_go_through_the_users_wrappers(p):
     p.b.in_(p.total).compute_root().gpu_tile(x, xi, 32)
     p.a.in_().in_()
     graph = read(p.out)
-    chain = [func for func in graph.funcs if func.label != "sum"]
+    chain = [func for func in graph.funcs if func.alias != "sum"]
     assert [(func.position is None, func.has_wrappers) for func in chain] == [
         (False, True),  # a
         (True, True),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from autoschedule.cli.main import main
 from autoschedule.plugin.build import cmake_dir, plugin_path
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cmake"
@@ -45,6 +46,10 @@ def test_the_example_runs_and_follows_its_device_file(opencl, tmp_path):
     generator += ["-p", plugin_path(), "autoscheduler=Autoschedule"]
     assert run(*generator, "target=host-cuda-no_runtime", "autoscheduler.device=h100", env={}) == ""
     assert "for h100 (cuda)" in (tmp_path / "blur.schedule.h").read_text()
+    emit = ["emit", "--generator", str(build / "blur_generator"), "-g", "blur"]
+    assert main([*emit, "--device", "h100", "-o", str(tmp_path / "kept")]) == 0
+    kept = (tmp_path / "kept" / "blur.schedule.h").read_text()
+    assert kept.startswith("// Made by autoschedule for h100") and "DO NOT EDIT" not in kept
     refused = subprocess.run([*generator, "target=host"], capture_output=True, text=True)
     assert refused.returncode > 0
     assert "has no GPU" in refused.stderr

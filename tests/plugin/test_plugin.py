@@ -58,7 +58,9 @@ def test_it_gives_the_schedule_that_the_api_does_and_prints_nothing(plugin, capf
     bridged = copy_pipeline(live)
     source = through_plugin(bridged, device="h100")
     header = autoschedule.schedule(live, device="h100").header(name)
-    assert "".join(source.split()) in "".join(header.split())
+    advice, statements = source.split("using ", 1)
+    assert "".join(statements.split()) in "".join(header.split())
+    assert "keep a copy" in advice and "Edit it freely" not in source  # Halide says DO NOT EDIT.
     assert lowered(bridged).splitlines() == lowered(live).splitlines()
     assert capfd.readouterr() == ("", "")
 

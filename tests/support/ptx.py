@@ -10,7 +10,7 @@ TARGET, H100 = resolve("cuda", "h100")
 
 
 def keys_of(graph):
-    return {func.label: str(index) for index, func in enumerate(graph.funcs)}
+    return {func.alias or func.label: str(index) for index, func in enumerate(graph.funcs)}
 
 
 def kernels_of(outputs, choose, path):

@@ -1,4 +1,4 @@
 """Code that needs only Halide. The package calls it, and each generated Python module holds a copy.
 
-A copy is everything in a file from its first constant or function on.
+The copy starts after the file's `import halide as hl`, so that must be its last import.
 """

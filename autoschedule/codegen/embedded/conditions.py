@@ -12,9 +12,10 @@ import halide as hl
 def refuse_back_ends(
     outputs: Iterable[hl.Func], own: str, features: Iterable[str], message: str
 ) -> None:
-    """For a target with one of these features, Halide then says that it needs the `own` API.
+    """Makes the pipeline fail on a target that has one of `features`.
 
-    If the target has that too, the pipeline compiles, and only reports the message.
+    Halide refuses to compile it there, and says that it needs the API named `own`. If the target
+    has that API as well, the pipeline compiles, and fails with `message` when it runs.
     """
     tests = [hl.target_has_feature(getattr(hl.TargetFeature, name)) for name in features]
     is_wrong = functools.reduce(lambda a, b: a | b, tests)
@@ -26,7 +27,10 @@ def refuse_back_ends(
 
 
 def parameter_keys(names: Iterable[str]) -> dict[str, str]:
-    """Each parameter's key. Halide's own names (p7, p12) change between runs; their order holds."""
+    """Keys each parameter by its name, or by its rank if Halide made up the name.
+
+    Names such as p7 and p12 change between runs, but their order does not.
+    """
     keys = {name: name for name in names}
     unnamed = sorted((n for n in keys if re.fullmatch("p[0-9]+", n)), key=lambda n: (len(n), n))
     return keys | {name: f"#{rank}" for rank, name in enumerate(unnamed)}
@@ -65,14 +69,14 @@ def all_of(*terms: hl.Expr) -> hl.Expr:
 
 
 def address(buffer: Any) -> hl.Expr:
-    """Where the buffer starts on the device. Only CUDA tells, so elsewhere it seems unaligned."""
+    """The buffer's device address. Only CUDA reveals it, so elsewhere this is 1, never aligned."""
     name = f"{buffer.name()}.device"
     pointer = _bound(hl.Expr(hl.Param(hl.UInt(64), name)), name, buffer.parameter())
     return hl.select(hl.target_has_feature(hl.TargetFeature.CUDA), pointer, hl.u64(1))
 
 
 def apart(output: Any, *inputs: Any) -> hl.Expr:
-    """The output is not being written over the same points of any of the inputs."""
+    """A condition that holds unless the output lies over the same points of one of the inputs."""
 
     def origin(buffer: Any) -> hl.Expr:
         at = address(buffer)

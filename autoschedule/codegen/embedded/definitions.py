@@ -13,7 +13,7 @@ from typing import Any
 
 import halide as hl
 
-# The number that Halide's C++ has for each kind of Expr in a serialized pipeline.
+# This maps each kind of Expr in a serialized pipeline to its IRNodeType, which checks.h hashes.
 _KINDS = (-1, 0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 10, *range(13, 25), -1, -1, -1, 28, 27, 7, -1, -1, -1)
 _CAST, _VARIABLE, _MIN, _COMPARISONS, _CALL, _LET = 5, 7, 13, range(15, 21), 27, 28
 
@@ -83,7 +83,7 @@ class _Describer:
         self.level = 0
 
     def owner(self, name: str) -> str:
-        """The names that Halide makes up change from one build to the next."""
+        """Describes a buffer or Param. A name that Halide made up varies, so it gets a number."""
         if self.inputs is None:
             return ""
         stem = re.split(r"[$.]", name)[0]
@@ -151,7 +151,7 @@ class _Describer:
         outline += "".join(f" {kind.type()}" for kind in func.tables(2))
         buffers = func.items(func.field(10)) if func.string(0) in self.outputs else ()
         parts: list[object] = [self.owner(func.text(at)) for at in buffers]
-        for slot, count in ((3, 2), (4, 4)):  # its storage and its bounds
+        for slot, count in ((3, 2), (4, 4)):  # These hold its storage and its bounds.
             for each in schedule.tables(slot):
                 parts += [names.index(each.string(0))]
                 parts += [self.term(each.expr(1 + 2 * n))[0] for n in range(count)]
@@ -193,7 +193,7 @@ def describe_funcs(
     *,
     with_inputs: bool = True,
 ) -> list[tuple[str, int, int]]:
-    """For each Func named: its outline, its digest, and how far it has been scheduled by hand."""
+    """Gives each named Func's outline, its digest, and how far it has been scheduled by hand."""
     root, outputs = _Table(serialized[0], 0), pipeline.outputs()
     inputs = {name: _constraints(parameter) for name, parameter in serialized[1].items()}
     for buffer in (buffer for output in outputs for buffer in output.output_buffers()):
