@@ -11,7 +11,6 @@ from autoschedule.codegen import saved
 from autoschedule.codegen.record import Record
 from autoschedule.database.key import Key, digest
 from autoschedule.database.needs import Needs
-from autoschedule.devices.device import FORMER_NAMES
 from autoschedule.errors import ScheduleError
 
 FORMAT = "autoschedule result"
@@ -67,10 +66,9 @@ def from_json(data: bytes, source: str) -> Entry:
         refuse_newer(document.pop("version"), VERSION, source)
         if document.pop("checksum") != digest(document):
             raise damaged
-        needs = {FORMER_NAMES.get(name, name): need for name, need in document["needs"].items()}
         parts = {
             "key": Key(**document["key"]),
-            "needs": Needs(**needs),
+            "needs": Needs(**document["needs"]),
             "schedule": saved.from_json(json.dumps(document["schedule"]), source),
         }
         return Entry(**document | parts)

@@ -21,7 +21,7 @@ class Needs:
     memory_bytes: int
     atomics: bool
     vector_loads: bool
-    cuda_atomics: bool = False
+    cuda_atomics: bool
 
     def beyond(self, device: Device) -> list[str]:
         return [limit for limit, need in vars(self).items() if need > getattr(device, limit)]

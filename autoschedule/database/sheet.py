@@ -7,7 +7,6 @@ in the `data` columns. Of the columns for people, only `pipeline` and `device` a
 from __future__ import annotations
 
 import base64
-import codecs
 import csv
 import dataclasses
 import io
@@ -18,6 +17,7 @@ from pathlib import Path
 
 from autoschedule.database.entry import Entry, from_json, to_json
 from autoschedule.errors import ScheduleError
+from autoschedule.text import read_text
 
 _CELL = 30_000  # characters; Excel cuts a cell at 32,767
 _PACKED = "z"  # leads each cell of data, which could else begin like a number or a formula
@@ -63,10 +63,7 @@ def to_csv(entries: Sequence[Entry]) -> str:
 
 
 def read_csv(path: Path) -> list[Entry]:
-    try:
-        text = _decoded(path.read_bytes())
-    except OSError as error:
-        raise ScheduleError(f"cannot read {path}: {error.strerror}; check the path") from None
+    text = read_text(path)
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
         try:
@@ -94,11 +91,9 @@ def read_csv(path: Path) -> list[Entry]:
 def read_unedited(path: Path) -> list[Entry]:
     """The results in a CSV whose every cell is as `to_csv` wrote it. Any other file gives none."""
     try:
-        rows = list(
-            csv.DictReader(io.StringIO(_decoded(path.read_bytes()), newline=""), restval="")
-        )
+        rows = list(csv.DictReader(io.StringIO(read_text(path), newline=""), restval=""))
         entries = [_unpacked(row, str(path)) for row in rows]
-    except (OSError, csv.Error, ScheduleError):
+    except (csv.Error, ScheduleError):
         return []
     shown = [{k: v for k, v in row.items() if not re.fullmatch(r"data\d+", str(k))} for row in rows]
     return entries if shown == [_shown(entry) for entry in entries] else []
@@ -130,12 +125,3 @@ def _entry(row: dict[str, str], source: str) -> Entry:
     entry = _unpacked(row, source)
     name, device = (row.get(column, "").removeprefix("'") for column in ("pipeline", "device"))
     return dataclasses.replace(entry.on_device(device or entry.key.device), name=name or entry.name)
-
-
-def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")

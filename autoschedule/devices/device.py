@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-# What stored device files and tuning results may call a field.
-FORMER_NAMES = {"shared_atomics": "cuda_atomics"}
-
 
 @dataclass(frozen=True)
 class Device:

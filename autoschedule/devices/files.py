@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import dataclasses
 import difflib
 import json
@@ -11,13 +10,13 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from autoschedule.devices.device import FORMER_NAMES, Device
+from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
+from autoschedule.text import parse_toml, read_text
 
 VERSION = 1
 _PRESETS = Path(__file__).parent / "presets"
 _DEFAULTS = Path(__file__).parent / "defaults"
-_LARGEST_FILE = 1 << 20
 _KINDS = {
     field.name: str(field.type).removesuffix(" | None") for field in dataclasses.fields(Device)
 }
@@ -96,29 +95,21 @@ def _preset(name: str) -> Path | None:
 
 
 def _load(path: Path) -> Device:
+    text = read_text(path)
     try:
-        return _device(_entries(path), path.stem)
+        return _device(_entries(text), path.stem)
     except ScheduleError as error:
         raise ScheduleError(f"device file {path}: {error}") from None
 
 
-def _entries(path: Path) -> dict[str, Any]:
+def _entries(text: str) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_FILE)
-    except OSError as error:
-        raise ScheduleError(f"{error.strerror}; give one that can be read") from None
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # Only comments and the name can be outside ASCII, so an unknown code page does no harm.
-    text = data.decode("utf-16" if is_utf16 else "utf-8", errors="replace").removeprefix("\ufeff")
-    try:
-        table = tomllib.loads("\n".join(text.replace("\xa0", " ").splitlines()))
+        table = parse_toml(text)
     except tomllib.TOMLDecodeError as error:
         raise ScheduleError(f"{error}; write each line as TOML: key = value") from None
     entries: dict[str, Any] = {}
     for key, value in table.items():
         plain = key.strip().lower().replace("-", "_")
-        plain = FORMER_NAMES.get(plain, plain)
         if plain in entries:
             raise ScheduleError(f"{plain} is given twice; keep one")
         entries[plain] = value

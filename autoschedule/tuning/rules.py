@@ -15,6 +15,7 @@ from autoschedule.database.entry import refuse_newer
 from autoschedule.errors import ScheduleError
 from autoschedule.ir.graph import Graph
 from autoschedule.model.kernel import Kernel
+from autoschedule.text import parse_toml, read_text
 
 VERSION = 1
 PINNED, ANY = "pinned", "any"
@@ -76,11 +77,7 @@ class Rules:
 
 def read_rules(path: Path) -> Rules:
     try:
-        data = path.read_bytes()
-        is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        table = tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace"))
-    except OSError as error:
-        raise ScheduleError(f"cannot read {path}: {error.strerror}; check the path") from None
+        table = parse_toml(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise ScheduleError(f"{path} is not TOML ({error}); correct that line") from None
     version, kernels = table.pop("version", None), table.pop("kernel", {})

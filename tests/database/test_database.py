@@ -8,7 +8,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -17,7 +16,7 @@ from autoschedule import ScheduleError
 from autoschedule.api import record_of
 from autoschedule.cli.main import main
 from autoschedule.database import journal, sheet, store
-from autoschedule.database.entry import from_json, to_json
+from autoschedule.database.entry import from_json
 from autoschedule.ir.script import Directive, FuncRef, Section
 from autoschedule.plugin.serve import read_options
 from benchmarks.schedules import FOLDER
@@ -167,6 +166,14 @@ def test_a_csv_survives_a_spreadsheet_and_holds_no_formula(entry, tmp_path, monk
     assert store.read_folder(tmp_path / "b") == store.read_folder(tmp_path / "a")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("device", ["é", "Müller\u2019s GPU"])
+def test_a_name_survives_the_encoding_of_its_csv(entry, tmp_path, device, encoding):
+    text = sheet.to_csv([entry]).replace(",h100,", f",{device},")
+    (tmp_path / "results.csv").write_text(text, encoding=encoding)
+    assert sheet.read_csv(tmp_path / "results.csv") == [entry.on_device(device)]
+
+
 def test_a_csv_with_a_cut_row_imports_nothing(entry, tmp_path, capsys):
     path = tmp_path / "results.csv"
     path.write_text(sheet.to_csv([entry, entry.on_device("a100")])[:-40])
@@ -236,14 +243,6 @@ def test_merging_keeps_the_better_and_renaming_moves_the_trials_too(
     assert main(["db", "rename-device", "h100", "mine", "--db", str(folder)]) == 1
     assert main(["db", "list", "--db", str(folder)]) == 0
     assert " mine |" in capsys.readouterr().out
-
-
-def test_a_need_reads_under_its_former_name(entry):
-    needs = replace(entry.needs, cuda_atomics=True)
-    former = SimpleNamespace(**vars(needs))
-    former.shared_atomics = vars(former).pop("cuda_atomics")
-    stored = to_json(replace(entry, needs=former))
-    assert from_json(stored.encode(), "result").needs == needs
 
 
 def test_results_are_listed_in_a_locale_that_lacks_their_letters(tmp_path):

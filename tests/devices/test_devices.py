@@ -151,6 +151,8 @@ def test_a_written_file_that_is_cut_anywhere_is_refused(file):
         RAISED.encode("utf-8-sig"),
         RAISED.encode("utf-16"),
         ("# café\n" + RAISED).encode("cp1252"),
+        ("# 日本語、メモ\n" + RAISED).encode("shift_jis"),
+        RAISED.replace(" = ", "\xa0= "),
         RAISED.replace("\n", "\r\n"),
         RAISED.replace("\n", "\r"),
         RAISED.replace("max_registers", "Max-Registers").replace("h100", "H100"),
@@ -257,8 +259,3 @@ def test_local_describes_the_installed_device(target, file):
     device = resolve(target, "local")[1]
     assert device.name != resolve(target)[1].name
     assert load_device(file(device_to_toml(device))) == device
-
-
-def test_a_key_reads_under_its_former_name(file):
-    assert load_device(file(RAISED)).cuda_atomics
-    assert not load_device(file(RAISED + "shared_atomics = false\n")).cuda_atomics
