@@ -1,30 +1,76 @@
-"""The user's cache of compiled files, each of which is served only if it is whole.
+"""The build cache, which holds every file that autoschedule compiles for itself.
 
-A build works in a scratch folder and then renames its files into place, so writers may race. A
-checksum lies beside each file, because a power cut or a half-restored copy can still damage it.
+A file is named by a digest of all that went into it. It is built in a scratch folder and then
+renamed into place, so no reader sees half of one. A checksum lies beside each file, because a power
+cut or a half-restored backup can still damage it.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
+import importlib.metadata
 import os
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from autoschedule.errors import ScheduleError
+from filelock import FileLock
+from platformdirs import user_cache_path
 
-_ROOM_BYTES = 8 << 20  # more than a compiler's temporary files take
+from autoschedule.errors import ScheduleError
+from autoschedule.files import file_digest
+
+PACKAGE = Path(__file__).parent
+_FORMAT = 2  # Raise this when the same inputs would now be built differently.
+_ROOM_BYTES = 8 << 20  # This is more than a compiler's temporary files take.
 
 
 def cache_root() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home.absolute() / "autoschedule"
+    return user_cache_path("autoschedule", appauthor=False)
 
 
-def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+def builds_folder() -> Path:
+    """Returns the folder of compiled pipelines and runtimes."""
+    return cache_root() / "builds"
+
+
+def installation_folder(kind: str, *inputs: object) -> Path:
+    """Returns a folder for files that refer to this interpreter and this copy of the package."""
+    return cache_root() / f"{kind}-{cache_key(sys.executable, PACKAGE, *inputs)}"
+
+
+def cache_key(*inputs: object) -> str:
+    """Returns a name for whatever is built from these inputs with the installed Halide."""
+    return hashlib.sha256(repr((_FORMAT, _halide_version(), *inputs)).encode()).hexdigest()[:24]
+
+
+@functools.cache
+def scheduler_digest() -> str:
+    """Digests the scheduler's source, so that an edit to it never gets a stale build."""
+    suffixes, others = (".py", ".toml", ".c", ".cpp", ".h"), ("runtime", "cli")
+    sources = [
+        path
+        for path in sorted(PACKAGE.rglob("*"))
+        if path.suffix in suffixes and path.relative_to(PACKAGE).parts[0] not in others
+    ]
+    return cache_key(*map(file_digest, [*sources, PACKAGE / "runtime" / "build" / "pool.c"]))
+
+
+def cached(path: Path, build: Callable[[Path], object]) -> Path:
+    """Returns `path`, which is first built if it is missing or damaged.
+
+    `build` writes the file to the path that it is given, which lies in a scratch folder of its own.
+    Processes that want the same file wait for the first, as the jobs of a parallel build do.
+    """
+    if not is_whole(path):
+        with scratch_in(path.parent) as scratch, FileLock(f"{path}.lock"):
+            if not is_whole(path):
+                build(scratch / path.name)
+                keep(scratch / path.name, path.parent)
+    return path
 
 
 def is_whole(path: Path) -> bool:
@@ -60,7 +106,7 @@ def writing_to(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def scratch_in(folder: Path) -> Iterator[Path]:
-    """A folder for one build. If that fails for want of room, the error says so."""
+    """Gives one build a temporary folder. If the build fails on a full disk, the error says so."""
     make_folder(folder)
     with (
         writing_to(folder),
@@ -74,14 +120,14 @@ def scratch_in(folder: Path) -> Iterator[Path]:
 
 
 def compiler_environment(scratch: Path) -> dict[str, str]:
-    """With its temporary files in `scratch`, so that a build needs room on only one disk."""
+    """Sends a compiler's temporary files to `scratch`, so that only one disk needs room."""
     return {**os.environ, "TMPDIR": str(scratch)}
 
 
 def require_room(scratch: Path) -> None:
     """Raises OSError if a build could not write its output, which its compiler may not have said.
 
-    A linker deletes what it could not finish, so this tries as much again as its inputs take.
+    A linker deletes what it could not finish, so this tries to write as much as its inputs take.
     """
     inputs = sum(path.stat().st_size for path in scratch.glob("*.o"))
     with tempfile.TemporaryFile(dir=scratch) as file:
@@ -90,3 +136,8 @@ def require_room(scratch: Path) -> None:
 
 def _checksum(path: Path) -> Path:
     return path.with_name(f"{path.name}.sha256")
+
+
+@functools.cache
+def _halide_version() -> str:
+    return importlib.metadata.version("halide")

@@ -1,8 +1,9 @@
-"""Writes files whole or not at all."""
+"""Writes files whole or not at all, and digests their contents."""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import shutil
 import uuid
@@ -12,12 +13,16 @@ from pathlib import Path
 from autoschedule.errors import ScheduleError
 
 
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 def write_atomically(path: Path, text: str) -> None:
     write_together({path: text})
 
 
 def write_together(files: Mapping[Path, str]) -> None:
-    """None is replaced until all are on the disk. A link is followed, and a file keeps its mode."""
+    """Replaces no file until all are on the disk. Links are followed, and modes are kept."""
     drafts: dict[Path, Path] = {}
     try:
         for path, text in files.items():

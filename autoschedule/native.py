@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
-import hashlib
 import importlib.util
 import os
 import re
@@ -14,11 +12,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from autoschedule.cache import cache_root, compiler_environment, is_whole, keep, scratch_in
+from autoschedule.cache import PACKAGE, cached, compiler_environment, installation_folder
 from autoschedule.errors import ScheduleError
 
 HALIDE_VERSION = 21
-_HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -32,19 +29,15 @@ def library_of(kind: str, source: Path, halide_dir: Path | None = None) -> Path:
     halide = _find_halide(halide_dir or wheel_dir())
     stamps = [path.stat().st_mtime_ns for path in (halide.header, halide.library) if path]
     texts = [path.read_bytes() for path in (source, *rewrite_sources())]
-    folder = cache_folder(kind, texts, halide, stamps)
-    plugin = folder / "libautoschedule.so"
-    if not is_whole(plugin):
-        with scratch_in(folder) as scratch, open(folder / "lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # the other jobs of a parallel build wait here
-            if not is_whole(plugin):
-                _compile(source, halide, scratch / plugin.name, folder / "build.log")
-                keep(scratch / plugin.name, folder)
-    return plugin
+    folder = installation_folder(kind, texts, halide, stamps)
+    return cached(
+        folder / "libautoschedule.so",
+        lambda draft: _compile(source, halide, draft, folder / "build.log"),
+    )
 
 
 def rewrite_sources() -> list[Path]:
-    return sorted(_HERE.glob("rewrite/*.h"))
+    return sorted(PACKAGE.glob("rewrite/*.h"))
 
 
 def wheel_dir() -> Path:
@@ -73,11 +66,6 @@ def _find_halide(prefix: Path) -> _Halide:
         for library in sorted(prefix.glob(f"{folder}/{name}"))
     )
     return _Halide(header, next(libraries, None))
-
-
-def cache_folder(kind: str, *contents: object) -> Path:
-    key = hashlib.sha256(repr((sys.executable, _HERE, contents)).encode()).hexdigest()[:16]
-    return cache_root() / f"{kind}-{key}"
 
 
 def cxx_compiler() -> list[str]:

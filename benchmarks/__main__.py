@@ -13,7 +13,7 @@ from pathlib import Path
 from autoschedule.cli.parser import Parser, positive, run_command
 from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.run.timing import QUICK, THOROUGH
 from benchmarks.compare import columns, manifest

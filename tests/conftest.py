@@ -1,12 +1,12 @@
 """Fixtures for what this machine can run and for the build cache, and the `gpu` marker."""
 
-import ctypes
 import functools
 import shutil
 
 import halide as hl
 import pytest
 
+from autoschedule.devices.drivers import cuda_gpus
 from autoschedule.runtime.build.builder import Builder
 
 # These folders' tests inspect or damage the build cache, so they must not use the user's.
@@ -26,10 +26,7 @@ def has_opencl():
 
 @functools.cache
 def has_cuda():
-    try:
-        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
-    except OSError:
-        return False
+    return bool(cuda_gpus())
 
 
 def pytest_runtest_setup(item):

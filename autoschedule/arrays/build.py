@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +9,13 @@ import halide as hl
 
 from autoschedule.api import Schedule, load, record_of
 from autoschedule.arrays.signature import Signature
-from autoschedule.cache import is_whole, keep, scratch_in
+from autoschedule.cache import builds_folder, cache_key, cached, is_whole
 from autoschedule.codegen.record import Record
 from autoschedule.codegen.saved import to_json
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump, restore
 from autoschedule.ir.graph import Graph
 from autoschedule.model.gathers import read_by_the_host
-from autoschedule.runtime.build.cache import default_folder, digest
 from autoschedule.runtime.build.link import link
 from autoschedule.runtime.build.targets import api_of, for_library, for_runtime
 from autoschedule.runtime.run import abi
@@ -30,47 +28,49 @@ class Built(NamedTuple):
 
 
 def stored(key: str) -> Built | None:
-    """None as well if any part of it is damaged."""
-    library = default_folder() / f"{key}.so"
-    with contextlib.suppress(ScheduleError):
-        if is_whole(library):
-            return Built(library, load(library.with_suffix(".schedule.json")))
-    return None
+    """Returns the build of that key, or None if any part of it is missing or damaged."""
+    library, saved = _paths(key)
+    return Built(library, load(saved)) if is_whole(library) and is_whole(saved) else None
 
 
 def build(
     key: str, pipeline: hl.Pipeline, graph: Graph, signature: Signature, schedule: Schedule
 ) -> Built:
-    """`pipeline` is unscheduled, and stays so."""
-    folder, target, record = default_folder(), schedule.target, record_of(schedule)
-    with scratch_in(folder) as scratch:
+    """Compiles a copy of `pipeline` with the schedule, so that the original stays unscheduled."""
+    target, record = schedule.target, record_of(schedule)
+    library, saved = _paths(key)
+    runtime = builds_folder() / f"{cache_key('runtime object', target.to_string())}.o"
+
+    def make_library(draft: Path) -> None:
+        code = draft.with_name("pipeline.o")
         # LLVM ends its process if it cannot write a file, so it is given one of its own.
-        worker = Worker({})
-        try:
-            objects = worker.call(_compile, dump(pipeline), record, scratch)
-        except TaskError as error:
-            raise ScheduleError(f"Halide cannot compile the pipeline: {error.message}") from None
-        finally:
-            worker.stop()
-        library, saved = scratch / f"{key}.so", scratch / f"{key}.schedule.json"
-        parts = [Path(__file__).with_name("call.c"), *objects]
-        link(parts, library, target, _options(graph, signature, target))
-        saved.write_text(to_json(record))
-        saved.replace(folder / saved.name)
-        return Built(keep(library, folder), schedule)
+        with Worker({}) as worker:
+            worker.call(_compile_pipeline, dump(pipeline), record, code)
+            cached(runtime, lambda path: worker.call(_compile_runtime, target.to_string(), path))
+        parts = [Path(__file__).with_name("call.c"), code, runtime]
+        link(parts, draft, target, _options(graph, signature, target))
+
+    try:
+        cached(library, make_library)
+    except TaskError as error:
+        raise ScheduleError(f"Halide cannot compile the pipeline: {error.message}") from None
+    cached(saved, lambda draft: draft.write_text(to_json(record)))
+    return Built(library, schedule)
 
 
-def _compile(dumped: bytes, record: Record, scratch: Path) -> list[Path]:
-    """The object files of the pipeline and of its runtime."""
-    pipeline, schedule, code = restore(dumped), Schedule(record), scratch / "pipeline.o"
-    arguments, target = Signature(pipeline).arguments, schedule.target
+def _paths(key: str) -> tuple[Path, Path]:
+    return builds_folder() / f"{key}.so", builds_folder() / f"{key}.schedule.json"
+
+
+def _compile_pipeline(dumped: bytes, record: Record, path: Path) -> None:
+    pipeline, schedule = restore(dumped), Schedule(record)
+    arguments = Signature(pipeline).arguments
     schedule.apply(pipeline)
-    pipeline.compile_to_object(str(code), arguments, abi.ENTRY, for_library(target))
-    runtime = scratch.parent / f"{digest('runtime object', target.to_string())}.o"
-    if not is_whole(runtime):
-        hl.compile_standalone_runtime(str(scratch / runtime.name), for_runtime(target))
-        keep(scratch / runtime.name, runtime.parent)
-    return [code, runtime]
+    pipeline.compile_to_object(str(path), arguments, abi.ENTRY, for_library(schedule.target))
+
+
+def _compile_runtime(target: str, path: Path) -> None:
+    hl.compile_standalone_runtime(str(path), for_runtime(hl.Target(target)))
 
 
 def _options(graph: Graph, signature: Signature, target: hl.Target) -> list[str]:

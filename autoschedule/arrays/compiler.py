@@ -14,9 +14,11 @@ from autoschedule.api import Schedule, origin_of, record_of, schedule
 from autoschedule.arrays.build import Built, build, stored
 from autoschedule.arrays.identity import identity
 from autoschedule.arrays.signature import Signature
+from autoschedule.cache import cache_key, scheduler_digest
 from autoschedule.codegen.slowness import warn_if_slow
 from autoschedule.database.lookup import locate
 from autoschedule.devices.device import Device
+from autoschedule.devices.drivers import API_NAMES, load_driver
 from autoschedule.devices.local import cuda_device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import copy_pipeline
@@ -27,9 +29,7 @@ from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import rewrites_of
 from autoschedule.report.origin import Origin
 from autoschedule.rewrite.steps import graph_after
-from autoschedule.runtime.build.cache import digest, scheduler_digest
 from autoschedule.runtime.build.targets import api_of
-from autoschedule.runtime.drivers import load_driver
 from autoschedule.runtime.run.layout import Layout
 
 
@@ -95,7 +95,7 @@ class Compiler:
         # A database may have changed, and only scheduling shows what it now gives.
         tuned = self._schedule(more_estimates) if locate(self._options["database"]) else None
         choice = record_of(tuned).script if tuned else self._options
-        key = digest("arrays", subject, machine, choice, scheduler_digest())
+        key = cache_key("arrays", subject, machine, choice, scheduler_digest())
         if built := stored(key):
             if not tuned:  # or else scheduling has warned already
                 warn_if_slow(built.schedule.explain())
@@ -153,7 +153,7 @@ class Compiler:
 
 
 def _installed_api() -> str:
-    for api in ("cuda", "metal", "opencl"):
+    for api in API_NAMES:
         if load_driver(api):
             return api
     raise ScheduleError(

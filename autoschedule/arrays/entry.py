@@ -9,11 +9,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from autoschedule.arrays.cuda import primary_context
 from autoschedule.cache import writing_to
+from autoschedule.devices.drivers import load_driver, primary_context
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.labels import without_counter
-from autoschedule.runtime.drivers import load_driver
 from autoschedule.runtime.workers import one_line
 
 _AXES = "dimension 0 is an array's last axis"

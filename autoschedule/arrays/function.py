@@ -22,9 +22,9 @@ from autoschedule.arrays.mixture import Mixture
 from autoschedule.arrays.signature import Shape
 from autoschedule.arrays.variants import Variant, Variants
 from autoschedule.codegen.ledger import directives
+from autoschedule.devices.installed import cuda_ordinal
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import as_pipeline
-from autoschedule.runtime.drivers import cuda_ordinal
 
 _VECTOR_BYTES = 16
 _MOST_BINDINGS = 1024

@@ -26,7 +26,7 @@ from autoschedule.runtime.build.targets import api_of
 from autoschedule.runtime.check.case import Case
 from autoschedule.runtime.check.comparison import Cell, compare
 from autoschedule.runtime.check.preparation import case_recipe
-from autoschedule.runtime.drivers import Backend, find_backend
+from autoschedule.runtime.probe import InstalledBackend, find_backend
 from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.run.timing import THOROUGH
 from autoschedule.table import table
@@ -144,7 +144,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise ScheduleError(f"our schedule of {name} has no time: {cells[_OURS].result.message}")
 
 
-def timing_machine(arguments: argparse.Namespace) -> tuple[Backend, hl.Target]:
+def timing_machine(arguments: argparse.Namespace) -> tuple[InstalledBackend, hl.Target]:
     api = arguments.target and api_of(resolve(arguments.target, arguments.device)[0])
     backend = find_backend(api)
     if backend is None:

@@ -10,9 +10,9 @@ from typing import Any
 from autoschedule.cli.outputs import add_force_flag, write_outputs
 from autoschedule.codegen.stamp import stamped
 from autoschedule.devices.files import device_to_toml
+from autoschedule.devices.installed import cuda_ordinal
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
-from autoschedule.runtime.drivers import cuda_ordinal
 from autoschedule.runtime.run.calibration import measure_rates
 
 

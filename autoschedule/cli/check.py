@@ -14,7 +14,7 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
 from autoschedule.runtime.build.targets import api_of
 from autoschedule.runtime.check.checker import Checker
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 
 
 def register(subparsers: Any) -> None:

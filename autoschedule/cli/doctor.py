@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import halide as hl
 
+from autoschedule.devices.drivers import load_driver
 from autoschedule.errors import ScheduleError
 from autoschedule.native import cxx_compiler
 from autoschedule.runtime.build.link import compiler_for
-from autoschedule.runtime.drivers import find_backend, load_driver
+from autoschedule.runtime.probe import find_backend
 from autoschedule.tuning.energy import open_counter
 
 _HALIDE = "21"

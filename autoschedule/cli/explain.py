@@ -22,7 +22,7 @@ from autoschedule.runtime.build.builder import Builder
 from autoschedule.runtime.build.jobs import Dumped, Job, Reference, Scripted
 from autoschedule.runtime.check.case import Case
 from autoschedule.runtime.check.preparation import case_recipe
-from autoschedule.runtime.drivers import Backend
+from autoschedule.runtime.probe import InstalledBackend
 from autoschedule.runtime.run.kernel_times import in_order
 from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.run.timing import THOROUGH
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"  Kernel {number}: {'not launched' if us is None else f'{us:,.1f} us'}")
 
 
-def _measure(found: Schedule, source: Dumped, case: Case, backend: Backend) -> Measured:
+def _measure(found: Schedule, source: Dumped, case: Case, backend: InstalledBackend) -> Measured:
     record, origin = record_of(found), origin_of(found)
     with Builder() as builder:
         runtime = builder.runtime(record.target)

@@ -2,41 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
-import ctypes.util
 from dataclasses import replace
 
-from autoschedule.devices import installed
+from autoschedule.devices import drivers, installed
 from autoschedule.devices.capabilities import multiprocessor_of
 from autoschedule.devices.device import Device
 from autoschedule.devices.files import default_device, load_device, preset_names
 from autoschedule.errors import ScheduleError
 
-# Values of CUdevice_attribute.
-_CUDA_ATTRIBUTES = {
-    "threads": 1,
-    "shared_bytes": 8,
-    "registers": 12,
-    "clock_khz": 13,
-    "integrated": 18,
-    "memory_khz": 36,
-    "bus_bits": 37,
-    "l2_bytes": 38,
-    "resident_threads": 39,
-    "major": 75,
-    "minor": 76,
-    "resident_shared_bytes": 81,
-    "resident_registers": 82,
-    "resident_blocks": 106,
-}
-# Values of cl_device_info.
-_OPENCL_ATTRIBUTES = {
-    "threads": 0x1004,
-    "clock_mhz": 0x100C,
-    "memory_bytes": 0x101F,
-    "shared_bytes": 0x1023,
-    "float64": 0x1032,
-}
 _COPY_SHARE_OF_PEAK = 0.85
 _REGISTER_CAP = 64
 _SERVER_SLOWDOWN = 4
@@ -50,17 +23,9 @@ def local_device(back_end: str) -> Device:
 
 def cuda_device(ordinal: int | None = None) -> Device:
     """That GPU, or else the chosen one."""
-    cuda = _driver("CUDA", "libcuda.so.1", "nvcuda.dll")
-    gpus = _some("CUDA", installed.cuda_gpus(cuda))
+    gpus = _some("cuda", drivers.cuda_gpus())
     gpu = installed.chosen_cuda_gpu(gpus) if ordinal is None else gpus[ordinal]
-    memory = ctypes.c_size_t()
-    cuda.cuDeviceTotalMem_v2(ctypes.byref(memory), gpu.handle)
-    said = {}
-    for key, attribute in _CUDA_ATTRIBUTES.items():
-        value = ctypes.c_int()  # stays 0 where an old driver lacks the attribute
-        cuda.cuDeviceGetAttribute(ctypes.byref(value), attribute, gpu.handle)
-        said[key] = value.value
-    capability = 10 * said["major"] + said["minor"]
+    said, capability = gpu.attributes, gpu.cuda_capability
     like = _nearest_preset(capability, bool(said["integrated"]))
     multiprocessor = multiprocessor_of(capability)
     peak_gb_per_s = 2 * said["memory_khz"] * said["bus_bits"] / 8 / 1e6
@@ -70,7 +35,7 @@ def cuda_device(ordinal: int | None = None) -> Device:
         cuda_capability=capability,
         max_threads=min(said["threads"], said["registers"] // _REGISTER_CAP),
         max_shared_bytes=said["shared_bytes"],
-        memory_bytes=memory.value,
+        memory_bytes=said["memory_bytes"],
         multiprocessors=gpu.multiprocessors,
         clock_ghz=said["clock_khz"] / 1e6 or like.clock_ghz,
         lanes_per_multiprocessor=multiprocessor.lanes,
@@ -103,12 +68,8 @@ def _nearest_preset(capability: int, integrated: bool) -> Device:
 
 
 def _from_opencl() -> Device:
-    opencl = _driver("OpenCL", "libOpenCL.so.1", ctypes.util.find_library("OpenCL"))
-    gpu = installed.chosen_opencl_gpu(_some("OpenCL", installed.opencl_gpus(opencl)))
-    said = {
-        key: int.from_bytes(installed.opencl_info(opencl, gpu.handle, attribute), "little")
-        for key, attribute in _OPENCL_ATTRIBUTES.items()
-    }
+    gpu = installed.chosen_opencl_gpu(_some("opencl", drivers.opencl_gpus()))
+    said = gpu.attributes
     like = default_device("opencl")
     return replace(
         like,
@@ -123,16 +84,10 @@ def _from_opencl() -> Device:
     )
 
 
-def _driver(api: str, *names: str | None) -> ctypes.CDLL:
-    for name in filter(None, names):
-        try:
-            return ctypes.CDLL(name)
-        except OSError:
-            continue
-    raise ScheduleError(f"device local finds no {api} driver: install one, or give a preset")
-
-
-def _some(api: str, gpus: list[installed.Gpu]) -> list[installed.Gpu]:
-    if not gpus:
-        raise ScheduleError(f"device local finds no {api} GPU: give a preset or a device file")
-    return gpus
+def _some(api: str, gpus: list[drivers.Gpu]) -> list[drivers.Gpu]:
+    if gpus:
+        return gpus
+    name = drivers.API_NAMES[api]
+    if drivers.load_driver(api) is None:
+        raise ScheduleError(f"device local finds no {name} driver: install one, or give a preset")
+    raise ScheduleError(f"device local finds no {name} GPU: give a preset or a device file")

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 from string import Template
 
-from autoschedule.cache import is_whole, keep, scratch_in
-from autoschedule.native import cache_folder, library_of, rewrite_sources, wheel_dir
+from autoschedule.cache import installation_folder, is_whole, keep, scratch_in
+from autoschedule.native import library_of, rewrite_sources, wheel_dir
 
 _HERE = Path(__file__).parent
 _BRIDGE = _HERE / "bridge.cpp"
@@ -25,7 +25,8 @@ def cmake_dir() -> Path:
         halide=wheel_dir(),
         sources=" ".join(f"[==[{path}]==]" for path in (_BRIDGE, *rewrite_sources())),
     )
-    config = cache_folder("cmake") / "AutoscheduleConfig.cmake"
+    # CMake remembers this path, so it stays the same when the text changes.
+    config = installation_folder("cmake") / "AutoscheduleConfig.cmake"
     if not (is_whole(config) and config.read_text(encoding="utf-8") == text):
         with scratch_in(config.parent) as scratch:
             (scratch / config.name).write_text(text, encoding="utf-8")

@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import os
 import queue
-import resource
 import signal
 import socket
 import subprocess
@@ -18,6 +17,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
 from autoschedule.errors import ScheduleError
@@ -40,9 +40,24 @@ def one_line(text: str, limit: int = 400) -> str:
 
 
 def cpu_time() -> float:
-    """Of this process and its finished children. time.process_time is coarse under limit_cpu."""
+    """Returns the CPU seconds of this process and its finished children.
+
+    `time.process_time` will not do, since it is coarse while `limit_cpu` has a timer running.
+    """
+    import resource  # Windows lacks it, and only workers call this.
+
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def peak_memory() -> int:
+    """Returns the most bytes that this process has had resident."""
+    import resource  # Windows lacks it, and only workers call this.
+
+    if sys.platform == "linux":  # There, getrusage reports the parent's peak if that is higher.
+        status = Path("/proc/self/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def limit_cpu(seconds: float) -> None:
@@ -109,6 +124,11 @@ class Worker:
 
 class _Child:
     def __init__(self, environment: Mapping[str, str]) -> None:
+        if sys.platform == "win32":
+            raise ScheduleError(
+                "on Windows, autoschedule makes schedules but cannot compile or run them: "
+                "use WSL for this"
+            )
         ours, theirs = socket.socketpair()
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the child
         with theirs:

@@ -8,8 +8,9 @@ import time
 from collections.abc import Callable
 from typing import TypeAlias, TypeVar
 
+from autoschedule.devices.drivers import load_driver
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 
 T = TypeVar("T")
 Counter: TypeAlias = Callable[[], float]  # joules so far
@@ -24,10 +25,8 @@ def open_counter(api: str) -> Counter:
         "this device has no energy sensor (NVML's, on CUDA since Volta): tune for time or memory"
     )
     backend = find_backend(api) if api == "cuda" else None
-    try:
-        nvml = c.CDLL("libnvidia-ml.so.1")
-    except OSError:
-        raise missing from None
+    if (nvml := load_driver("nvml")) is None:
+        raise missing
     handle = c.c_void_p()
     # NVML numbers the GPUs in its own order, and ignores CUDA_VISIBLE_DEVICES.
     if (

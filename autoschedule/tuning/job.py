@@ -18,7 +18,7 @@ from autoschedule.model.options import Options
 from autoschedule.runtime.build.jobs import Dumped, Generator
 from autoschedule.runtime.build.targets import api_of
 from autoschedule.runtime.check.case import Case
-from autoschedule.runtime.drivers import PROBE_SECONDS, find_backend
+from autoschedule.runtime.probe import PROBE_SECONDS, find_backend
 from autoschedule.runtime.workers import TaskError, Worker
 from autoschedule.tuning.goal import Goal
 from autoschedule.tuning.rules import Rules

@@ -11,7 +11,7 @@ from autoschedule.devices import installed
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
 from autoschedule.runtime.build.targets import api_of
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 from autoschedule.runtime.workers import cores
 
 T = TypeVar("T")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import importlib
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -21,7 +22,8 @@ from autoschedule.tuning.reading import Finals, Reading
 from autoschedule.tuning.study import Finalist, Outcome, Study
 
 _BATCH = 25  # candidates
-_PACKAGE = Path(__file__).parent.parent
+# A batch carries these packages, which are pure Python, so that the board needs only NumPy.
+_CARRIED = ("autoschedule", "filelock", "platformdirs")
 _MAIN = """import os
 
 from autoschedule.tuning.board import main
@@ -124,17 +126,19 @@ def _clear(folder: Path) -> None:
     files = [old.runtime, old.reference, *old.libraries, *old.case["files"].values()]
     for name in (batch.MANIFEST, batch.RESULTS, "__main__.py", *files):
         (folder / Path(name).name).unlink(missing_ok=True)
-    for name in (_PACKAGE.name, "__pycache__"):
+    for name in (*_CARRIED, "__pycache__"):
         shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def _replace(folder: Path, manifest: batch.Manifest, files: dict[str, Path]) -> None:
-    """The batch carries the runner's source, so that the board needs nothing installed."""
+    """Puts a new batch in the folder, with its manifest last, in place of the one that is there."""
     draft = folder.resolve().with_name(f".{manifest.name}.draft")
     make_folder(draft)
     try:
         ignored = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(_PACKAGE, draft / _PACKAGE.name, ignore=ignored)
+        for name in _CARRIED:
+            source = importlib.import_module(name).__path__[0]
+            shutil.copytree(source, draft / name, ignore=ignored)
         (draft / "__main__.py").write_text(_MAIN)
         for name, path in files.items():
             shutil.copy(path, draft / name)

@@ -20,13 +20,13 @@ from autoschedule.database.lookup import illegality, provenance
 from autoschedule.database.needs import needs_of
 from autoschedule.database.plans import read_plan
 from autoschedule.errors import ScheduleError
+from autoschedule.files import file_digest
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.read import read_quietly
 from autoschedule.ir.script import Script
 from autoschedule.model.plan_text import to_json
 from autoschedule.recording import make_record
 from autoschedule.rewriting import best_solution, script_of
-from autoschedule.runtime.build.cache import file_digest
 from autoschedule.tuning import log
 from autoschedule.tuning.candidate import Candidate
 from autoschedule.tuning.goal import UNITS, figures_of

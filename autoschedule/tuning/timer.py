@@ -10,7 +10,7 @@ from autoschedule.errors import ScheduleError
 from autoschedule.runtime.build.jobs import Build
 from autoschedule.runtime.check.case import Case
 from autoschedule.runtime.check.preparation import case_recipe
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 from autoschedule.runtime.run.dataset import Dataset
 from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.run.timing import CHECK_ONLY, QUICK, Effort

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
-import os
+import platform
 from collections.abc import Iterator
 
-from autoschedule.runtime.build.cache import default_folder
-from autoschedule.runtime.drivers import Backend
+from filelock import FileLock
+
+from autoschedule.cache import cache_root, make_folder
+from autoschedule.runtime.probe import InstalledBackend
+
+_POLL_SECONDS = 0.002  # A tuner that is waiting must catch the short gaps between another's trials.
 
 
 @contextlib.contextmanager
-def turn(backend: Backend) -> Iterator[None]:
-    folder = default_folder().parent
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / f"{os.uname().nodename}-{backend.api}-{backend.address}.lock").open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+def turn(backend: InstalledBackend) -> Iterator[None]:
+    make_folder(cache_root())
+    path = cache_root() / f"{platform.node()}-{backend.api}-{backend.address}.lock"
+    with FileLock(path).acquire(poll_interval=_POLL_SECONDS):
         yield

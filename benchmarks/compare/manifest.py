@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from autoschedule.errors import ScheduleError
-from autoschedule.files import write_atomically
-from autoschedule.runtime.build.cache import file_digest
+from autoschedule.files import file_digest, write_atomically
 from autoschedule.runtime.build.jobs import Build
 from autoschedule.runtime.check.case import Case
 from autoschedule.runtime.check.comparison import Entry

@@ -58,7 +58,7 @@ def from_generators(listing: Path) -> list[Subject]:
     """Paths in the listing start from its folder. Rows are named <listing's folder>/<key>."""
     folder, subjects = listing.resolve().parent, []
     try:
-        for key, item in json.loads(listing.read_text()).items():
+        for key, item in json.loads(listing.read_bytes()).items():
             program = (folder / item["program"]).resolve(strict=True)
             params = _texts(item.get("params", {}))
             settings = {peer: _settings(peer, each) for peer, each in item.get("peers", {}).items()}

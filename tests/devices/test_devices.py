@@ -1,6 +1,5 @@
 """Targets, presets and device files."""
 
-import ctypes
 import re
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import halide as hl
 import pytest
 
 import autoschedule
-from autoschedule.devices import local
+from autoschedule.devices import drivers, local
 from autoschedule.devices.capabilities import multiprocessor_of
 from autoschedule.devices.files import device_to_toml, load_device, preset_names
 from autoschedule.errors import ScheduleError
@@ -216,7 +215,7 @@ class NanoDriver:
 
 def test_local_asks_the_cuda_driver(monkeypatch):
     driver = NanoDriver()
-    monkeypatch.setattr(ctypes, "CDLL", lambda name: driver)
+    monkeypatch.setattr(drivers, "load_driver", lambda api: driver)
     nano = load_device("jetson-nano")
     expected = replace(nano, name="NVIDIA Tegra X1", memory_bytes=2**31, clock_ghz=0.9216)
     assert local.local_device("cuda") == expected
@@ -241,7 +240,7 @@ def test_local_asks_the_cuda_driver(monkeypatch):
 def test_local_has_nvidias_figures(monkeypatch, capability, lanes, float64_slowdown, l1_kb, like):
     driver = NanoDriver()
     driver.attributes |= {18: 0, 75: capability // 10, 76: capability % 10}
-    monkeypatch.setattr(ctypes, "CDLL", lambda name: driver)
+    monkeypatch.setattr(drivers, "load_driver", lambda api: driver)
     found = local.local_device("cuda")
     assert (found.lanes_per_multiprocessor, found.float64_slowdown) == (lanes, float64_slowdown)
     assert found.l1_bytes == 1024 * l1_kb

@@ -1,6 +1,8 @@
 """Imports point one way, and deciding a schedule needs no Halide."""
 
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -41,3 +43,17 @@ def test_the_model_and_the_search_stand_on_plain_data():
     graph = layers()
     assert "model" in graph["search"]
     assert not {"halide", "frontend", "codegen", "runtime"} & {*graph["model"], *graph["search"]}
+
+
+def test_every_module_imports_and_emit_works_without_the_modules_that_windows_lacks(tmp_path):
+    script = """
+import importlib, pkgutil, sys
+sys.modules.update(fcntl=None, resource=None, pwd=None, grp=None, termios=None)
+import autoschedule
+for module in pkgutil.walk_packages(autoschedule.__path__, "autoschedule."):
+    importlib.import_module(module.name)
+sys.exit(sys.modules["autoschedule.cli.main"].main(["emit", sys.argv[1], "--device", "h100"]))
+"""
+    blur = PACKAGE.parent / "pipelines" / "blur.py"
+    subprocess.run([sys.executable, "-c", script, blur], cwd=tmp_path, check=True)
+    assert ".gpu_threads(" in (tmp_path / "blur.schedule.h").read_text()

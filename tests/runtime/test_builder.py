@@ -5,8 +5,8 @@ import pytest
 
 from autoschedule.errors import ScheduleError
 from autoschedule.runtime.build.builder import Builder
-from autoschedule.runtime.build.cache import job_key
 from autoschedule.runtime.build.jobs import AsWritten, Job, Ours, Reference, Scripted, Stock
+from autoschedule.runtime.build.outcomes import job_key
 from tests.support.specimens import dumped, gradient, tiled
 
 TARGET = "host-cuda"

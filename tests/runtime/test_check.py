@@ -8,7 +8,7 @@ from autoschedule.runtime.build.jobs import Job, Reference
 from autoschedule.runtime.check.case import Case
 from autoschedule.runtime.check.checker import Checker
 from autoschedule.runtime.check.preparation import case_recipe
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 from autoschedule.runtime.run.runner import Runner
 from tests.support.specimens import dumped, gradient, tiled
 

@@ -12,8 +12,8 @@ import autoschedule
 from autoschedule import ScheduleError
 from autoschedule.plugin.build import cmake_dir, plugin_path
 from autoschedule.runtime.build.builder import Builder
-from autoschedule.runtime.build.cache import job_key
 from autoschedule.runtime.build.jobs import AsWritten, Generator, Job, Ours
+from autoschedule.runtime.build.outcomes import job_key
 from autoschedule.runtime.run.dataset import from_arrays
 from tests.support.specimens import dumped, gradient
 
@@ -30,6 +30,10 @@ def full_disk(size=2000):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def kept_in(folder):
+    return [path for path in folder.iterdir() if path.suffix not in (".lock", ".sha256")]
 
 
 def damage(path, how):
@@ -74,9 +78,9 @@ def test_compile_outlives_a_full_disk_and_a_damaged_cache(opencl, tmp_path, monk
     output, builds = gradient(), tmp_path / "autoschedule" / "builds"
     with pytest.raises(ScheduleError, match=NO_ROOM), full_disk():
         autoschedule.compile(output, target=opencl)
-    assert list(builds.iterdir()) == []
+    assert kept_in(builds) == []
     autoschedule.compile(output, target=opencl)
-    for path in [path for path in builds.iterdir() if path.suffix != ".sha256"]:
+    for path in kept_in(builds):
         damage(path, DAMAGES[0])
     image = np.arange(12, dtype=np.float32).reshape(3, 4)
     assert (autoschedule.compile(output, target=opencl)(image, shape=(3, 3)) == 2).all()
@@ -98,7 +102,7 @@ def test_a_full_disk_is_not_remembered_as_a_jobs_failure(tmp_path):
         with pytest.raises(ScheduleError, match=NO_ROOM):
             builder.runtime("host")
     assert all(isinstance(error, ScheduleError) and "make room" in str(error) for error in errors)
-    assert list((tmp_path / "builds").iterdir()) == []
+    assert kept_in(tmp_path / "builds") == []
 
 
 @pytest.mark.parametrize("make", [plugin_path, cmake_dir])
@@ -106,7 +110,10 @@ def test_the_plugin_says_that_the_disk_is_full(make, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(ScheduleError, match=NO_ROOM), full_disk():
         make()
-    assert {path.name for path in tmp_path.glob("*/*/*")} <= {"lock", "build.log"}
+    assert {path.name for path in tmp_path.glob("*/*/*")} <= {
+        "libautoschedule.so.lock",
+        "build.log",
+    }
 
 
 def test_data_that_does_not_fit_names_the_temporary_folder(tmp_path):

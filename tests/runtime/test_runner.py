@@ -130,6 +130,7 @@ def test_the_screen_on_the_device_passes_only_what_is_right(builder, target, tmp
 
 @pytest.mark.parametrize("module", ["autoschedule.runtime.run.runner", "benchmarks.__main__"])
 def test_the_runner_needs_only_numpy(module, pytestconfig):
-    blocked = "import sys; sys.modules.update(halide=None, networkx=None, matplotlib=None)"
+    others = ["charset_normalizer", "filelock", "halide", "matplotlib", "networkx", "platformdirs"]
+    blocked = f"import sys; sys.modules.update(dict.fromkeys({others}))"
     command = [sys.executable, "-c", f"{blocked}; import {module}"]
     subprocess.run(command, cwd=pytestconfig.rootpath, check=True)

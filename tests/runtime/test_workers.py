@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from autoschedule.errors import ScheduleError
 from autoschedule.runtime.workers import Pool, TaskError, Worker
 
 
@@ -44,3 +45,9 @@ def test_a_pool_starts_no_more_workers_than_it_needs():
     with Pool(4, {}) as pool:
         ids = {pool.submit(lambda worker: worker.call(os.getpid)).result() for _ in range(4)}
     assert len(ids) == 1
+
+
+def test_on_windows_a_worker_says_what_to_use_instead(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    with pytest.raises(ScheduleError, match="use WSL"), Worker({}) as worker:
+        worker.call(os.getpid)

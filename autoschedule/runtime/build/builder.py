@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from autoschedule.cache import is_whole, keep, make_folder, require_room, scratch_in
+from autoschedule.cache import builds_folder, cached, make_folder, require_room, scratch_in
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.build.cache import Cache, default_folder, job_key, runtime_key
 from autoschedule.runtime.build.compilation import build_job, build_runtime
 from autoschedule.runtime.build.jobs import Build, Job, Ours, Stock
+from autoschedule.runtime.build.outcomes import Outcomes, job_key, runtime_key
 from autoschedule.runtime.workers import Pool, TaskError, Worker, cores
 
 # A stock cost model's idle threads spin, which would count against its CPU time.
@@ -29,27 +29,25 @@ class Builder:
     def __init__(
         self, folder: Path | None = None, *, workers: int | None = None, cpu_seconds: float = 300
     ) -> None:
-        self._cache = Cache((folder or default_folder()).resolve())
+        self._outcomes = Outcomes((folder or builds_folder()).resolve())
         self._cpu_seconds = cpu_seconds
-        make_folder(self._cache.folder)
+        make_folder(self._outcomes.folder)
         self._pool = Pool(workers or cores(), _ENVIRONMENT)
         self._pending: dict[str, Future[Build]] = {}
 
     def runtime(self, target: str) -> Path:
         """The library that the Runner needs beside those built for `target`."""
-        library = self._cache.folder / f"{runtime_key(target)}.so"
-        if is_whole(library):
-            return library
-        with scratch_in(library.parent) as scratch:
-            draft = scratch / library.name
+
+        def build(draft: Path) -> None:
             try:
                 self._pool.submit(lambda w: w.call(build_runtime, target, draft)).result()
             except TaskError as error:
                 raise ScheduleError(error.message) from None
-            return keep(draft, library.parent)
+
+        return cached(self._outcomes.folder / f"{runtime_key(target)}.so", build)
 
     def cached(self, job: Job) -> Build | None:
-        return self._cache.load(job_key(job), self._cpu_seconds)
+        return self._outcomes.load(job_key(job), self._cpu_seconds)
 
     def submit(self, job: Job) -> Future[Build]:
         key = job_key(job)
@@ -63,15 +61,15 @@ class Builder:
         return [future.result() for future in [self.submit(job) for job in jobs]]
 
     def _build(self, job: Job, key: str, worker: Worker) -> Build:
-        if build := self._cache.load(key, self._cpu_seconds):
+        if build := self._outcomes.load(key, self._cpu_seconds):
             return build
         # A scheduler's time and memory are measured in a process that has done nothing else.
         if isinstance(job.variant, Ours | Stock):
             worker.stop()
-        with scratch_in(self._cache.folder) as scratch:
+        with scratch_in(self._outcomes.folder) as scratch:
             is_jobs_doing = True
             try:
-                build = worker.call(build_job, job, self._cache, self._cpu_seconds, scratch)
+                build = worker.call(build_job, job, self._outcomes, self._cpu_seconds, scratch)
             except TaskError as error:
                 killed = error.message.startswith(str(signal.strsignal(signal.SIGKILL)))
                 is_jobs_doing = error.fate != "failed" and not killed
@@ -83,7 +81,7 @@ class Builder:
                 require_room(scratch)
             if not is_jobs_doing:  # It is tried again next time.
                 return build
-            return self._cache.store(key, build, self._cpu_seconds, scratch)
+            return self._outcomes.store(key, build, self._cpu_seconds, scratch)
 
     def __enter__(self) -> Self:
         return self

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import resource
-import sys
 from pathlib import Path
 
 import halide as hl
@@ -13,7 +11,6 @@ import halide as hl
 from autoschedule.codegen.apply import apply_script
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.read import read
-from autoschedule.runtime.build.cache import Cache, job_key
 from autoschedule.runtime.build.estimates import write_estimates
 from autoschedule.runtime.build.generators import build_generator
 from autoschedule.runtime.build.jobs import (
@@ -27,12 +24,13 @@ from autoschedule.runtime.build.jobs import (
     Stock,
 )
 from autoschedule.runtime.build.link import link
+from autoschedule.runtime.build.outcomes import Outcomes, job_key
 from autoschedule.runtime.build.peers import plugin_of
 from autoschedule.runtime.build.reference import integer_only, schedule_plainly
 from autoschedule.runtime.build.screen import screen
 from autoschedule.runtime.build.targets import for_library, for_runtime
 from autoschedule.runtime.run import abi
-from autoschedule.runtime.workers import cpu_time, limit_cpu, one_line
+from autoschedule.runtime.workers import cpu_time, limit_cpu, one_line, peak_memory
 
 
 def build_runtime(target_name: str, library: Path) -> None:
@@ -47,7 +45,7 @@ def build_runtime(target_name: str, library: Path) -> None:
     link(objects, library, target, ["-O2", "-fPIC"])
 
 
-def build_job(job: Job, cache: Cache, cpu_seconds: float, scratch: Path) -> Build:
+def build_job(job: Job, outcomes: Outcomes, cpu_seconds: float, scratch: Path) -> Build:
     """Halide's refusals are results. Any other exception is the environment's fault, or ours."""
     # A tuner times some libraries while others compile, and its launches must not wait for a core.
     os.nice(max(10 - os.nice(0), 0))
@@ -61,7 +59,7 @@ def build_job(job: Job, cache: Cache, cpu_seconds: float, scratch: Path) -> Buil
         match job.variant:
             case Ours():
                 return _build_ours(
-                    pipeline, job.source, job.variant, job.target, cache, cpu_seconds, scratch
+                    pipeline, job.source, job.variant, job.target, outcomes, cpu_seconds, scratch
                 )
             case Stock():
                 return _build_stock(pipeline, job.source, job.variant, target, library)
@@ -82,7 +80,7 @@ def _build_ours(
     source: Dumped,
     ours: Ours,
     target: str,
-    cache: Cache,
+    outcomes: Outcomes,
     cpu_seconds: float,
     scratch: Path,
 ) -> Build:
@@ -93,14 +91,14 @@ def _build_ours(
     options["database"] = "0"  # which the cache could not follow
     found = schedule(pipeline, target=target, estimates=source.estimates, apply=False, **options)
     seconds = cpu_time() - start
-    peak = _peak_bytes()
+    peak = peak_memory()
     # Most changes of options, or of the scheduler, leave most schedules as they were.
     scripted = Job(source, Scripted(record_of(found).script), target)
-    build = cache.load(job_key(scripted), cpu_seconds)
+    build = outcomes.load(job_key(scripted), cpu_seconds)
     if build is None:
-        build = build_job(scripted, cache, cpu_seconds, scratch)
+        build = build_job(scripted, outcomes, cpu_seconds, scratch)
         if build.library:  # A failure may be the disk's, which the Builder has yet to rule out.
-            build = cache.store(job_key(scripted), build, cpu_seconds, scratch)
+            build = outcomes.store(job_key(scripted), build, cpu_seconds, scratch)
     return dataclasses.replace(build, schedule_seconds=seconds, schedule_bytes=peak)
 
 
@@ -142,10 +140,3 @@ def _compile(pipeline: hl.Pipeline, target: hl.Target, library: Path) -> Build:
 
 def _compile_object(pipeline: hl.Pipeline, path: Path, entry: str, target: hl.Target) -> None:
     pipeline.compile_to_object(str(path), pipeline.infer_arguments(), entry, target)
-
-
-def _peak_bytes() -> int:
-    if sys.platform == "linux":  # where getrusage would report the parent's peak, if higher
-        status = Path("/proc/self/status").read_text()
-        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -18,7 +18,7 @@ from autoschedule.runtime.build.jobs import Build, Dumped, Job, Reference, Scrip
 from autoschedule.runtime.build.targets import moved_to
 from autoschedule.runtime.check.case import Case
 from autoschedule.runtime.check.preparation import case_recipe
-from autoschedule.runtime.drivers import Backend
+from autoschedule.runtime.probe import InstalledBackend
 from autoschedule.runtime.run.dataset import Dataset
 from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.run.timing import CHECK_ONLY
@@ -42,7 +42,7 @@ class Checker:
 
     def __init__(
         self,
-        backend: Backend | None,
+        backend: InstalledBackend | None,
         target: hl.Target | None = None,
         *,
         folder: Path | None = None,

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from autoschedule.runtime.build.cache import file_digest
+from autoschedule.files import file_digest
 from autoschedule.runtime.build.jobs import Build
 from autoschedule.runtime.run.dataset import Dataset
 from autoschedule.runtime.run.runner import Runner

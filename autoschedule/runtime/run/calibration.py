@@ -14,8 +14,8 @@ import numpy as np
 
 from autoschedule.devices import installed
 from autoschedule.devices.device import Device
+from autoschedule.devices.installed import cuda_ordinal
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.drivers import cuda_ordinal
 from autoschedule.runtime.workers import TaskError, Worker, one_line
 
 _REPEATS = 7

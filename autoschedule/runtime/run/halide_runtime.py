@@ -7,8 +7,9 @@ import functools
 from pathlib import Path
 from typing import Any
 
+from autoschedule.devices.drivers import API_NAMES, load_driver
+from autoschedule.devices.installed import cuda_ordinal
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.drivers import cuda_ordinal, load_driver
 from autoschedule.runtime.workers import one_line
 
 _ErrorHandler = c.CFUNCTYPE(None, c.c_void_p, c.c_char_p)
@@ -26,7 +27,7 @@ class Runtime:
         self._handler = _ErrorHandler(lambda _, message: self._errors.append(message))
         self.code.halide_set_error_handler(self._handler)
         self.interface: c.c_void_p | None = None  # None for a CPU target
-        for api in ("cuda", "metal", "opencl"):
+        for api in API_NAMES:
             if getter := getattr(self.code, f"halide_{api}_device_interface", None):
                 load_driver(api)
                 getter.restype = c.c_void_p

@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from autoschedule.runtime.drivers import load_driver
+from autoschedule.devices.drivers import load_driver
 from autoschedule.runtime.run.halide_runtime import RunError, Runtime
 from autoschedule.runtime.run.timing import Launch
 

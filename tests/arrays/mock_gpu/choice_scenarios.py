@@ -11,13 +11,13 @@ import pytest
 from recorded import DRIVER, seen
 
 import autoschedule
+from autoschedule.cache import cache_root
 from autoschedule.cli.main import main
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.targets import resolve
 from autoschedule.runtime.build.builder import Builder
-from autoschedule.runtime.build.cache import default_folder
 from autoschedule.runtime.build.jobs import AsWritten, Dumped, Job
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 from autoschedule.runtime.run.dataset import from_arrays
 from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.run.timing import CHECK_ONLY
@@ -87,7 +87,7 @@ def test_two_names_for_one_gpu_share_its_turns(choose, tmp_path, monkeypatch):
     for visible, named in (("1", None), (None, "1"), (None, "0")):
         choose(visible, named)
         with turn(find_backend("cuda")):
-            counts.append(len(list(default_folder().parent.glob("*.lock"))))
+            counts.append(len(list(cache_root().glob("*.lock"))))
     assert counts == [1, 1, 2]
 
 

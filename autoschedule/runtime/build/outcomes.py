@@ -1,30 +1,17 @@
-"""Builds on disk, named by a hash of all that went into them."""
+"""Keeps the outcome of each job in the build cache, under a key of all that went into it."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 import hashlib
-import importlib.metadata
 import json
 from pathlib import Path
 
-from autoschedule.cache import cache_root, is_whole, keep
-from autoschedule.cache import file_digest as file_digest
+from autoschedule.cache import cache_key, is_whole, keep, scheduler_digest
+from autoschedule.files import file_digest
 from autoschedule.ir.script import rewrites_of
+from autoschedule.native import rewrite_sources
 from autoschedule.runtime.build.jobs import Build, Dumped, Generator, Job, Ours, Reference, Scripted
-
-_PACKAGE = Path(__file__).parents[2]
-_FORMAT = 2  # raise this when the same job would now be built differently
-
-
-def default_folder() -> Path:
-    return cache_root() / "builds"
-
-
-def digest(*parts: object) -> str:
-    versioned = (_FORMAT, _halide_version(), *parts)
-    return hashlib.sha256(repr(versioned).encode()).hexdigest()[:24]
 
 
 def job_key(job: Job) -> str:
@@ -38,7 +25,7 @@ def job_key(job: Job) -> str:
         case Scripted(script):
             parts += [section.directives for section in script]
             if steps := rewrites_of(script):
-                parts += [steps, *map(file_digest, sorted(_PACKAGE.glob("rewrite/*.h")))]
+                parts += [steps, *map(file_digest, rewrite_sources())]
         case Ours(device):
             described = device and Path(device).is_file() and file_digest(Path(device))
             parts += [job.variant, described, scheduler_digest()]
@@ -46,34 +33,16 @@ def job_key(job: Job) -> str:
             parts += [job.variant, file_digest(Path(__file__).with_name("reference.py"))]
         case _:
             parts += [job.variant]
-    return digest(*parts)
+    return cache_key(*parts)
 
 
 def runtime_key(target: str) -> str:
     sources = (Path(__file__).with_name(name) for name in ("screen.py", "pool.c"))
-    return digest("runtime", target, *map(file_digest, sources))
-
-
-@functools.cache
-def _halide_version() -> str:
-    return importlib.metadata.version("halide")
-
-
-@functools.cache
-def scheduler_digest() -> str:
-    """Our own code counts as an input, so that an edited scheduler is never served stale."""
-    sources = (".py", ".toml", ".c", ".cpp", ".h")
-    files = (path for path in _PACKAGE.rglob("*") if path.suffix in sources)
-    relevant = (
-        path for path in files if path.relative_to(_PACKAGE).parts[0] not in ("runtime", "cli")
-    )
-    return digest(
-        [file_digest(path) for path in sorted([*relevant, Path(__file__).with_name("pool.c")])]
-    )
+    return cache_key("runtime", target, *map(file_digest, sources))
 
 
 @dataclasses.dataclass(frozen=True)
-class Cache:
+class Outcomes:
     """The outcomes of jobs, failures included."""
 
     folder: Path

@@ -9,13 +9,13 @@ import pytest
 
 from autoschedule.devices.local import local_device
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 from autoschedule.tuning.energy import open_counter
 
 PROGRAM = """
 import halide as hl
 from autoschedule.devices.local import local_device
-from autoschedule.runtime.drivers import find_backend
+from autoschedule.runtime.probe import find_backend
 print("ours:", local_device("opencl").name)
 print("ours:", find_backend("opencl").device)
 x, block, thread = hl.vars("x block thread")

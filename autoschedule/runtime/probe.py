@@ -1,0 +1,81 @@
+"""Finds out which back ends can run on this machine."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+from typing import Literal
+
+from autoschedule.devices import drivers, installed
+from autoschedule.errors import ScheduleError
+from autoschedule.runtime.workers import TaskError, Worker
+
+PROBE_SECONDS = 120
+_CL_FEATURES = {
+    "cl_khr_fp64": "cl_doubles",
+    "cl_khr_fp16": "cl_half",
+    "cl_khr_int64_base_atomics": "cl_atomics64",
+}
+_HALIDE_CAPABILITIES = (30, 32, 35, 50, 61, 70, 75, 80, 86)
+
+
+@dataclass(frozen=True)
+class InstalledBackend:
+    api: Literal["cuda", "metal", "opencl"]
+    device: str
+    features: tuple[str, ...] = ()  # Halide's, that the device supports
+    address: str = ""  # as in drivers.Gpu
+    gpus: int = 1  # that it was chosen from
+
+    @property
+    def target(self) -> str:
+        return "-".join(("host", self.api, *self.features))
+
+    def __str__(self) -> str:
+        return f"{drivers.API_NAMES[self.api]} ({self.device})"
+
+
+def find_backend(api: str | None = None) -> InstalledBackend | None:
+    """That back end, or else the best one present. A broken driver counts as absent.
+
+    A child process asks, so it sees the GPUs that a runner's process will see.
+    """
+    refusals = []
+    with Worker({}) as worker:
+        for name in [api] if api else drivers.API_NAMES:
+            with contextlib.suppress(TaskError):
+                found = worker.call(_probe, name, seconds=PROBE_SECONDS)
+                if isinstance(found, InstalledBackend):
+                    return found
+                if found:
+                    refusals.append(found)
+    if refusals:
+        raise refusals[0]
+    return None
+
+
+def _probe(api: str) -> InstalledBackend | ScheduleError | None:
+    """The error says that the environment names a GPU which this driver lacks."""
+    if api == "metal":
+        return InstalledBackend("metal", "the system's GPU") if drivers.load_driver(api) else None
+    try:
+        return _probe_cuda() if api == "cuda" else _probe_opencl()
+    except ScheduleError as error:
+        return error
+
+
+def _probe_cuda() -> InstalledBackend | None:
+    if not (gpus := drivers.cuda_gpus()):
+        return None
+    gpu = installed.chosen_cuda_gpu(gpus)
+    known = [n for n in _HALIDE_CAPABILITIES if n <= gpu.cuda_capability]
+    features = tuple(f"cuda_capability_{n}" for n in known[-1:])
+    return InstalledBackend("cuda", gpu.name, features, gpu.address, len(gpus))
+
+
+def _probe_opencl() -> InstalledBackend | None:
+    if not (gpus := drivers.opencl_gpus()):
+        return None
+    gpu = installed.chosen_opencl_gpu(gpus)
+    features = tuple(each for name, each in _CL_FEATURES.items() if name in gpu.extensions)
+    return InstalledBackend("opencl", gpu.name, features, gpu.address, len(gpus))
