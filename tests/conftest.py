@@ -1,7 +1,9 @@
 """Fixtures for what this machine can run and for the build cache, and the `gpu` marker."""
 
 import functools
+import re
 import shutil
+import subprocess
 
 import halide as hl
 import pytest
@@ -49,6 +51,14 @@ def opencl(request):
 @pytest.fixture
 def oclgrind(request):
     need(request, shutil.which("oclgrind"), "Oclgrind")
+
+
+@pytest.fixture
+def cmake_for_halide(request):
+    printed = subprocess.getoutput("cmake --version")
+    found = re.search(r"version (\d+)\.(\d+)", printed)
+    is_recent = found and (int(found[1]), int(found[2])) >= (3, 28)
+    need(request, is_recent, "CMake 3.28, which Halide needs: pip install cmake")
 
 
 @pytest.fixture(params=["opencl", pytest.param("cuda", marks=pytest.mark.gpu)])

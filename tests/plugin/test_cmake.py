@@ -1,7 +1,6 @@
 """The example project, which is also the test of C++ generators."""
 
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -13,19 +12,13 @@ from autoschedule.plugin.build import cmake_dir, plugin_path
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cmake"
 
+pytestmark = pytest.mark.usefixtures("cmake_for_halide")
+
 
 def run(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
-
-
-@pytest.fixture(autouse=True)
-def cmake_for_halide(request):
-    found = shutil.which("cmake") and re.search(r"(\d+)\.(\d+)", run("cmake", "--version"))
-    if not found or (int(found[1]), int(found[2])) < (3, 28):
-        in_ci = request.config.getoption("--require-opencl")
-        (pytest.fail if in_ci else pytest.skip)("Halide needs CMake 3.28: pip install cmake")
 
 
 def test_the_example_runs_and_follows_its_device_file(opencl, tmp_path):
