@@ -1,4 +1,4 @@
-"""The examples in the pages on Python, generators and editing."""
+"""The manual's examples run, and its links lead somewhere."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
 def blocks(page, *languages):
@@ -42,3 +43,28 @@ def test_an_excerpt_comes_from_the_example_that_is_built(page, language, example
     built = (ROOT / "examples" / "cmake" / example).read_text()
     (excerpt,) = blocks(page, language)
     assert [line for line in excerpt.splitlines() if line not in built] == []
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    slugs = {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+    return slugs | {*re.findall(r'<a id="(.*?)">', prose(page))}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_within_the_project_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose(page)):
+        linked = page.parent / path if path else page
+        assert linked.exists()
+        assert not anchor or anchor in anchors(linked), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [
+        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
+    ] == []
