@@ -7,7 +7,6 @@ import hashlib
 import json
 from typing import Any
 
-from autoschedule.codegen.back_ends import api_in
 from autoschedule.codegen.handles import ParameterRef
 from autoschedule.codegen.ledger import settle
 from autoschedule.codegen.outline import FuncOutline
@@ -24,9 +23,9 @@ from autoschedule.ir.script import (
     Rewrite,
     Section,
 )
+from autoschedule.migration import SCHEDULE
 
 FORMAT = "autoschedule"
-VERSION = 2
 
 # A reference is a list: one of these tags, then the class's fields in order.
 _TAGS: dict[type, str] = {
@@ -43,8 +42,8 @@ _PLAIN_FIELDS = ("target", "device", "max_registers", "provenance", "explanation
 def to_json(record: Record) -> str:
     """One Func or directive a line, so that a change makes a short diff."""
     content = _encode(record)
-    document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(content), **content}
-    return _lay_out(document, 0) + "\n"
+    heading = {"format": FORMAT, "version": SCHEDULE.version, "checksum": _checksum(content)}
+    return _lay_out(heading | content, 0) + "\n"
 
 
 def from_json(data: str | bytes, source: str) -> Record:
@@ -61,33 +60,14 @@ def from_json(data: str | bytes, source: str) -> Record:
         ) from None
     if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
         raise ScheduleError(f"{source} is not a schedule: give a file that Schedule.save wrote")
-    version = document.pop("version", None)
-    if isinstance(version, int) and version > VERSION:
-        raise ScheduleError(
-            f"{source} has format version {version}, and this autoschedule reads {VERSION}: "
-            "upgrade autoschedule"
-        )
+    version = SCHEDULE.check(document.pop("version", None), source)
     # A changed factor still parses, but could break the device's limits.
-    if version not in (1, VERSION) or document.pop("checksum", None) != _checksum(document):
+    if document.pop("checksum", None) != _checksum(document):
         raise damaged
     try:
-        return _decode(_from_version_1(document) if version == 1 else document)
+        return _decode(SCHEDULE.upgrade(document | {"version": version}, source))
     except (AttributeError, LookupError, TypeError, ValueError):
         raise damaged from None
-
-
-def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It has no digests of the definitions, and only its directives say where else it is safe."""
-    own = api_in(content["target"])
-    calls = [call for section in content["script"] for call in section["directives"]]
-    shared = [call["func"] for call in calls if call["verb"] == "compute_at"]
-    needs_cuda = own == "cuda" and any(
-        call["verb"] == "atomic"
-        or (call["verb"] == "gpu_threads" and call["stage"] and call["func"] in shared)
-        for call in calls
-    )
-    back_ends = sorted({own, "cuda", *["opencl"] * (not needs_cuda)})
-    return content | {"back_ends": back_ends, "definitions": []}
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -12,9 +12,9 @@ from autoschedule.codegen.record import Record
 from autoschedule.database.key import Key, digest
 from autoschedule.database.needs import Needs
 from autoschedule.errors import ScheduleError
+from autoschedule.migration import RESULT
 
 FORMAT = "autoschedule result"
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def to_json(entry: Entry) -> str:
     schedule = saved.to_json(entry.schedule).rstrip()
     content = {**vars(entry), "key": vars(entry.key), "needs": vars(entry.needs)}
     checksum = digest({**content, "schedule": json.loads(schedule)})
-    fields = {"format": FORMAT, "version": VERSION, "checksum": checksum, **content}
+    fields = {"format": FORMAT, "version": RESULT.version, "checksum": checksum, **content}
     lines = [
         f'"{name}": {schedule if name == "schedule" else json.dumps(value)}'
         for name, value in fields.items()
@@ -63,10 +63,11 @@ def from_json(data: bytes, source: str) -> Entry:
         document = json.loads(data)
         if document.pop("format") != FORMAT:
             raise damaged
-        refuse_newer(document.pop("version"), VERSION, source)
+        version = RESULT.check(document.pop("version"), source)
         if document.pop("checksum") != digest(document):
             raise damaged
-        parts = {
+        document = RESULT.upgrade(document | {"version": version}, source)
+        parts: dict[str, Any] = {
             "key": Key(**document["key"]),
             "needs": Needs(**document["needs"]),
             "schedule": saved.from_json(json.dumps(document["schedule"]), source),
@@ -74,11 +75,3 @@ def from_json(data: bytes, source: str) -> Entry:
         return Entry(**document | parts)
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise damaged from None
-
-
-def refuse_newer(version: int, known: int, source: str) -> None:
-    if version > known:
-        raise ScheduleError(
-            f"{source} has format version {version}, and this autoschedule reads {known}: "
-            "upgrade autoschedule"
-        )

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from autoschedule.database.entry import refuse_newer
 from autoschedule.database.key import Key
 from autoschedule.database.store import make_folder
 from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
+from autoschedule.migration import TRIALS
 
 FORMAT = "autoschedule trials"
-VERSION = 1
 _FOLDER = "trials"
 
 
@@ -41,14 +40,15 @@ class Journal(NamedTuple):
 
     def write(self, trials: list[dict[str, Any]]) -> None:
         make_folder(self.path.parent)
-        heading = {"format": FORMAT, "version": VERSION, "key": vars(self.key)}
+        heading = {"format": FORMAT, "version": TRIALS.version, "key": vars(self.key)}
         write_atomically(self.path, "".join(map(_line, [heading, *trials])))
 
     def trials(self) -> list[dict[str, Any]]:
         try:
             # What follows the last newline was cut short by a kill.
-            return [json.loads(line) for line in self.path.read_bytes().split(b"\n")[1:-1]]
-        except (OSError, ValueError):
+            heading, *lines = map(json.loads, self.path.read_bytes().split(b"\n")[:-1])
+            return list(TRIALS.upgrade(heading | {"trials": lines}, str(self.path))["trials"])
+        except (OSError, ValueError, LookupError, TypeError):
             raise damaged(self.path) from None
 
 
@@ -56,8 +56,7 @@ def journals(folder: Path, key: Key | None = None) -> Iterator[Journal]:
     for path in sorted((folder / _FOLDER).glob(f"{key.digest if key else '*'}-*.jsonl")):
         try:
             with path.open("rb") as file:
-                heading = json.loads(file.readline())
-            refuse_newer(heading["version"], VERSION, str(path))
+                heading = TRIALS.upgrade(json.loads(file.readline()) | {"trials": []}, str(path))
             yield Journal(path, Key(**heading["key"]))
         except (OSError, ValueError, LookupError, TypeError):
             raise damaged(path) from None

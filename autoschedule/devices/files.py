@@ -12,9 +12,9 @@ from typing import Any
 
 from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
+from autoschedule.migration import DEVICE
 from autoschedule.text import parse_toml, read_text
 
-VERSION = 1
 _PRESETS = Path(__file__).parent / "presets"
 _DEFAULTS = Path(__file__).parent / "defaults"
 _KINDS = {
@@ -86,7 +86,7 @@ def device_to_toml(device: Device) -> str:
     # A file that is cut short in a number would still load, so it ends with the booleans.
     keys = sorted(fields, key=lambda key: (_KINDS[key] == "bool", key not in _OPTIONAL))
     lines = [f"{key} = {json.dumps(fields[key], ensure_ascii=False)}" for key in keys]
-    return "\n".join([f"version = {VERSION}", *lines, ""])
+    return "\n".join([f"version = {DEVICE.version}", *lines, ""])
 
 
 def _preset(name: str) -> Path | None:
@@ -117,13 +117,7 @@ def _entries(text: str) -> dict[str, Any]:
 
 
 def _device(entries: dict[str, Any], name: str) -> Device:
-    version = entries.pop("version", VERSION)
-    if type(version) is int and version > VERSION:
-        raise ScheduleError(
-            f"it is of version {version}, and we read {VERSION}; upgrade autoschedule"
-        )
-    if version != VERSION:
-        raise ScheduleError(f"{version!r} is no version; write version = {VERSION}")
+    entries = DEVICE.upgrade({"version": 1} | entries, "it")  # The version may be left out.
     fields: dict[str, Any] = {}
     if "base" in entries:
         base = entries.pop("base")

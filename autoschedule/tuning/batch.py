@@ -9,8 +9,8 @@ from typing import Any
 
 from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
+from autoschedule.migration import BATCH
 
-VERSION = 1
 MANIFEST, RESULTS = "batch.json", "results.json"
 
 
@@ -32,21 +32,14 @@ class Manifest:
 
 
 def save(path: Path, content: dict[str, Any]) -> None:
-    write_atomically(path, json.dumps({"version": VERSION, **content}) + "\n")
+    write_atomically(path, json.dumps({"version": BATCH.version, **content}) + "\n")
 
 
 def load(path: Path) -> dict[str, Any]:
     try:
-        content: dict[str, Any] = json.loads(path.read_bytes())
-        version = content.pop("version")
-    except (OSError, ValueError, AttributeError, LookupError, TypeError):
+        return BATCH.upgrade(json.loads(path.read_bytes()), str(path))
+    except (OSError, ValueError, LookupError, TypeError):
         raise damaged(path) from None
-    if version != VERSION:
-        raise ScheduleError(
-            f"{path} has format version {version}, and this autoschedule reads {VERSION}: "
-            "delete the batch, and make it again"
-        )
-    return content
 
 
 def load_manifest(folder: Path) -> Manifest:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 from autoschedule.database.journal import Journal, damaged, journals
 from autoschedule.database.key import Key
-from autoschedule.database.plans import read_plan
-from autoschedule.model.plan_text import to_json
+from autoschedule.database.plans import read_plan, write_plan
 from autoschedule.tuning.history import History, Trial
 from autoschedule.tuning.learned import Example
 from autoschedule.tuning.parts import FEATURES
@@ -34,7 +33,7 @@ def record(journal: Journal, history: History, trial: Trial, seconds: float) -> 
         {
             "seconds": round(seconds, 3),
             "reading": vars(trial.reading),
-            "plan": to_json(trial.candidate.plan),
+            "plan": write_plan(trial.candidate.plan),
             "kernels": sorted(trial.candidate.signature),
             "features": FEATURES,
             "examples": examples,

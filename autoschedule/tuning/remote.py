@@ -10,10 +10,9 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoschedule.database.plans import read_plan
+from autoschedule.database.plans import read_plan, write_plan
 from autoschedule.database.store import make_folder
 from autoschedule.errors import ScheduleError
-from autoschedule.model.plan_text import to_json
 from autoschedule.runtime.workers import cores
 from autoschedule.tuning import batch
 from autoschedule.tuning.candidate import Candidate
@@ -64,22 +63,28 @@ def _take_results(study: Study, folder: Path, manifest: batch.Manifest) -> Outco
         if results.pop("name") != manifest.name:
             raise ScheduleError(f"{path} is from another batch: run this one, and copy its results")
         readings = list(map(Reading.of, results["readings"]))
-        finals = Finals(readings, results["size"], results["data_bytes"])
-        timed = list(zip(manifest.plans, finals.readings, strict=True))
+        size, data_bytes = results["size"], results["data_bytes"]
+        timed = list(zip(manifest.plans, readings, strict=True))
     except (LookupError, TypeError, ValueError):
         raise batch.damaged(path) from None
-    found: list[Finalist] = []
-    for data, _ in timed:
-        plan = data and read_plan(data)
-        if not (finalist := study.space.candidate(plan) if plan else study.champion):
-            raise ScheduleError(f"the batch in {folder} is out of date: delete it, and run again")
-        found.append(finalist)
+    # An earlier release may have made the batch, with Plans that this one does not allow.
+    found = [(_finalist(study, data), reading) for data, reading in timed]
+    kept = [(finalist, reading) for finalist, reading in found if finalist]
     if manifest.is_final:
-        return study.conclude(found, finals)
-    for candidate, reading in zip(found, finals.readings, strict=True):
+        if not found[0][0]:  # The first finalist is the start, which the others are judged against.
+            raise ScheduleError(f"the batch in {folder} is out of date: delete it, and run again")
+        finals = Finals([reading for _, reading in kept], size, data_bytes)
+        return study.conclude([finalist for finalist, _ in kept], finals)
+    for candidate, reading in kept:
         if isinstance(candidate, Candidate) and study.history.is_new(candidate):
             study.tell(candidate, reading)
     return None
+
+
+def _finalist(study: Study, data: object) -> Finalist | None:
+    if data is None:
+        return study.champion
+    return study.space.candidate(plan) if (plan := read_plan(data)) else None
 
 
 def _write(
@@ -95,7 +100,7 @@ def _write(
         build = future.result()
         if build.library:
             libraries.append(build.library)
-            plans.append(to_json(finalist.plan) if isinstance(finalist, Candidate) else None)
+            plans.append(write_plan(finalist.plan) if isinstance(finalist, Candidate) else None)
         elif isinstance(finalist, Candidate):
             study.tell(finalist, Reading(build.status, f"while building: {build.message}"))
     if not libraries:

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from autoschedule.codegen.explain import block_shape
-from autoschedule.database.entry import refuse_newer
 from autoschedule.errors import ScheduleError
 from autoschedule.ir.graph import Graph
+from autoschedule.migration import SPACE
 from autoschedule.model.kernel import Kernel
 from autoschedule.text import parse_toml, read_text
 
-VERSION = 1
 PINNED, ANY = "pinned", "any"
 _COUNTS = ("threads", "outputs", "vector_width", "unroll")
 _SWITCHES = ("staging", "padding")
@@ -77,13 +76,10 @@ class Rules:
 
 def read_rules(path: Path) -> Rules:
     try:
-        table = parse_toml(read_text(path))
+        table = SPACE.upgrade(parse_toml(read_text(path)), str(path))
     except tomllib.TOMLDecodeError as error:
         raise ScheduleError(f"{path} is not TOML ({error}); correct that line") from None
-    version, kernels = table.pop("version", None), table.pop("kernel", {})
-    if type(version) is not int or version < 1:
-        raise ScheduleError(f"{path} has no version: begin it with version = {VERSION}")
-    refuse_newer(version, VERSION, str(path))
+    kernels = table.pop("kernel", {})
     if not isinstance(kernels, dict) or not all(isinstance(t, dict) for t in kernels.values()):
         raise ScheduleError(f"{path}: kernel must hold tables; write [kernel.NAME]")
     return Rules(
