@@ -72,7 +72,7 @@ def apply_script(
     serialized = serialize(pipeline)
     parameters = serialized.parameters
     symbols = owners(script, graph, parameters)
-    reserve_names(serialized.root)  # the pipeline may have been deserialized
+    reserve_names(serialized.root)  # The pipeline may have been deserialized.
     if rehearse:
         copies = _copy_funcs(serialized)
         names = {func.position: func.name for func in graph.funcs}
@@ -85,7 +85,7 @@ def apply_script(
     scheduled = _Applier(pipeline.get_func, parameters, symbols).run(script)
     _guard(leaders, guard)
     for output in pipeline.outputs():
-        output.compute_root()  # implied here, but not in a later pipeline that reads it
+        output.compute_root()  # This matters only to a later pipeline that reads the output.
     pipeline.invalidate_cache()
     return scheduled
 
@@ -97,8 +97,11 @@ def _guard(outputs: list[hl.Func], guard: tuple[str, Collection[str]] | None) ->
 
 
 def _copy_funcs(serialized: Serialized) -> dict[str, hl.Func]:
-    """A copy of each Func, by name. Each get_func walks the whole pipeline, so instead the
-    serialized list of outputs is pointed at the list of all Funcs."""
+    """Returns a copy of each Func, by name.
+
+    Each call of get_func walks the whole pipeline, which is slow. So this points the serialized
+    list of outputs at the list of all Funcs, and deserializes that.
+    """
     buffer = serialized.buffer
     root = buffer.follow(0)
     outputs, every = (
@@ -120,7 +123,8 @@ class _Applier:
         self._get_func = get_func
         self._parameters = parameters
         self._symbols = symbols
-        self._funcs: dict[int | FuncRef, hl.Func] = {}  # by position, or as directives make them
+        # The pipeline's Funcs go by position, and those that directives make by their FuncRef.
+        self._funcs: dict[int | FuncRef, hl.Func] = {}
         self._loops: dict[OwnLoop, Any] = {}
         self._conditions: dict[tuple[Fact, ...], hl.Expr] = {}
 

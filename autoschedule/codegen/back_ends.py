@@ -1,4 +1,4 @@
-"""The GPU APIs, and what a schedule says on one that it is not safe for."""
+"""Names the GPU APIs, and words the error for a schedule that is used on an unsafe one."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 class Api(NamedTuple):
     title: str
-    feature: str  # of Halide's Target
+    feature: str  # This names the API's feature in Halide's Target.
 
 
 APIS = {

@@ -18,7 +18,7 @@ from autoschedule.model.program import Program, StageId
 from autoschedule.model.sweeps import sweep_of
 
 _RAISED_CAP = 128
-_WORTH_RAISING = 0.85  # of the time
+_WORTH_RAISING = 0.85  # A higher cap is advised if it cuts the time to this fraction.
 
 
 def stage_name(program: Program, stage: StageId) -> str:
@@ -118,7 +118,7 @@ def _rows(program: Program, kernel: Kernel, cost: Cost, device: Device) -> list[
 def _with_more_registers(
     program: Program, kernel: Kernel, cost: Cost, device: Device
 ) -> float | None:
-    """Its time under a raised cap, if that pays."""
+    """Predicts the kernel's time under a higher register cap, if that is a clear gain."""
     fits = kernel.threads * _RAISED_CAP <= device.registers_per_multiprocessor
     if not (device.cuda_capability and fits and device.max_registers < _RAISED_CAP):
         return None

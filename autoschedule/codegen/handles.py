@@ -1,4 +1,4 @@
-"""How a Script's loops and Symbols are found again in a pipeline that was built anew."""
+"""Finds a Script's loops and Symbols again in a pipeline that was built anew."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from autoschedule.ir.script import FuncRef, NewLoop, Script
 
 @dataclass(frozen=True)
 class ParameterRef:
-    """An ImageParam or a Param. Its key is its name or, if Halide named it, "#" and its rank."""
+    """Refers to an ImageParam or a Param by its name, or by "#" and its rank if Halide named it."""
 
     label: str
     key: str
@@ -30,7 +30,7 @@ def halide_name(loop: NewLoop) -> str:
 
 
 def owners(script: Script, graph: Graph, parameter_names: Iterable[str]) -> dict[Symbol, Owner]:
-    """The buffer or Param behind each Symbol that the script specializes on."""
+    """Finds the buffer or Param behind each Symbol that the script specializes on."""
     keys = parameter_keys(parameter_names)
     found: dict[Symbol, Owner] = {}
     facts = (fact for directive in directives(script) for fact in directive.when)

@@ -1,4 +1,4 @@
-"""A schedule as C++: the text of schedule.h."""
+"""Prints a schedule as C++, which is the text of schedule.h."""
 
 from __future__ import annotations
 
@@ -127,7 +127,7 @@ _NEEDS = {
 
 
 def header(record: Record, name: str) -> str:
-    """A whole schedule.h, which defines apply_schedule_<name>. The name may have namespaces."""
+    """Prints a schedule.h that defines apply_schedule_<name>. The name may have namespaces."""
     if not re.fullmatch(r"([A-Za-z_]\w*::)*[A-Za-z_]\w*", name, re.ASCII):
         raise ScheduleError(f"{name!r} cannot name a C++ function: use letters, digits and _")
     namespace, _, function = name.rpartition("::")
@@ -142,7 +142,7 @@ def header(record: Record, name: str) -> str:
 
 
 def plugin_source(record: Record) -> str:
-    """The body of apply_schedule_<name>, which Halide puts in a frame that says DO NOT EDIT."""
+    """Prints the body of apply_schedule_<name>. Halide adds a frame that says DO NOT EDIT."""
     preamble = comment(record.preamble(_PLUGIN_ADVICE), "//", WIDTH - 4)
     return "\n".join([*preamble, *_statements(record)]) + "\n"
 
@@ -177,7 +177,7 @@ def _statements(record: Record) -> list[str]:
 
 
 def _helpers(listing: Listing) -> tuple[list[str], list[str]]:
-    """The names of the helpers that the schedule calls, and the code that defines them."""
+    """Returns the names of the helpers that the schedule calls, and the code that defines them."""
     keys = [each.key for each in (*listing.images, *listing.params)]
     pieces = [
         ("", _LIST_PARAMETERS, bool(keys)),
@@ -195,7 +195,7 @@ def _helpers(listing: Listing) -> tuple[list[str], list[str]]:
 
 
 def _rewriting(steps: Sequence[Rewrite]) -> list[str]:
-    """A block with the code of just the rewrites that are used, and the calls of it."""
+    """Prints a block that defines just the rewrites that are used, and then calls them."""
     if not steps:
         return []
     kinds = dict.fromkeys(step.kind for step in steps)
@@ -319,6 +319,6 @@ def _argument(argument: Argument, listing: Listing) -> str:
 
 
 def _string(text: str) -> str:
-    """A C++ literal in which no character of a user's name can end the string."""
+    """Prints a C++ literal in which no character of a user's name can end the string."""
     plain = re.compile(rb"[^A-Za-z0-9_$#. ]")
     return '"' + plain.sub(lambda odd: b"\\%03o" % odd[0][0], text.encode()).decode() + '"'

@@ -1,4 +1,4 @@
-"""A Script laid out as source code: identifiers, declarations and chains of calls.
+"""Lays a Script out as source code: identifiers, declarations and chains of calls.
 
 schedule.h and the Python module share this layout, and differ only in spelling.
 """
@@ -51,7 +51,7 @@ _RESERVED = frozenset([*(_CPP_KEYWORDS + _MACROS + _OUR_NAMES).split(), *keyword
 
 @dataclass(frozen=True)
 class Chain:
-    """Calls in a row on one stage. A call that makes a Func, or returns nothing, stands alone."""
+    """Holds consecutive calls on a stage. A call that makes a Func or returns nothing is alone."""
 
     calls: tuple[Directive, ...]
     defines_condition: bool  # The first chain to use a specialization's condition defines it.
@@ -178,7 +178,7 @@ def _continues(previous: Directive, directive: Directive) -> bool:
 
 
 def comment(text: str, marker: str, width: int) -> list[str]:
-    """Comment lines that no name in `text` can end early or continue."""
+    """Makes comment lines that no name in `text` can end early or continue."""
     lines = []
     for paragraph in text.splitlines():
         plain = re.sub(r"[^ -~]|\\|(?<=\?)\?", "_", paragraph).replace("*/", "*_")
@@ -191,5 +191,5 @@ def indented(lines: list[str], levels: int = 1) -> list[str]:
 
 
 def paragraphs(*blocks: list[str]) -> list[str]:
-    """The blocks that are not empty, with a blank line between each two."""
+    """Joins the blocks that are not empty, with a blank line between each two."""
     return [line for block in blocks if block for line in ("", *block)][1:]

@@ -1,4 +1,4 @@
-"""A schedule as a Python module that needs only Halide, and autoschedule if it has rewrites."""
+"""Prints a schedule as a Python module. It needs only Halide, unless it has rewrites."""
 
 from __future__ import annotations
 
@@ -88,7 +88,7 @@ _IMPORT_OF_REWRITES = "\n\nfrom autoschedule.rewrite import rewrite"
 
 
 def module(record: Record) -> str:
-    """The text of a module that defines apply_schedule(pipeline), with the checks after it."""
+    """Prints a module that defines apply_schedule(pipeline), with the checks after it."""
     listing = Listing(record)
     sections = [
         comment(section.comment, "#", _INNER_WIDTH)

@@ -1,4 +1,4 @@
-"""The Funcs of a pipeline: their types, their loops and which of them each reads.
+"""Outlines the Funcs of a pipeline: their types, their loops and which Funcs each one reads.
 
 checks.h and embedded/definitions.py work out the same text from the live Funcs.
 """
@@ -19,7 +19,7 @@ UNSCHEDULED, PLACED, LOOPS_SCHEDULED = range(3)
 
 @dataclass(frozen=True)
 class FuncOutline:
-    """What a kept schedule knows of one Func, apart from the digest of its definitions.
+    """Holds what a kept schedule knows of one Func, apart from the digest of its definitions.
 
     `letters` is its name without digits and punctuation, which change from run to run. Each of
     `types` is Halide's type code and a number of bits. `loops` has its Vars and then each update's
@@ -44,7 +44,7 @@ class FuncOutline:
 
 
 def outline(pipeline: Serialized) -> dict[str, FuncOutline]:
-    """Each Func that Pipeline.get_func reaches, by name and in that order."""
+    """Outlines each Func that Pipeline.get_func reaches, by name and in that order."""
     funcs = decode_funcs(pipeline.root, Decoder(pipeline.buffer))
     outputs = pipeline.root.outputs
     positions = Order(funcs, outputs).positions

@@ -1,4 +1,4 @@
-"""Everything that is kept of a schedule, with no reference to the Funcs that it was made for."""
+"""A Record is all that is kept of a schedule. It does not refer to any live Func."""
 
 from __future__ import annotations
 
@@ -13,15 +13,19 @@ from autoschedule.codegen.outline import FuncOutline
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import Script
 
-_DEFAULT_REGISTERS = 64  # what Halide's CUDA runtime gives a thread
+_DEFAULT_REGISTERS = 64  # Halide's CUDA runtime gives a thread at most this many.
 
 
 class Definition(NamedTuple):
-    """What embedded/definitions.py makes of one Func."""
+    """Holds the digests that embedded/definitions.py gives one Func.
 
-    level: int  # of reliance on its values
+    `level` says how much of the Func's values they cover, as in reliance.py. `anonymous` is like
+    `digest`, but does not depend on the names of the inputs.
+    """
+
+    level: int
     digest: int
-    anonymous: int  # the same, whatever its inputs are called
+    anonymous: int
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,16 @@ class Record:
     target: str
     device: str
     max_registers: int
-    provenance: str  # how the schedule was chosen, in one line
+    provenance: str  # This says in one line how the schedule was chosen.
     explanation: str
-    structure: str  # the fingerprint of the algorithm
-    regions: tuple[tuple[tuple[int, int], ...], ...]  # each output's estimated mins and extents
+    structure: str  # This is the fingerprint of the algorithm.
+    # These are each output's estimated mins and extents.
+    regions: tuple[tuple[tuple[int, int], ...], ...]
     outline: tuple[FuncOutline, ...]
     owners: Mapping[Symbol, Owner]
     script: Script
-    back_ends: tuple[str, ...]  # those that it is safe for
-    definitions: tuple[Definition, ...]  # by position; a file of version 1 has none
+    back_ends: tuple[str, ...]  # The schedule is safe on these.
+    definitions: tuple[Definition, ...]  # These go by position. Version 1 JSON has none.
 
     @property
     def levels(self) -> dict[int, int]:
@@ -45,7 +50,7 @@ class Record:
 
     @property
     def descriptions(self) -> list[str]:
-        """What the checks in a header or a module must find of each Func."""
+        """Gives the text that the checks of a header or a module must compute for each Func."""
         digests = [str(found.digest) for found in self.definitions] or [""] * len(self.outline)
         return [f"{func.text} {digest}" for func, digest in zip(self.outline, digests, strict=True)]
 
@@ -55,12 +60,12 @@ class Record:
 
     @property
     def short_fingerprints(self) -> list[int]:
-        """One for each Func, by which a check names the first that has changed."""
+        """Gives each Func a short hash, by which a check names the first one that has changed."""
         return [zlib.crc32(text.encode()) % 2**16 for text in self.descriptions]
 
     def preamble(self, advice: str = "Edit it freely.") -> str:
-        """What a reader of the schedule's source needs to know first."""
-        # Not the whole target: its CPU features would make the text differ between machines.
+        """Gives the opening comment of a header or a module."""
+        # Only the API is named, since a target's CPU features differ between machines.
         api = api_in(self.target)
         lines = [
             f"Made by autoschedule for {self.device} ({api}). {advice}",

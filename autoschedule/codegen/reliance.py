@@ -1,4 +1,4 @@
-"""How much of each Func's values a schedule's safety rests on.
+"""Decides how much of each Func's values a schedule's safety rests on.
 
 Every kept schedule checks bounds, domains and indices. A level adds to that for one Func.
 """
@@ -33,7 +33,7 @@ EVERYTHING = 3
 
 
 def levels(choices: Choices, kernels: Iterable[Kernel], device: Device) -> dict[int, int]:
-    """The level of each Func whose values the kernels rely on, by its index in the Graph."""
+    """Gives the level of each Func whose values the kernels rely on, by its index in the Graph."""
     program, graph = choices.program, choices.program.graph
     found = {func: OPERATORS for func, _ in program.factorings}
     weights: list[Expr] = []
@@ -62,7 +62,7 @@ def levels(choices: Choices, kernels: Iterable[Kernel], device: Device) -> dict[
 
 
 def levels_without_a_plan(graph: Graph, script: Script) -> dict[int, int]:
-    """The levels for a Script that has no Plan. They cover all that it could rely on."""
+    """Gives the levels for a Script that has no Plan. They cover all that it could rely on."""
     by_position = {func.position: index for index, func in enumerate(graph.funcs)}
     origins: dict[FuncRef, int] = {}
     found = {func: EVERYTHING for func in range(len(graph.funcs)) if gathered_indices(graph, func)}
@@ -79,7 +79,7 @@ def levels_without_a_plan(graph: Graph, script: Script) -> dict[int, int]:
 
 
 def _holds(choices: Choices, device: Device, blindness: Blindness) -> bool:
-    """Whether the kernels keep to the device's limits without the bounds that `blindness` hides."""
+    """Tests that the kernels fit the device without the bounds that `blindness` hides."""
     program = choices.program
     try:
         analysis = Analysis(program.graph, blind=blindness)

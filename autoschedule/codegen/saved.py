@@ -1,4 +1,4 @@
-"""A schedule as versioned JSON."""
+"""Writes and reads a schedule as versioned JSON."""
 
 from __future__ import annotations
 
@@ -40,14 +40,14 @@ _PLAIN_FIELDS = ("target", "device", "max_registers", "provenance", "explanation
 
 
 def to_json(record: Record) -> str:
-    """One Func or directive a line, so that a change makes a short diff."""
+    """Writes one Func or directive on each line, so that a change makes a short diff."""
     content = _encode(record)
     heading = {"format": FORMAT, "version": SCHEDULE.version, "checksum": _checksum(content)}
     return _lay_out(heading | content, 0) + "\n"
 
 
 def from_json(data: str | bytes, source: str) -> Record:
-    """The Record in `data`. Messages call it `source`."""
+    """Parses a saved schedule. Error messages name it as `source`."""
     damaged = ScheduleError(
         f"{source} is damaged or was edited: save the schedule again, and edit its header or "
         "Python module instead"
@@ -164,7 +164,7 @@ def _frozen(value: Any) -> Any:
 
 
 def _lay_out(value: Any, depth: int) -> str:
-    """Open the document, its sections and their lists; keep all else on one line."""
+    """Spreads the document, its sections and their lists over lines, and keeps all else on one."""
     if isinstance(value, dict) and (depth == 0 or "directives" in value):
         brackets = "{}"
         items = [f"{json.dumps(key)}: {_lay_out(each, depth + 1)}" for key, each in value.items()]

@@ -20,9 +20,9 @@ from autoschedule.model.warps import WARP
 
 SLOW_RATIO, SLOW_US = 20, 100
 _HEADING = "Slow: "
-_LONG = 128  # steps in one thread
-_FEW_THREADS = 1 / 8  # of those that the device holds at once
-_WASTEFUL = 8  # times the work or the points that are needed
+_LONG = 128  # A thread that takes this many steps in turn counts as serial.
+_FEW_THREADS = 1 / 8  # A kernel with less of the device's resident threads underuses it.
+_WASTEFUL = 8  # A kernel is wasteful at this many times the work or points that are needed.
 _TUNE = "run `autoschedule tune`, which tries more schedules"
 _SPLIT = "split it by hand into runs that are independent, and a stage that combines their results"
 
@@ -34,11 +34,11 @@ class Finding(NamedTuple):
 
 
 class _Update(NamedTuple):
-    node: Node  # the Graph's own
+    node: Node  # This is the user's Func, not a wrapper or an rfactor intermediate.
     stage: int
     recurrence: Recurrence
-    serial_steps: int  # that one thread of the kernel takes
-    is_fenced: bool  # the user's own directives rule out rewriting it
+    serial_steps: int  # One thread of the kernel takes this many steps.
+    is_fenced: bool  # The user's own directives rule out rewriting the update.
 
 
 def is_slow(us: float, bound: LowerBound) -> bool:
@@ -53,7 +53,7 @@ def sentence(us: float, bound: LowerBound, finding: Finding) -> str:
 
 
 def verdict_in(explanation: str) -> str:
-    """It is a line of the explanation, so a saved, tuned or cached schedule keeps it."""
+    """Finds the warning in an explanation, which is where a saved or cached schedule keeps it."""
     lines = (line for line in explanation.splitlines() if line.startswith(_HEADING))
     return next(lines, "").removeprefix(_HEADING)
 
@@ -71,7 +71,7 @@ def diagnose(
     host: HostTime,
     bound: LowerBound,
 ) -> Finding:
-    """What is wrong with the part of the schedule that takes longest."""
+    """Says what is wrong with the part of the schedule that takes longest."""
     on_gpu = sum(cost.us for cost in costs)
     if host.us > on_gpu:
         node = program.nodes[max(host.computing, key=host.computing.__getitem__)]
@@ -99,7 +99,7 @@ def _name(node: Node, stage: int) -> str:
 
 
 def _origin(node: Node, stage: int) -> tuple[Node, int]:
-    """The stage of the user's for which a partial result or a wrapper was made."""
+    """Finds the user's stage for which an rfactor intermediate or a wrapper was made."""
     while node.parent:
         node, stage = node.parent, node.partial.stage if node.partial else 0
     return node, stage
@@ -138,7 +138,7 @@ def _of_update(update: _Update, options: Options, device: Device, threads: int |
 
 
 def _obstacle(update: _Update, options: Options, device: Device) -> tuple[str, str]:
-    """Why an update's steps are not shared out among more threads, and the cure."""
+    """Says why an update's steps are not spread over more threads, and gives the cure."""
     node, kind = update.node, update.recurrence.kind
     floats = any(each.is_float for each in node.func.types)
     if kind is Kind.SWEEP and update.recurrence.within:

@@ -1,4 +1,4 @@
-"""A last line that holds the digest of a text, so that a later run can tell if it was edited."""
+"""Ends a text with its own digest, so that a later run can tell whether it was edited."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def stamped(text: str, language: Literal["c++", "python", "toml", "markup"]) -> 
 
 
 def is_unedited(data: bytes) -> bool:
-    """Whether the last line still matches. Line endings do not count, as Git may change them."""
+    """Tests that the digest still matches. Line endings do not count, as Git may change them."""
     *body, last = data.splitlines() or [b""]
     return last in {comment.format(_stamp(body)).encode() for comment in _COMMENTS.values()}
 

@@ -1,7 +1,7 @@
-"""Changes of definitions that keep every value, and open moves that no directive can.
+"""Rewrites change a Func's definitions, but not its values, so that it has a faster schedule.
 
-Each rewrite has a .py file, which says where it is worth trying, and a .h file, which makes it from
-the live definition or declines.
+Each kind of rewrite has two files. Its .py file has `propose`, which says where the rewrite is
+worth trying. Its .h file makes the rewrite on the live definition, or declines to.
 """
 
 from autoschedule.rewrite.steps import rewrite

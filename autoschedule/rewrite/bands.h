@@ -1,6 +1,6 @@
 // Cuts a scatter's table into bands that fit in shared memory. Each band goes through every step,
 // and takes those that fall in it.
-// sizes: the dimension that is cut, and a band's extent in it.
+// The job's sizes are the dimension that is cut, and a band's extent in it.
 static bool bands(const Job &job) {
     const Function &f = job.funcs[0];
     Stage stage = stage_of(f, job.stage);

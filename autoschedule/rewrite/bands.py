@@ -1,4 +1,7 @@
-"""Scatters of minima and maxima into large tables. Only shared memory has safe atomics for them."""
+"""Proposes cutting the table of a min or max scatter into bands that fit in shared memory.
+
+Halide's atomic minimum and maximum are safe only in shared memory.
+"""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@ static Expr widened(const Expr &e) {
     return reinterpret(::Halide::Float(32), bits << 16);
 }
 
-// The bits of the nearest bfloat16, in the upper half. A tie goes to the even one.
+// Returns the bits of the nearest bfloat16, in the upper half. A tie goes to the even one.
 static Expr rounded_bits(const Expr &e) {
     const Expr bits = reinterpret(::Halide::UInt(32), e);
     // CUDA's NaN has every bit set, which the rounding would carry into the sign.
@@ -22,7 +22,7 @@ static Expr rounded(const Expr &e) {
 struct Widener : ir::IRMutator {
     std::map<Expr, Expr, ::Halide::ExprCompare> known;
     std::map<Expr, Expr, ::Halide::ExprCompare> unrounded;
-    Function from, to;  // reads of `from` go to `to`, whose values are wide already
+    Function from, to;  // Reads of `from` go to `to`, whose values are already float32.
 
     using ir::IRMutator::mutate;
     Expr mutate(const Expr &e) override {
@@ -68,7 +68,7 @@ struct Widener : ir::IRMutator {
 };
 
 // Leaves only loads and stores in bfloat16, since Halide can compile no more of it for a GPU.
-// sizes: whether floats are strict. If not, a sum is rounded once, at its end.
+// The job's one size says whether floats are strict. If not, a sum is rounded once, at its end.
 static bool bfloat(const Job &job) {
     const Function &f = job.funcs[0];
     const int updates = int(f.updates().size());

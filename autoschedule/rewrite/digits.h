@@ -1,6 +1,6 @@
 // Finds each point's least or greatest value a few bits at a time, from the highest. A pass counts
 // the next digit of the values that agree so far, which takes only atomic adds of integers.
-// sizes: the bits of a digit.
+// The job's one size is the number of bits in a digit.
 static bool digits(const Job &job) {
     const Function &f = job.funcs[0];
     Stage stage = stage_of(f, job.stage);
@@ -11,7 +11,7 @@ static bool digits(const Job &job) {
     const Op op = elements[0].op;
     if (op != Op::Min && op != Op::Max) return false;
 
-    // The better a value, the greater its rank.
+    // A value's rank is an unsigned word that is greatest for the value that should win.
     const Expr zero = make_const(word, 0), ones = word.max(), top = make_const(word, 1u << 31);
     const Expr sign = type.is_uint() ? zero : top, turn = op == Op::Min ? ones : zero;
     const auto rank_of = [&](const Expr &value) {

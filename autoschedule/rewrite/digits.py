@@ -1,4 +1,7 @@
-"""Scatters of minima and maxima into tables too large for shared memory or for private copies."""
+"""Proposes a radix selection for a min or max scatter whose table is too large to copy.
+
+Such a table fits neither in shared memory nor in a private copy for each thread.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reductions whose `where` narrows their RVars, which keeps rfactor from dividing them."""
+"""Proposes shrinking an RDom that a `where` narrows, so that rfactor can split it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _is_boxed(update: Update) -> bool:
-    """No pure Var has a say in the narrowing, so one box serves every point."""
+    """Tests that the `where` mentions no pure Var, so that one box of steps serves every point."""
     loops = [loop for condition, _ in narrowing(update.stage) for loop in loops_of(condition)]
     is_fixed = bool(loops) and all(update.stage.loops[loop].dim is None for loop in loops)
     return is_fixed and update.steps >= _FEWEST_STEPS and update.may_regroup

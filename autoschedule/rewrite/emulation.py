@@ -1,4 +1,4 @@
-"""Types and operations that a back end lacks, spelled with those that it has."""
+"""Lists the rewrites that emulate the types and operations which a back end lacks."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from autoschedule.rewrite.subject import is_ours, reference
 
 
 def bfloat(graph: Graph, device: Device, options: Options) -> list[Rewrite]:
-    """In C source, Halide loads and stores bfloat16 as float16."""
+    """The device must have float16, since Halide's C source moves bfloat16 values as that type."""
     funcs = _having(graph, computes_in_bfloat) if device.float16 else ()
     return [Rewrite("bfloat", (func,), 0, (int(options.strict_float),)) for func in funcs]
 

@@ -1,6 +1,6 @@
 // Makes a scan of a linear recurrence that keeps only its last value, as Horner's rule does, and
 // cuts that into runs.
-// sizes: as for runs().
+// The job's sizes are those of runs().
 static bool folds(const Job &job) {
     const Function &f = job.funcs[0];
     const Stage stage = stage_of(f, job.stage);

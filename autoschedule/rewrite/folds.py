@@ -1,4 +1,7 @@
-"""Linear recurrences of which only the last value is kept: Horner's rule, a polynomial hash."""
+"""Proposes a parallel scan for a linear recurrence that keeps only its last value.
+
+Horner's rule and a polynomial hash are examples.
+"""
 
 from __future__ import annotations
 

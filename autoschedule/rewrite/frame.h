@@ -11,7 +11,7 @@ struct Job {
     bool is_output = false;
 };
 
-// One definition, with no Lets: f(args) = values where predicate.
+// A Stage is one definition with its Lets substituted: f(args) = values where predicate.
 struct Stage {
     Exprs args, values;
     RVars rvars = {};
@@ -26,7 +26,7 @@ explicit Rewriter(const ::Halide::Pipeline &whole) {
     for (const Func &output : whole.outputs()) outputs.push_back(output.function());
 }
 
-// Positions and stages are those from before the first of a run of rewrites of one kind.
+// Consecutive rewrites of one kind use the positions and stages from before the first of them.
 bool run(const std::string &kind, bool (*rewrite)(const Job &), const std::vector<int> &positions,
          int stage, const std::vector<int> &sizes) {
     if (std::exchange(round, kind) != kind) {
@@ -118,7 +118,7 @@ static Expr with(const Values &values, const Expr &root) {
     });
 }
 
-// The name of a Var that is none of these.
+// Returns a name for a Var that is not among the `taken` ones.
 static std::string fresh(const std::string &stem, const Names &taken) {
     for (int count = 900;; count++) {
         const std::string name = stem + "$" + std::to_string(count);
@@ -152,7 +152,7 @@ static Names pure_vars(const Function &f, const Stage &stage) {
     return found;
 }
 
-// A new Func, named after another.
+// Defines a new Func, whose name is that of `after` with the suffix.
 static Function define(const Function &after, const std::string &suffix, const Names &args,
                        Exprs values) {
     Function f = Func(after.name().substr(0, after.name().find('$')) + "_" + suffix).function();
@@ -164,7 +164,7 @@ static Function define(const Function &after, const std::string &suffix, const N
 // Halide wants every RVar of a definition to belong to one ReductionDomain object.
 static ir::ReductionDomain bind(const Function &f, Stage &stage) {
     // Halide 21 may store one element of a tuple before another reads it, if the read is inside an
-    // intrinsic, as all are under strict_float. A read that is there twice becomes a Let, and shows.
+    // intrinsic, as all are under strict_float. A doubled read becomes a Let, which Halide does see.
     for (int i = 0; i < int(stage.values.size()); i++)
         stage.values[i] = transform(stage.values[i], [&](const Expr &e) {
             const bool crosses = read_of(f, e) && read_of(f, e)->value_index != i;
@@ -186,7 +186,7 @@ static void add_update(Function f, Stage stage) {
     f.define_update(stage.args, stage.values, domain);
 }
 
-// Has the stage read `to` where it read `from`. A Func must not own itself, so the link is weak.
+// Makes the stage read `to` in place of `from`. A Func must not own itself, so the link is weak.
 static Stage redirected(const Stage &stage, const Function &from, const Function &to) {
     ir::FunctionPtr link = to.get_contents();
     link.weaken();
@@ -221,7 +221,7 @@ static void set_stage(Function f, int index, Stage stage) {
     f.update(index - 1) = made;
 }
 
-// Puts a pure definition in place of the stages up to `last`.
+// Replaces the stages up to `last` by one pure definition.
 static void set_start(const Function &f, int last, const Exprs &values) {
     auto &updates = const_cast<std::vector<ir::Definition> &>(f.updates());
     updates.erase(updates.begin(), updates.begin() + last);

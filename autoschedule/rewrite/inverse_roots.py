@@ -1,4 +1,4 @@
-"""Divisions by a square root, where arithmetic sets the pace."""
+"""Proposes an inverse square root in place of a division, where arithmetic is the bottleneck."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from autoschedule.rewrite.subject import Alternatives, Subject, reference
 
 
 def propose(subject: Subject) -> Alternatives:
-    """Only CUDA's instruction is known to be as accurate as the division."""
+    # Only CUDA's inverse square root is known to be as accurate as the division.
     if subject.options.strict_float or subject.device.prints_source:
         return []
     if not any(cost.bottleneck == "issue" for cost in subject.costs):

@@ -1,11 +1,11 @@
-"""Scatters of sums in which Halide might not see a true atomic add."""
+"""Proposes storing the indices of a scatter of sums, so that Halide emits a true atomic add."""
 
 from __future__ import annotations
 
 from autoschedule.model.atomics import is_native, is_summable
 from autoschedule.rewrite.subject import Alternatives, Subject
 
-# Neighbouring steps often agree on one of a few bins, and their atomics then wait for each other.
+# With fewer bins, neighbouring steps often hit the same one, and their atomics are serialized.
 _FEWEST_BINS = 64
 
 

@@ -1,6 +1,6 @@
 // Divides a reduction that rfactor() refuses among interleaved lanes, and merges those in rounds.
 // A selection also carries the step that it took, so that ties fall as they do in order.
-// sizes: whether floats are strict, then for each round the lanes of each RVar.
+// The job's sizes say whether floats are strict, and then give each RVar's lanes in each round.
 static bool lanes(const Job &job) {
     const Function &f = job.funcs[0];
     const Stage original = stage_of(f, job.stage);
@@ -15,7 +15,7 @@ static bool lanes(const Job &job) {
         const Op worst = each.rule.larger ? Op::Max : Op::Min;
         start.push_back(identity(each.key < 0 ? each.op : worst, each.term.type()));
     }
-    std::map<int, std::vector<size_t>> steps;  // by key, the elements that hold its RVars
+    std::map<int, std::vector<size_t>> steps;  // For each key, these elements hold its RVars.
     for (int key = 0; key < int(own); key++)
         for (size_t n = 0; n < rank && elements[key].key == key; n++) {
             const ReductionVariable &r = original.rvars[n];

@@ -1,4 +1,8 @@
-"""Reductions that rfactor cannot interleave: bitwise ones, argmax, and maxima that keep a NaN."""
+"""Proposes a cyclic split for a reduction that rfactor cannot split that way.
+
+Bitwise reductions, argmax and maxima that keep a NaN are such reductions. A lane is one partial
+result, which takes every nth step.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from autoschedule.rewrite.subject import Alternatives, Subject, Update
 from autoschedule.search.reductions import candidates
 
 _FEWEST_STEPS = 64
-_FAN_INS = (16, 32)  # the lanes that one thread merges
+_FAN_INS = (16, 32)  # One thread merges this many lanes.
 _MANY, _FEWER = 4096, 4
 
 
@@ -20,7 +24,7 @@ def propose(subject: Subject) -> Alternatives:
     updates = [update for update in subject.updates() if _is_stuck(update)]
     if not updates:
         return []
-    # They are divided as the search would divide sums of the same shapes.
+    # These reductions get the splits that the search would give to sums of the same shapes.
     funcs = list(subject.graph.funcs)
     for node, index in updates:
         stages = list(funcs[node.id].stages)
@@ -51,14 +55,14 @@ def _is_stuck(update: Update) -> bool:
 
 
 def _rounds(lanes: list[int], fan_in: int) -> list[int]:
-    """The lanes of every RVar in each round, until one thread can merge those that are left."""
+    """Lists each RVar's lanes in each round of merging, until one thread can merge the rest."""
     if math.prod(lanes) <= fan_in:
         return lanes
     return lanes + _rounds(_thinned(lanes, fan_in), fan_in)
 
 
 def _thinned(lanes: list[int], factor: int) -> list[int]:
-    """Fewer by that factor. The outer ones go first, so that neighbours still read neighbours."""
+    """Divides the number of lanes by `factor`, outer RVars first, to keep the loads coalesced."""
     kept: list[int] = []
     for count in reversed(lanes):
         kept.insert(0, -(-count // factor))

@@ -36,7 +36,7 @@ static Exprs operands(Op op, const Expr &e) {
     }
 }
 
-// The term such that `e` is `running op term`, if there is one. `e` depends on `running`.
+// Finds the term for which `e` is `running op term`, if any. `e` must depend on `running`.
 static Expr term_of(Op op, const Expr &e, const Expr &running) {
     const auto depends = [&](const Expr &part) {
         return contains({part}, [&](const Expr &node) { return equal(node, running); });
@@ -72,7 +72,7 @@ static Expr term_of(Op op, const Expr &e, const Expr &running) {
     return rest.defined() ? combine(op, rest, two[1]) : Expr();
 }
 
-// With `strict`, no operator that rounds.
+// Splits `e` into an operator and a term. With `strict`, it accepts no operator that rounds.
 static std::pair<Op, Expr> split(const Expr &e, const Expr &running, bool strict) {
     for (Op op : {Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor}) {
         const bool is_arithmetic = op == Op::Add || op == Op::Mul;
@@ -82,7 +82,7 @@ static std::pair<Op, Expr> split(const Expr &e, const Expr &running, bool strict
     return {Op::None, Expr()};
 }
 
-// A step of a domain of `count` steps. The promise asks nothing of an input when there are none.
+// Clamps a step to a domain of `count` steps, so that an empty domain reads nothing of an input.
 static Expr confined(const Expr &step, const Expr &count) {
     const Expr clamped = min(step, count - 1);
     return ir::is_const(count) ? clamped : ir::promise_clamped(clamped, 0, count - 1);

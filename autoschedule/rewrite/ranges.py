@@ -1,4 +1,4 @@
-"""RDoms whose spelling hides a scan from the other rewrites."""
+"""Proposes simplifying an RDom whose spelling hides a scan from the other rewrites."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-// When a selection, such as an argmax, takes a new key in place of the running one.
+// A Rule says when a selection, such as an argmax, takes a new key in place of the running one.
 struct Rule {
     bool larger = false, on_tie = false, nan = false, nan_on_nan = false;
 
@@ -14,7 +14,8 @@ struct Rule {
     }
 };
 
-// One value of a reduction: it is joined with its term by `op`, or chosen by the element `key`.
+// An Element is one value of a reduction. Either `op` combines it with its term, or the element
+// numbered `key` selects it.
 struct Element {
     Op op = Op::None;
     Expr term;
@@ -23,7 +24,8 @@ struct Element {
     Expr gate;
 };
 
-// The condition's value where old < key, old == key, old > key, or key, old or both are NaN.
+// Evaluates a condition in one of six situations, numbered from 0: old < key, old == key,
+// old > key, key is NaN, old is NaN, and both are NaN.
 static std::optional<bool> holds(const Expr &e, const Expr &old, const Expr &key, int situation) {
     const auto value = [&](const Expr &side) -> std::optional<double> {
         const double nan = std::numeric_limits<double>::quiet_NaN();
@@ -54,7 +56,7 @@ static std::optional<bool> holds(const Expr &e, const Expr &old, const Expr &key
     return {};
 }
 
-// Reads `select(gate && condition, term, running)`, or the same with its branches exchanged.
+// Matches `select(gate && condition, term, running)`, or the same with its branches exchanged.
 static bool as_selection(const Function &f, const Expr &value, const Expr &running, Element &found,
                          Expr &condition) {
     const auto *choice = value.as<ir::Select>();
@@ -81,14 +83,14 @@ static bool find_rule(const Expr &condition, const Expr &old, const Expr &key, b
         if (!truth) return false;
         takes[situation] = *truth;
     }
-    // Where a later number replaces a NaN, order matters. Only strict_float gives that a meaning.
+    // If a later number replaces a NaN, the order of steps matters, but only under strict_float.
     const bool is_float = key.type().is_float(), forgets = is_float && takes[4];
     const bool nan = is_float && takes[3] && !forgets;
     rule = {takes[0], takes[1], nan, nan && takes[5]};
     return takes[0] != takes[2] && !(strict && is_float && (forgets || (takes[5] && !nan)));
 }
 
-// Empty unless the stage's terms may be regrouped.
+// Returns the stage's elements, or none if its terms cannot be reassociated.
 static std::vector<Element> elements_of(const Function &f, const Stage &stage, bool strict) {
     const Exprs running = read(f, stage.args);
     const int count = int(running.size());
@@ -136,7 +138,7 @@ static std::vector<Element> elements_of(const Function &f, const Stage &stage, b
     return found;
 }
 
-// The values as a Func of the loops that they depend on, read at those loops.
+// Moves the values into a new Func of the loops that they depend on, and returns the calls to it.
 static Exprs as_func(const Function &f, const Stage &stage, const char *suffix, Exprs values) {
     Names args;
     Exprs at;
@@ -154,8 +156,9 @@ static Exprs as_func(const Function &f, const Stage &stage, const char *suffix, 
     return read(define(f, suffix, args, values), at);
 }
 
-// Replaces an update by one with no RVars. In an output that joins the pure definition, to save a
-// launch. Any other Func could then be inlined into an index, whose bounds Halide might lose.
+// Replaces an update by one with no RVars. In an output, the new update is merged into the pure
+// definition to save a launch. Other Funcs keep it, or they could be inlined into an index, whose
+// bounds Halide might then lose.
 static void finish(const Job &job, Stage stage) {
     const Function &f = job.funcs[0];
     const Exprs start = stage_of(f, 0).values;

@@ -1,4 +1,5 @@
-// Every rewrite, behind the lines that steps.py writes. A schedule.h holds only those that it uses.
+// This file gathers every rewrite, and runs those named in the lines that steps.py writes. A
+// schedule.h holds only the rewrites that it uses.
 
 #include "Halide.h"
 

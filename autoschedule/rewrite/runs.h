@@ -1,4 +1,4 @@
-// What is left of `e` without the terms that do not read `state`, if it is linear in that.
+// Drops the terms of `e` that do not read the state. It gives no Expr unless `e` is linear in that.
 static Expr homogeneous(const Expr &e, const std::function<bool(const Expr &)> &is_state) {
     const auto depends = [&](const Expr &part) { return contains({part}, is_state); };
     if (is_state(e)) return e;
@@ -28,12 +28,12 @@ static Expr homogeneous(const Expr &e, const std::function<bool(const Expr &)> &
     return Expr();
 }
 
-// An update that walks along one dimension: value = op(of the steps before, a term).
+// A Scan is an update along one dimension, each step of which combines earlier steps with a term.
 struct Scan {
     int dim = -1, order = 1;
-    std::vector<int> rvar_of, sign;  // for each dimension; -1 and 0 where no RVar picks it
+    std::vector<int> rvar_of, sign;  // These are -1 and 0 for a dimension that no RVar indexes.
     std::vector<Op> ops;
-    Exprs recurrences, terms;  // the former read state(element, lag)
+    Exprs recurrences, terms;  // The recurrences read state(element, lag).
     bool is_linear = false;
 };
 
@@ -116,8 +116,8 @@ static bool find_scan(const Function &f, const Stage &stage, bool strict, Scan &
 
 // Cuts a scan into runs. Each run is summed up alone, the sums are scanned in the same way, and
 // each run is then scanned from what comes before it.
-// sizes: whether floats are strict; whether the domain must be left able to be empty; whether `f`
-// may be written over its input; then each level's run.
+// The job's sizes say whether floats are strict, whether the domain may be empty, and whether `f`
+// may be written over its input. The rest give the length of a run at each level.
 static bool runs(const Job &job) {
     const Function &f = job.funcs[0];
     Stage stage = stage_of(f, job.stage);
@@ -140,7 +140,7 @@ static bool runs(const Job &job) {
     const Function before = define(f, "before", f.args(), start);
     for (int n = 1; n < job.stage; n++) add_update(before, redirected(stage_of(f, n), f, before));
 
-    // The new Funcs have f's Vars, but for those that the update fixes, and two for the walk.
+    // The new Funcs have f's Vars, except those that the update fixes. The scanned Var becomes two.
     const int length = job.sizes.at(3), count = f.outputs(), lags = scan.order;
     const ReductionVariable &walk = stage.rvars[scan.rvar_of[scan.dim]];
     const Expr steps = ir::simplify(max(walk.extent, 0));
@@ -201,7 +201,7 @@ static bool runs(const Job &job) {
         terms = read(stored_terms, vars(of_places));
     }
 
-    // What a run leaves in each of the states in `initial`. In a state, the newest values come first.
+    // `summary` gives what a run makes of each state in `initial`, with the newest values first.
     const int width = count * lags;
     const auto summary = [&](const char *suffix, const Exprs &initial, bool with_terms) {
         Stage walked{{}, {}, along(0, length - 1)};

@@ -1,4 +1,8 @@
-"""Scans along too few lines to fill the GPU: prefix sums, running extrema, linear recurrences."""
+"""Proposes a parallel scan where a scan has too few independent lines to fill the GPU.
+
+It covers prefix sums, running extrema and linear recurrences. A run is a block of consecutive steps
+that one thread takes.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,8 @@ from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _RUN = 32
 _SHORTEST = 4 * _RUN
-_SPARE_LINES = 8  # with an eighth of the threads that the GPU holds, lines keep its memory busy
+# Lines that occupy an eighth of the GPU's threads are enough to keep its memory busy.
+_SPARE_LINES = 8
 
 
 def propose(subject: Subject) -> Alternatives:
@@ -21,7 +26,7 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def levels(subject: Subject, update: Update, walk: int) -> list[int]:
-    """The length of a run at each level. There are none if the lines can fill the GPU."""
+    """Lists the length of a run at each level of the scan, or none if its lines fill the GPU."""
     extents, runs = update.node.loop_extents[update.index], []
     length = extents[walk]
     if math.prod(extents) * _SPARE_LINES <= subject.threads * length:
@@ -41,10 +46,11 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
     (walk,) = loops
     if not (runs := levels(subject, update, walk)):
         return None
-    # Such an output keeps whatever its buffer held.
+    # An output that starts as undef must keep whatever its buffer held, which a rewrite would lose.
     if node.func.is_output and "undef" in node.digests[0].calls:
         return None
-    # Where the steps read only the Func itself, an empty walk can be given its seed to read.
+    # If no read of another Func moves with the scan, an empty scan needs no guard: it reads only
+    # its initial value.
     moving = any(access.loops >> walk & 1 for _, access in node.reads[index])
     gaps = [gap for gap in node.gaps[index] if moving or gap.loops != 1 << walk]
     if any(gap.when is None for gap in gaps):

@@ -1,5 +1,5 @@
-// The range that Halide infers for each index of an update that is not a pure Var. Empty if some
-// index has none.
+// Returns the interval that Halide infers for each index of an update that is not a pure Var, or
+// an empty map if one of them is unbounded.
 static std::map<size_t, ir::Interval> limits_of(const Function &f, const Stage &stage) {
     const auto producers = ir::build_environment({f});
     const auto order = ir::topological_order({f}, producers);
@@ -19,8 +19,8 @@ static std::map<size_t, ir::Interval> limits_of(const Function &f, const Stage &
     return limits;
 }
 
-// Loads of 32-bit integers that a kernel of their own stores. They are stored as floats, since
-// Halide clamps an integer of known range in the address of a load, but not in that of a store.
+// Stores 32-bit integers in a kernel of their own, and returns loads of them. They are stored as
+// floats, since Halide clamps an integer of known range in a load's address, but not in a store's.
 static Exprs stored(const Function &f, const Stage &stage, const Exprs &words) {
     Exprs loads;
     for (const Expr &word : words) loads.push_back(reinterpret(::Halide::Float(32), word));
@@ -48,7 +48,7 @@ static void store_indices(const Function &f, Stage &stage,
     }
 }
 
-// Whether a point is within the limits. It is then moved into them.
+// Returns whether the point `at` is within the limits, and then clamps it to them.
 static Expr in_range(const std::map<size_t, ir::Interval> &limits, Exprs &at) {
     Expr inside = ir::const_true();
     for (const auto &[d, limit] : limits) {

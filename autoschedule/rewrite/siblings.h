@@ -1,5 +1,5 @@
 // Makes Funcs that walk one domain the elements of one Tuple, so that they share a pass.
-// sizes: for each Func, its dimension that goes with each of the first one's.
+// The job's sizes give, for each Func, the dimension that matches each of the first Func's.
 static bool siblings(const Job &job) {
     const Function &first = job.funcs[0];
     const size_t rank = first.args().size(), last = first.updates().size();

@@ -1,4 +1,4 @@
-"""Funcs that walk one domain and read the same data, each in a pass of its own."""
+"""Proposes joining Funcs that read the same data over one domain, so that they share a pass."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from autoschedule.model.program import Node
 from autoschedule.rewrite.subject import Alternatives, Subject, reference
 
 _MOST_ELEMENTS = 8
-_FEWEST_BYTES = 1 << 20  # a second pass over less costs no more than its launch
+_FEWEST_BYTES = 1 << 20  # A second pass over fewer bytes costs no more than its launch.
 
 
 def propose(subject: Subject) -> Alternatives:
-    """Sums gain by it more surely than pure Funcs, so they are also tried alone."""
+    """Proposes all the joins, and also just those of reductions, whose gain is more certain."""
     program = subject.choices.program
     stored = {node.id for node in program.nodes if subject.choices.places[node.index] is Place.ROOT}
     depths = _depths(subject, stored)
@@ -32,7 +32,10 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _depths(subject: Subject, stored: set[int]) -> dict[int, int]:
-    """The longest chain of stored Funcs and reductions. Two of one depth cannot read each other."""
+    """Gives each Func the length of the longest chain of stored Funcs and reductions up to it.
+
+    Two such Funcs of the same depth cannot read each other.
+    """
     depths: dict[int, int] = {}
     for index, func in enumerate(subject.graph.funcs):
         below = max((depths[p] for p in subject.graph.dag.predecessors(index)), default=0)
@@ -64,7 +67,7 @@ def _groups(subject: Subject, nodes: list[Node], stored: set[int]) -> list[list[
 
 
 def _sources(subject: Subject, node: Node, stored: set[int]) -> set[int]:
-    """The large buffers that it reads, directly or through Funcs that are not stored."""
+    """Finds the large buffers that `node` reads, directly or through Funcs that are not stored."""
     found, pending = set[int](), [node.id]
     while pending:
         for producer in set(subject.graph.dag.predecessors(pending.pop())) - found:
@@ -75,7 +78,7 @@ def _sources(subject: Subject, node: Node, stored: set[int]) -> set[int]:
 
 
 def _covers(members: list[Node], node: Node) -> bool:
-    """Each would be computed wherever any is needed, which must ask no more of the inputs."""
+    """Tests that computing the Funcs over the union of their regions reads no more of any input."""
     order = _dims(members[0], node)
     return all(
         member.region.required[own] == node.region.required[dim]
@@ -92,7 +95,7 @@ def _is_near(a: int, b: int) -> bool:
 
 
 def _dims(first: Node, node: Node) -> list[int]:
-    """An inline reduction orders its Vars by first mention, so shared Vars go together."""
+    """Pairs `node`'s dimensions with `first`'s by Var, as inline reductions may reorder theirs."""
     wanted, own = ([dim.label for dim in each.func.dims] for each in (first, node))
     return [*map(own.index, wanted)] if sorted(wanted) == sorted(own) else [*range(len(own))]
 

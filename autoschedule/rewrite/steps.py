@@ -18,19 +18,18 @@ from autoschedule.frontend.serialized import serialize
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import FuncRef, Rewrite
+from autoschedule.native import library_of
 
 FOLDER = Path(__file__).parent
 
 
 @functools.cache
 def load_library() -> None:
-    from autoschedule.native import library_of  # which needs POSIX, unlike schedule() itself
-
     hl.load_plugin(str(library_of("rewrite", FOLDER / "binding.cpp")))
 
 
 def encode(steps: Iterable[Rewrite]) -> str:
-    """The lines that rewriter.h reads."""
+    """Writes each rewrite as a line of text, in the form that rewriter.h reads."""
     lines = []
     for step in steps:
         groups = [func.position for func in step.funcs], step.sizes
@@ -42,7 +41,7 @@ def encode(steps: Iterable[Rewrite]) -> str:
 def attempt(pipeline: hl.Pipeline, steps: Sequence[Rewrite]) -> list[Rewrite]:
     """Makes those of the rewrites that apply, and returns them."""
     load_library()
-    reserve_names(serialize(pipeline).root)  # the pipeline may have been deserialized
+    reserve_names(serialize(pipeline).root)  # The pipeline may have been deserialized.
     options = hl.AutoschedulerParams("AutoscheduleRewrite", {"steps": encode(steps)})
     made = pipeline.apply_autoscheduler(hl.get_host_target(), options).schedule_source
     return [step for step, digit in zip(steps, made, strict=True) if digit == "1"]
@@ -60,7 +59,7 @@ def apply_rewrites(pipeline: hl.Pipeline, steps: Sequence[Rewrite]) -> None:
 def rewrite(
     pipeline: hl.Pipeline, steps: Iterable[tuple[str, dict[int, str], int, list[int]]]
 ) -> None:
-    """What a kept Python module calls: each step's kind, Funcs by position, stage and sizes."""
+    """Kept Python modules call this. A step is a kind, Funcs by position, a stage and sizes."""
     made = [
         Rewrite(kind, tuple(FuncRef(name, at) for at, name in funcs.items()), stage, tuple(sizes))
         for kind, funcs, stage, sizes in steps
@@ -72,7 +71,7 @@ def rewrite(
 
 
 def rewritten(pipeline: hl.Pipeline, steps: Sequence[Rewrite]) -> hl.Pipeline:
-    """A copy with the rewrites made or, if there are none, the pipeline itself."""
+    """Returns a rewritten copy of the pipeline, or the pipeline itself if there are no rewrites."""
     if steps:
         pipeline = copy_pipeline(pipeline)
         apply_rewrites(pipeline, steps)
@@ -82,14 +81,14 @@ def rewritten(pipeline: hl.Pipeline, steps: Sequence[Rewrite]) -> hl.Pipeline:
 def graph_after(
     pipeline: hl.Pipeline, steps: Sequence[Rewrite], graph: Graph, device: Device
 ) -> Graph:
-    """What `graph` would be if its pipeline had the rewrites."""
+    """Returns the Graph that `pipeline` would have after the rewrites, and leaves it unchanged."""
     return reread(rewritten(pipeline, steps), steps, graph, device)
 
 
 def reread(
     pipeline: hl.Pipeline, steps: Sequence[Rewrite], graph: Graph, device: Device | None = None
 ) -> Graph:
-    """The Graph of a pipeline that has had the rewrites, with the estimates of an earlier one."""
+    """Reads a pipeline that has had the rewrites, with the estimates of its earlier `graph`."""
     if not steps:
         return graph
     estimates: dict[str, Any] = {

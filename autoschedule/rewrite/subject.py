@@ -1,4 +1,4 @@
-"""What each rewrite is shown, to say where it is worth trying."""
+"""Describes a pipeline and its best Plan to the rewrites, which decide where to be tried."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from autoschedule.model.emptiness import narrowing
 from autoschedule.model.options import Options
 from autoschedule.model.program import Node, Program
 
-# The search is run on each list of rewrites, and the best is kept.
+# The search runs once for each inner list of rewrites, and the fastest result is kept.
 Alternatives: TypeAlias = list[list[Rewrite]]
 
 _REGROUPING = {
@@ -43,7 +43,7 @@ class Update(NamedTuple):
 
     @property
     def bins(self) -> int:
-        """The points that the RVars choose among, for each value of the pure Vars."""
+        """Counts the points that the RVars can store to, for each value of the pure Vars."""
         pure = {loop.dim for loop in self.stage.loops}
         return math.prod(extent for dim, extent in enumerate(self.node.extents) if dim not in pure)
 
@@ -54,7 +54,7 @@ class Update(NamedTuple):
 
     @property
     def may_regroup(self) -> bool:
-        """It reads only the point that it updates, through operators that a reduction may have."""
+        """Tests that the update reads only the point that it stores, with reduction operators."""
         running = set(self.own_reads)
         if not running or any(read.args != self.stage.args for read in running):
             return False
@@ -72,7 +72,7 @@ def reference(func: Func) -> FuncRef:
 
 
 def is_ours(graph: Graph, index: int) -> bool:
-    """No schedule of the user's rests on the Func's definitions, or on whom it calls."""
+    """Tests that no schedule of the user's depends on the Func's definitions or on its calls."""
     func, producers = graph.funcs[index], graph.dag.predecessors(index)
     if any(graph.funcs[producer].has_wrappers for producer in producers):
         return False
@@ -82,7 +82,7 @@ def is_ours(graph: Graph, index: int) -> bool:
 
 @dataclass(frozen=True)
 class Subject:
-    """A pipeline with the best Plan that it has so far."""
+    """Holds a pipeline with the best Plan found for it so far, and that Plan's kernel costs."""
 
     choices: Choices
     costs: Sequence[Cost]
@@ -102,30 +102,30 @@ class Subject:
 
     @property
     def threads(self) -> int:
-        """As many as fill the GPU."""
+        """Counts the threads that can be resident on the GPU at once."""
         return self.device.multiprocessors * self.device.threads_per_multiprocessor
 
     @cached_property
     def program(self) -> Program:
-        """With no rfactor."""
+        """Gives the pipeline's stages without the rfactors of the current Plan."""
         program = self.choices.program
         return Program(program.analysis, program.options, {}, program.inlined)
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """The Funcs that may be rewritten."""
+        """Lists the Funcs that may be rewritten."""
         own = (node for node in self.program.nodes if node.parent is None and not node.on_host)
         return [node for node in own if is_ours(self.graph, node.id)]
 
     def scatters(self) -> Iterator[Update]:
-        """Those that may be regrouped, and whose indices have the same range without `where`."""
+        """Yields the scatters that may be reassociated, unless a `where` narrows their RVars."""
         for update in self.updates():
             collides = update.node.scatters(update.index)
             if collides and update.may_regroup and not any(narrowing(update.stage)):
                 yield update
 
     def updates(self) -> Iterator[Update]:
-        """Those with RVars."""
+        """Yields the updates that have RVars, in the Funcs that may be rewritten."""
         for node in self.nodes:
             for index, stage in enumerate(node.func.stages):
                 if any(loop.dim is None for loop in stage.loops):

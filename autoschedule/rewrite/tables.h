@@ -1,5 +1,5 @@
 // Gives each value of a scatter a table of its own, of 32 bits or more, as atomics need.
-// sizes: whether floats are strict.
+// The job's one size says whether floats are strict.
 static bool tables(const Job &job) {
     const Function &f = job.funcs[0];
     const Stage stage = stage_of(f, job.stage);

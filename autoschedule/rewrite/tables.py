@@ -1,4 +1,4 @@
-"""Scatters of tuples, or of types under 32 bits, for which there are no atomics."""
+"""Proposes 32-bit tables for a scatter of tuples or of narrow types, which have no atomics."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 // Spells a reduction as `f = f op term`, the one form that rfactor() and atomic() are sure to know.
-// sizes: whether floats are strict.
+// The job's one size says whether floats are strict.
 static bool terms(const Job &job) {
     const Function &f = job.funcs[0];
     Stage stage = stage_of(f, job.stage);

@@ -1,4 +1,4 @@
-"""Reductions that Halide would regroup if they were spelled another way, as with `-=`."""
+"""Proposes respelling a reduction, such as a `-=`, in the form that Halide can reassociate."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Scatters that overwrite, in which the last step to reach a point must win."""
+"""Proposes a gather in place of a scatter that overwrites, where the last store must win."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _overwrites(update: Update) -> bool:
-    """The gather reads some step's value at every point, so there must always be one."""
     (node, index), stage = update, update.stage
+    # The gather evaluates some step at every point, so the RDom must never be empty.
     if update.own_reads or node.gaps[index] or any(narrowing(stage)):
         return False
     return node.scatters(index) and update.steps >= _FEWEST_STEPS

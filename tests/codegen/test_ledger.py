@@ -1,4 +1,4 @@
-"""The rules of the directive layer, and that it applies all of a script or none."""
+"""Directives must agree with each other, and a Script is applied whole or not at all."""
 
 import halide as hl
 import numpy as np
@@ -84,7 +84,8 @@ def test_a_late_failure_leaves_every_func_untouched():
 def test_every_directive_means_every_one():
     graph = read(hl.Pipeline(every_directive.build().out))
     used = {directive.verb for directive in directives(every_directive.script(graph))}
-    assert used == (FUNC_VERBS | STAGE_VERBS) - {"compute_with"}  # see test_joined_outputs.py
+    # test_joined_outputs.py covers compute_with.
+    assert used == (FUNC_VERBS | STAGE_VERBS) - {"compute_with"}
 
 
 @pytest.mark.parametrize("size", [(64, 16), (13, 5)], ids=["specialized", "general"])

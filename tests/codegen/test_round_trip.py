@@ -69,7 +69,7 @@ def apply_text(request, schedules, apply_header):
 
 @pytest.mark.parametrize("name", BUILDERS)
 def test_each_form_lowers_as_the_live_schedule_does(name, schedules, apply_header, tmp_path):
-    # A second build, so that Halide's generated names are not those that the schedule saw.
+    # In a second build, Halide's generated names differ from those that the schedule saw.
     live = build(name)
     schedules[name].save(tmp_path / "s.json")
     loaded = autoschedule.load(tmp_path / "s.json")

@@ -1,4 +1,4 @@
-"""The lower bound, and what is said of a schedule that is far above it."""
+"""A schedule that is far above its lower bound gets a warning with the cause and the cure."""
 
 import re
 import shutil
@@ -208,5 +208,5 @@ def test_a_stage_on_the_cpu_costs_its_work_and_its_copies():
     _, total, on_cpu, copies = times(16)
     assert total > on_cpu >= copies > 0
     text, _, more, more_copies = times(LONG)
-    assert more > more_copies > 2 * 4 * LONG / 64e3  # at the 64 GB/s of the fastest link
+    assert more > more_copies > 2 * 4 * LONG / 64e3  # The fastest link moves 64 GB/s.
     assert "Slow: kept runs on the CPU" in text

@@ -29,7 +29,7 @@ def warp_gradient():
     i, j = (hl.clamp(hl.i32(hl.floor(t)), 0, 254) for t in (u, v))
     rows = [hl.lerp(source[i, j + n, c], source[i + 1, j + n, c], u - i) for n in (0, 1)]
     warped[x, y, c] = hl.lerp(*rows, v - j)
-    box = [hl.Range(0, last) for last in (255, 255, 2)]  # Halide takes these for min and max
+    box = [hl.Range(0, last) for last in (255, 255, 2)]  # Halide takes these for min and max.
     return estimated(hl.propagate_adjoints(warped, incoming, box)[source], 256, 256, 3)
 
 

@@ -55,7 +55,7 @@ def test_an_inverse_root_needs_cuda_and_fast_math():
         program.run(values, like)
         for program in (rewritten_on_cpu(attraction, schedule), on_cpu(attraction()))
     )
-    np.testing.assert_allclose(got, wanted, atol=0.05)  # a CPU's instruction has only 12 bits
+    np.testing.assert_allclose(got, wanted, atol=0.05)  # A CPU's inverse root has only 12 bits.
 
 
 @pytest.mark.gpu

@@ -37,7 +37,7 @@ def parameter_keys(names: Iterable[str]) -> dict[str, str]:
 
 
 def find_input(parameters: Mapping[str, Any], key: str) -> Any:
-    """A Param as an Expr, or an ImageParam as something that has its name, type and dimensions."""
+    """Returns a Param as an Expr, or a stand-in with an ImageParam's name, type and dimensions."""
     names = {found: name for name, found in parameter_keys(parameters).items()}
     if key not in names:
         raise ValueError(f"this schedule is stale: the pipeline has no input {key}")
@@ -69,14 +69,14 @@ def all_of(*terms: hl.Expr) -> hl.Expr:
 
 
 def address(buffer: Any) -> hl.Expr:
-    """The buffer's device address. Only CUDA reveals it, so elsewhere this is 1, never aligned."""
+    """Gives the buffer's device address on CUDA. Other APIs hide it, and get an unaligned 1."""
     name = f"{buffer.name()}.device"
     pointer = _bound(hl.Expr(hl.Param(hl.UInt(64), name)), name, buffer.parameter())
     return hl.select(hl.target_has_feature(hl.TargetFeature.CUDA), pointer, hl.u64(1))
 
 
 def apart(output: Any, *inputs: Any) -> hl.Expr:
-    """A condition that holds unless the output lies over the same points of one of the inputs."""
+    """Builds a condition that fails if the output lies over the same points of an input."""
 
     def origin(buffer: Any) -> hl.Expr:
         at = address(buffer)
@@ -88,5 +88,5 @@ def apart(output: Any, *inputs: Any) -> hl.Expr:
 
 
 def at_least_one(func: hl.Func, var: hl.Var) -> hl.Expr:
-    """The extent that Halide infers for the Func's buffer, or 1 if that is empty."""
+    """Gives the extent that Halide infers for the Func's buffer, or 1 if that is empty."""
     return hl.max(hl.Var(f"{func.name()}.{var.name()}.extent_realized"), 1)

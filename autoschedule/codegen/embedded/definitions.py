@@ -23,7 +23,7 @@ def _crc(*parts: object) -> int:
 
 
 class _Table:
-    """A table of a serialized pipeline, whose fields go by their numbers in Halide's schema."""
+    """Reads a table of a serialized pipeline, by the fields' numbers in Halide's schema."""
 
     def __init__(self, data: bytes, pointer: int, kind: int = 0) -> None:
         self.data, self.kind = data, kind
