@@ -21,11 +21,12 @@ HALIDE_VERSION = 21
 @dataclass(frozen=True)
 class _Halide:
     header: Path
-    library: Path | None  # None for a static Halide, whose generator must export its symbols
+    # This is None for a static Halide, whose generator must export its symbols.
+    library: Path | None
 
 
 def library_of(kind: str, source: Path, halide_dir: Path | None = None) -> Path:
-    """For this Python and for the Halide in `halide_dir`, by default the wheel's."""
+    """Builds `source` for this Python and the Halide in `halide_dir`, by default the wheel's."""
     halide = _find_halide(halide_dir or wheel_dir())
     stamps = [path.stat().st_mtime_ns for path in (halide.header, halide.library) if path]
     texts = [path.read_bytes() for path in (source, *rewrite_sources())]

@@ -30,5 +30,5 @@ def read_text(path: Path) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Also takes any line ends, and the no-break spaces of text that was copied from a web page."""
+    """Parses TOML with any line ends, and with the no-break spaces that web pages leave in text."""
     return tomllib.loads("\n".join(text.replace("\xa0", " ").splitlines()))

@@ -1,1 +1,1 @@
-"""`autoschedule.compile`: a pipeline as a function on NumPy, CuPy and PyTorch arrays."""
+"""Implements `autoschedule.compile`, which makes a function on NumPy, CuPy and PyTorch arrays."""

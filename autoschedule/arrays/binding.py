@@ -1,4 +1,4 @@
-"""A call with all worked out that the arrays' forms decide. Only their addresses are left."""
+"""Prepares a call for arrays of given shapes and strides, so that only their addresses vary."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from autoschedule.runtime.run.buffers import describe
 
 
 class Binding:
-    """An array whose own layout is None is passed through a dense copy."""
+    """Runs one prepared call. An array whose own layout is None goes through a dense copy."""
 
     def __init__(
         self,
@@ -27,7 +27,7 @@ class Binding:
         forms: Sequence[Form],
         placements: Sequence[Placement],
         alignment: int,
-        overwritable: Collection[int],  # the inputs that the output may be written over
+        overwritable: Collection[int],  # The output may be written over these inputs.
     ) -> None:
         self._signature, self._entry, self._library = signature, entry, library
         self._device, self._inputs = device, len(signature.inputs)
@@ -39,7 +39,8 @@ class Binding:
         self._fresh = allocators[len(forms) :]
         self._reaches = [_reach(form, each) for form, each in zip(forms, placements, strict=False)]
         self._apart = [(n, other) for n in range(self._inputs, len(forms)) for other in range(n)]
-        # Such an input may be the very same array as the output, but may not overlap it otherwise.
+        # An overwritable input may be the very same array as the output, but may not overlap it in
+        # any other way.
         self._alike = {n for n in overwritable if placements[n] == placements[-1]}
 
         self._described = [describe(each.own or each.dense) for each in placements]
@@ -50,7 +51,7 @@ class Binding:
         self._buffers_address = c.addressof(self._buffers)
 
     def run(self, arrays: list[Any], addresses: list[int], scalars: Sequence[Any]) -> list[Any]:
-        """The outputs that it allocated. It changes both lists."""
+        """Makes the call, and returns the outputs that it allocated. It changes both lists."""
         library, reaches = self._library, self._reaches
         for n, other in self._apart:
             gap = addresses[n] - addresses[other]
@@ -81,7 +82,7 @@ class Binding:
 
 
 def _reach(form: Form, placement: Placement) -> tuple[int, int]:
-    """The bytes that an array lies in, counted from its first element."""
+    """Returns the range of bytes that an array lies in, relative to its first element."""
     ends = [step * (extent - 1) for step, extent in zip(form.byte_strides, form.shape, strict=True)]
     last = sum(max(end, 0) for end in ends)
     return sum(min(end, 0) for end in ends), last + placement.dense.type.bytes

@@ -43,7 +43,7 @@ def build(
 
     def make_library(draft: Path) -> None:
         code = draft.with_name("pipeline.o")
-        # LLVM ends its process if it cannot write a file, so it is given one of its own.
+        # LLVM ends its process if it cannot write a file, so it runs in a worker.
         with Worker({}) as worker:
             worker.call(_compile_pipeline, dump(pipeline), record, code)
             cached(runtime, lambda path: worker.call(_compile_runtime, target.to_string(), path))
@@ -90,5 +90,6 @@ def _options(graph: Graph, signature: Signature, target: hl.Target) -> list[str]
     options += [f"-D{name}={value:d}" for name, value in macros.items()]
     downloads = "".join(str(int(slot.owner in loaded)) for slot in signature.inputs)
     options.append(f'-DDOWNLOADS="{downloads}"')
-    # Or the runtime's weak symbols would bind to those of any other Halide code in the process.
+    # Without -Bsymbolic, the runtime's weak symbols would bind to those of any other Halide code in
+    # the process.
     return options if target.os == hl.TargetOS.OSX else [*options, "-Wl,-Bsymbolic"]

@@ -1,4 +1,4 @@
-// Linked into each compiled pipeline, so that a call leaves Python only once.
+// This is linked into each compiled pipeline, so that a call leaves Python only once.
 // The build defines INPUTS, SCALARS, OUTPUTS, HOST_STAGES and CUDA, and DOWNLOADS as a string with
 // a 0 or a 1 for each input.
 
@@ -15,9 +15,9 @@
 
 #define BUFFERS (INPUTS + OUTPUTS)
 
-// As binding.py packs it.
+// binding.py packs a call's arguments in this layout.
 struct frame {
-    const halide_buffer_t *forms;  // the inputs and then the outputs, with no memory
+    const halide_buffer_t *forms;  // These describe the inputs and outputs, with no memory.
     void *stream;
     uint64_t addresses[BUFFERS];
     uint64_t scalars[];
@@ -27,7 +27,7 @@ int pipeline_argv(void **arguments);
 
 static _Thread_local char message[1024];
 
-// The first error only: later ones are its consequences.
+// Keeps only the first error, since later ones are its consequences.
 static void keep_error(void *user_context, const char *text) {
     if (!message[0]) snprintf(message, sizeof message, "%s", text);
 }
@@ -65,8 +65,8 @@ const struct halide_device_interface_t *halide_cuda_device_interface(void);
 static void *context;
 static _Thread_local void *stream;
 
-// These two replace the runtime's weak ones. It asks without `create` only to clean up at exit,
-// and the context is not its own to clean.
+// These two replace the runtime's weak ones. The runtime asks without `create` only to clean up at
+// exit, and the context is not its own to clean.
 int halide_cuda_acquire_context(void *user_context, void **found, bool create) {
     *found = create ? context : NULL;
     return 0;
@@ -94,7 +94,7 @@ static int run_with_host_sides(const struct frame *frame, halide_buffer_t *buffe
             status = halide_error_out_of_memory(NULL);
         }
     }
-    // Halide loads these on the CPU to work out its bounds, and does not fetch them first.
+    // Halide reads these inputs on the CPU for bounds inference, and does not fetch them first.
     for (int i = 0; i < INPUTS && !status; i++) {
         if (DOWNLOADS[i] == '1') status = halide_copy_to_host(NULL, &buffers[i]);
     }

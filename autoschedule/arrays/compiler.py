@@ -1,4 +1,4 @@
-"""From a pipeline and its options to a library: out of the cache, or scheduled and built."""
+"""Turns a pipeline and its options into a library, from the cache or by scheduling and building."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from autoschedule.runtime.run.layout import Layout
 
 
 class Compiler:
-    """It works on a copy, so the user's Funcs stay unscheduled and may be changed afterwards."""
+    """Compiles a copy of the pipeline, so the user's Funcs stay unscheduled and free to change."""
 
     def __init__(
         self,
@@ -52,13 +52,13 @@ class Compiler:
         self.api = api_of(self._resolved)
         self.signature = Signature(self._pipeline)
         self._unsized = self._outputs_without_estimates()
-        # Stand-ins, which are never planned for.
+        # These placeholder estimates only let the Graph be read. No schedule is made for them.
         self.graph = self.graph_at({f.name(): [(0, 1)] * f.dimensions() for f in self._unsized})
         stages = (stage for func in self.graph.funcs for stage in func.stages)
         lengths = postorder(loop.extent for s in stages for loop in s.loops if loop.extent)
         symbols = {node.value for node in lengths if node.op == "symbol"}
         self._open_lengths = symbols - self.graph.estimates.keys()
-        # The Params with no estimate that say how long a reduction is.
+        # These Params have no estimate, and set the extent of a reduction.
         self.length_params = {
             self.graph.params[each.owner].name
             for each in self._open_lengths
@@ -67,11 +67,11 @@ class Compiler:
 
     @property
     def has_estimates(self) -> bool:
-        """Of every output, and of whatever says how long a reduction is."""
+        """Returns whether every output and every reduction's extent has an estimate."""
         return not self._unsized and not self._open_lengths
 
     def estimates_from(self, layouts: Sequence[Layout], scalars: Sequence[Any]) -> dict[str, Any]:
-        """A call's sizes and values, for whatever has no estimate."""
+        """Returns a call's sizes and values as estimates, for whatever has none."""
         graph, unsized = self.graph, {func.name() for func in self._unsized}
         unsized |= {f.name for f in graph.funcs if not all(dim.estimate for dim in f.dims)}
         unsized |= {
@@ -85,7 +85,7 @@ class Compiler:
         return {name: estimate for name, estimate in found.items() if name in unsized}
 
     def graph_at(self, more_estimates: Mapping[str, Any]) -> Graph:
-        with warnings.catch_warnings(action="ignore"):  # scheduling gives the same ones
+        with warnings.catch_warnings(action="ignore"):  # Scheduling gives the same warnings.
             return read(self._pipeline, self._with(more_estimates), device=self.gpu)
 
     def library(self, more_estimates: Mapping[str, Any]) -> Built:
@@ -97,7 +97,7 @@ class Compiler:
         choice = record_of(tuned).script if tuned else self._options
         key = cache_key("arrays", subject, machine, choice, scheduler_digest())
         if built := stored(key):
-            if not tuned:  # or else scheduling has warned already
+            if not tuned:  # With a database, scheduling has warned already.
                 warn_if_slow(built.schedule.explain())
             return built
         found = tuned or self._schedule(more_estimates)
@@ -106,14 +106,14 @@ class Compiler:
         return build(key, self._pipeline, graph, self.signature, found)
 
     def rehearse(self, more_estimates: Mapping[str, Any]) -> Origin:
-        """What the scheduler would decide, with nothing built and no warning."""
+        """Returns what the scheduler would decide, without building or warning."""
         with warnings.catch_warnings(action="ignore"):
             origin = origin_of(self._schedule(more_estimates))
         assert origin is not None
         return origin
 
     def for_other_model(self, ordinal: int) -> Compiler | None:
-        """If the device is the installed CUDA GPU, and the one of that ordinal is unlike it."""
+        """Returns a Compiler for that CUDA GPU if it is another model than the local one."""
         if self.api != "cuda" or self._device != "local":
             return None
         gpu = cuda_device(ordinal)
@@ -146,7 +146,7 @@ class Compiler:
         return [f for f in outputs if not is_readable([g for g in outputs if g is not f])]
 
     def _with(self, more_estimates: Mapping[str, Any]) -> Any:
-        """Of two for one Func, the later holds. What is no mapping is left to be refused."""
+        """Merges the estimates, and the user's win. A non-mapping is left for `read` to refuse."""
         if not more_estimates or not isinstance(self._estimates, Mapping | None):
             return self._estimates
         return {**more_estimates, **(self._estimates or {})}
@@ -162,12 +162,12 @@ def _installed_api() -> str:
 
 
 def _local_if_cuda(target: str | hl.Target) -> str | None:
-    """The code runs here, so it need not keep to the limits of the smallest CUDA GPU."""
+    """Chooses the installed GPU, so the code need not keep to the smallest CUDA GPU's limits."""
     if api_of(resolve(target)[0]) != "cuda":
         return None
     try:
         resolve(target, "local")
-    except ScheduleError:  # no GPU is here, and the build can still fill the cache
+    except ScheduleError:  # There is no GPU here, but the build can still fill the cache.
         return None
     return "local"
 

@@ -1,4 +1,4 @@
-"""What a call needs of the CUDA driver, in the contexts that CuPy and PyTorch use."""
+"""Makes the CUDA driver calls that arrays need, in the contexts that CuPy and PyTorch use."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from autoschedule.devices.drivers import cuda_driver, primary_context
 from autoschedule.errors import ScheduleError
 
-# The handles of the two default streams. The driver also takes 0 for the first.
+# These are the handles of the two default streams. The driver also takes 0 for the legacy one.
 LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
-_DEVICE_ORDINAL = 9  # an attribute of a pointer
+_DEVICE_ORDINAL = 9  # This is a value of CUpointer_attribute.
 
 
 @contextlib.contextmanager
@@ -35,7 +35,7 @@ def wait(ordinal: int, stream: int) -> None:
 
 
 def gpu_at(address: int) -> int:
-    """The ordinal of the GPU that this memory belongs to."""
+    """Returns the ordinal of the GPU that this memory belongs to."""
     ordinal = c.c_int()
     if cuda_driver().cuPointerGetAttribute(c.byref(ordinal), _DEVICE_ORDINAL, c.c_uint64(address)):
         raise ValueError(f"CUDA has no memory at its address, {address:#x}")

@@ -1,4 +1,4 @@
-"""A compiled pipeline's library, loaded once for each GPU."""
+"""Loads a compiled pipeline's library, once for each GPU."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from autoschedule.frontend.labels import without_counter
 from autoschedule.runtime.workers import one_line
 
 _AXES = "dimension 0 is an array's last axis"
-# By the values of halide_error_code_t that are the arguments' fault.
+# The keys are the values of halide_error_code_t that blame the arguments.
 _CURES = {
     -2: f"give a shape within those bounds ({_AXES})",
     -4: f"give a larger input or a smaller output ({_AXES})",
@@ -40,7 +40,7 @@ def entry_for(path: Path, api: str, device: int) -> Entry:
 
 
 class Entry:
-    """Its symbols stay local, so its runtime is apart from any other Halide in the process."""
+    """Loads a library with local symbols, so its runtime is apart from any other in the process."""
 
     def __init__(self, path: Path, api: str, device: int) -> None:
         if load_driver(api) is None:
@@ -53,11 +53,11 @@ class Entry:
         self._code.autoschedule_start(self._context)
 
     def function(self, *, on_device: bool) -> Callable[[bytes], int]:
-        """It takes the frame of call.c, and gives a status."""
+        """Returns the entry point, which takes the frame of call.c and returns a status."""
         return self._code[f"autoschedule_call_on_{'device' if on_device else 'host'}"]
 
     def error(self, status: int) -> Exception:
-        """What the last call on this thread failed with."""
+        """Returns the exception for the last call that failed on this thread."""
         text = self._code.autoschedule_error().decode(errors="replace") or f"error {status}"
         cause = without_counter(one_line(text)).rstrip(".")
         if status in _CURES:
@@ -81,6 +81,6 @@ def _load(path: str) -> c.CDLL:
 
 
 def _load_copy(path: Path) -> c.CDLL:
-    """A library holds device memory in its globals, so each GPU needs its own."""
+    """Loads a copy of the library. Its globals hold device memory, so each GPU needs its own."""
     with writing_to(path.parent), tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         return _load(shutil.copy(path, scratch))

@@ -1,4 +1,4 @@
-"""`compile`, and the function on arrays that it returns."""
+"""Defines `compile`, and the function on arrays that it returns."""
 
 from __future__ import annotations
 
@@ -68,7 +68,8 @@ class Function:
         scalars = enumerate(self._signature.scalars)
         self._lengths = [n for n, slot in scalars if slot.owner in compiler.length_params]
         self._bindings: dict[Hashable, Binding] = {}
-        self._loaded: dict[tuple[Variant, int], tuple[Built, Entry]] = {}  # for each GPU
+        # The keys include the GPU's ordinal.
+        self._loaded: dict[tuple[Variant, int], tuple[Built, Entry]] = {}
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
@@ -77,7 +78,7 @@ class Function:
 
     @property
     def schedule(self) -> Schedule:
-        """The schedule that it runs, or the later one if it has compiled twice."""
+        """Returns the schedule that it runs, or the later one if it has compiled twice."""
         if (latest := self._variants.latest) is None:
             raise ScheduleError("the pipeline has no estimates, so no schedule yet; call it first")
         return latest.built.schedule
@@ -95,7 +96,7 @@ class Function:
             library, arrays = mixture.library, mixture.arrays
         addresses = list(map(library.address, arrays))
         offsets = list(map(self._alignment.__rmod__, addresses))
-        # Whatever the checks and the layouts depend on, so that a repeated call skips them.
+        # The key holds all that the checks and layouts depend on, so a repeated call skips them.
         key = (library, shape, *map(library.key, arrays), *offsets, *map(type, scalars))
         if sizing := self._geometry.sizing:
             key += tuple(map(scalars.__getitem__, sizing))
@@ -103,7 +104,7 @@ class Function:
             key += tuple([_magnitude(scalars[n]) for n in self._lengths])
         try:
             binding = self._bindings[key]
-        except (KeyError, TypeError):  # the second for a shape that is a list
+        except (KeyError, TypeError):  # A shape that is a list raises the TypeError.
             binding = None
         if binding is None:
             signature.check_scalars(scalars)
@@ -137,7 +138,7 @@ class Function:
             dense, own = placements[n]
             if library.is_on_device:
                 is_usable = offset % max(needed, dense.type.bytes) == 0
-            else:  # Halide would upload any other row by row
+            else:  # Halide would upload an array that is not dense row by row.
                 is_usable = own == dense and offset % self._geometry.host_alignment == 0
             if not is_usable:
                 placements[n] = placements[n]._replace(own=None)
@@ -183,7 +184,7 @@ class Function:
         return self._loaded[variant, device]
 
     def _loads_vectors(self, built: Built) -> bool:
-        """The fast path then needs each buffer to start at a multiple of 16 bytes."""
+        """Returns whether the fast path needs each buffer to start at a multiple of 16 bytes."""
         verbs = {directive.verb for directive in directives(record_of(built.schedule).script)}
         by_hand = any(func.scheduled == "hand" for func in self._compiler.graph.funcs)
         return by_hand or "vectorize" in verbs

@@ -18,12 +18,12 @@ _INT32_LIMIT = 2**31
 
 
 class Placement(NamedTuple):
-    dense: Layout  # as we would allocate it
-    own: Layout | None  # the given array's, if the pipeline can use that as it is
+    dense: Layout  # We would allocate the buffer like this.
+    own: Layout | None  # This is the given array's layout, if the pipeline can use it as it is.
 
 
 class Geometry:
-    """Reads only the Graph's facts, never its estimates."""
+    """Lays out a call's buffers from the Graph's bounds and constraints, never its estimates."""
 
     def __init__(self, graph: Graph, signature: Signature) -> None:
         self._graph, self._signature = graph, signature
@@ -32,7 +32,7 @@ class Geometry:
         facts = [getattr(dim, kind) for func in funcs for dim in func.dims for kind in FIELDS]
         symbols = {node.value for node in postorder(filter(None, facts)) if node.op == "symbol"}
         positions = {slot.owner: n for n, slot in enumerate(signature.scalars)}
-        # The positions of the scalars that some buffer's layout depends on.
+        # The keys are the positions of the scalars that some buffer's layout depends on.
         self.sizing = {
             positions[graph.params[symbol.owner].name]: symbol
             for symbol in symbols
@@ -42,7 +42,7 @@ class Geometry:
         self.overwritable = self._overwritable()
 
     def _overwritable(self) -> list[int]:
-        """The positions of the inputs that `out=` may be, as in `x += y`."""
+        """Returns the positions of the inputs that may also be given as `out=`, as in `x += y`."""
         graph, (slot, *others) = self._graph, self._signature.outputs
         output = graph.funcs[index := self._owners[slot.owner]]
         if others or len(output.stages) != 1 or output.scheduled not in ("no", "root"):
@@ -53,7 +53,7 @@ class Geometry:
     def place(
         self, forms: Sequence[Form], shapes: Sequence[Shape | None], scalars: Sequence[Any]
     ) -> list[Placement]:
-        """`forms` are those of the inputs, and of the outputs if they were given."""
+        """Places every buffer. `forms` describes the inputs, and the outputs if they are given."""
         slots, inputs = self._signature.buffers, len(self._signature.inputs)
         for slot, form in zip(slots, forms, strict=False):
             _check_form(slot, form)
@@ -93,7 +93,7 @@ class Geometry:
 
 
 class _Sizes:
-    """Each size is what a fact says, or else what the call gives, or else as in a dense array."""
+    """Takes each size from a constraint, or else from the call, or else from a dense layout."""
 
     def __init__(self, graph: Graph, given: dict[Symbol, float]) -> None:
         self._funcs, self._given = graph.funcs, given

@@ -1,4 +1,4 @@
-"""What tells one pipeline's code from another's, in any process."""
+"""Identifies a pipeline's code in a way that is the same in every process."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from autoschedule.ir.graph import Func, Graph, Param
 
 
 def identity(pipeline: hl.Pipeline, graph: Graph, signature: Signature) -> object:
-    """Free of Halide's name counters where it can be, since compiling anything advances them."""
+    """Returns a cache key that avoids Halide's name counters, which any compilation advances."""
     serialized = serialize(pipeline)
     sizes = sorted(graph.estimates.items()), [[d.estimate for d in f.dims] for f in graph.funcs]
     if not _graph_says_all(serialized, graph):
@@ -24,7 +24,7 @@ def identity(pipeline: hl.Pipeline, graph: Graph, signature: Signature) -> objec
     owners: list[Func | Param] = [*graph.funcs, *graph.params]
     names = [each.name for each in owners]
     order = [names.index(slot.owner) for slot in (*signature.buffers, *signature.scalars)]
-    labels = [each.label for each in owners]  # which errors mention
+    labels = [each.label for each in owners]  # Error messages mention these.
     data = serialized.buffer.data
     embedded = sorted(
         (names.index(table.name), hashlib.sha256(data[table.byte_range("data")]).hexdigest())

@@ -1,7 +1,7 @@
-"""What a call needs of NumPy, CuPy and PyTorch.
+"""Adapts NumPy, CuPy and PyTorch to what a call needs of an array library.
 
-Their own attributes are read directly: an export through DLPack or the CUDA array interface takes
-longer than the launch. Arrays of any other library come in through those.
+Their own attributes are read directly, because an export through DLPack or the CUDA array interface
+takes longer than the launch. Arrays of any other library come in through those protocols.
 """
 
 from __future__ import annotations
@@ -22,22 +22,22 @@ from autoschedule.runtime.run.layout import Layout, type_name
 
 
 class Form(NamedTuple):
-    """An array without its data. Axes are in array order."""
+    """Describes an array without its data. The axes are in array order."""
 
     shape: tuple[int, ...]
     byte_strides: tuple[int, ...]
     dtype: str
     device: int = 0
-    objection: str = ""  # why it cannot be an argument, and the cure
+    objection: str = ""  # This says why the array cannot be an argument, and gives the cure.
     is_writable: bool = True
 
 
 class ArrayLibrary(ABC):
     is_on_device = True
-    # These run on every call.
+    # These three run on every call, so they must be quick.
     address: Callable[[Any], int]
-    key: Callable[[Any], Hashable]  # equal only for arrays of one Form
-    stream: Callable[[int], int]  # the current one of that device
+    key: Callable[[Any], Hashable]  # Two keys are equal only if the arrays have one Form.
+    stream: Callable[[int], int]  # This returns the current stream of a device.
 
     @abstractmethod
     def owns(self, kind: type) -> bool: ...
@@ -55,14 +55,14 @@ class ArrayLibrary(ABC):
 class GpuLibrary(ArrayLibrary):
     @abstractmethod
     def upload(self, array: Any, device: int) -> Any:
-        """A copy of a NumPy array."""
+        """Copies a NumPy array to that GPU."""
 
     @abstractmethod
     def view(self, export: Export) -> Any:
-        """Another library's array. It is a copy where this library can have no such view."""
+        """Views another library's array, or copies it if this library cannot make such a view."""
 
     def write_back(self, export: Export, view: Any) -> None:
-        """Brings what was written to `view` into the array, if that was a copy."""
+        """Brings what was written to `view` into the exported array, if the view was a copy."""
 
 
 class _NumPy(ArrayLibrary):
@@ -133,7 +133,7 @@ class _CuPy(GpuLibrary):
             return self._cupy.asarray(array)
 
     def view(self, export: Export) -> Any:
-        with self._cupy.cuda.Device(export.device):  # on any other, CuPy would make a copy
+        with self._cupy.cuda.Device(export.device):  # On any other device, CuPy would make a copy.
             array = self._cupy.asarray(export)
         return array.view("bfloat16") if export.dtype == "bfloat16" else array
 
@@ -150,7 +150,7 @@ class _PyTorch(GpuLibrary):
             tensor.device,
             tensor.requires_grad and is_recording(),
         )
-        # What torch.compile's own code calls. The public way builds a Stream object each time.
+        # torch.compile's own code calls this. The public way builds a Stream object each time.
         self.stream = getattr(torch._C, "_cuda_getCurrentRawStream", self._public_stream)
 
     def owns(self, kind: type) -> bool:
@@ -160,7 +160,7 @@ class _PyTorch(GpuLibrary):
         objection = ""
         if not array.is_cuda:
             objection = f"is on the device {array.device}; give its .cuda() or its .numpy()"
-        elif self._torch.version.hip:  # where is_cuda is true of an AMD GPU
+        elif self._torch.version.hip:  # Under ROCm, is_cuda is true of an AMD GPU.
             objection = unreachable("ROCm")
         elif array.requires_grad and self._torch.is_grad_enabled():
             objection = "requires a gradient, which the call would lose; give its .detach()"
@@ -179,7 +179,7 @@ class _PyTorch(GpuLibrary):
         to.copy_(source)
 
     def upload(self, array: Any, device: int) -> Any:
-        # PyTorch refuses some views, and warns of others.
+        # The array is copied first, since PyTorch refuses some views and warns about others.
         return self._torch.from_numpy(array.copy()).cuda(device)
 
     def view(self, export: Export) -> Any:
@@ -191,7 +191,7 @@ class _PyTorch(GpuLibrary):
             self._forwards(export).copy_(view.flip(axes))
 
     def _forwards(self, export: Export) -> Any:
-        """A tensor cannot have a negative stride."""
+        """Views the array with its reversed axes flipped, as a tensor has no negative strides."""
         torch = self._torch
         tensor = torch.as_tensor(export.forwards(), device=torch.device("cuda", export.device))
         return tensor.view(torch.bfloat16) if export.dtype == "bfloat16" else tensor
@@ -209,7 +209,7 @@ _ON_DEVICE: dict[str, Callable[[], GpuLibrary]] = {
 
 @functools.lru_cache(maxsize=256)
 def sole_library(kinds: tuple[type, ...]) -> ArrayLibrary | None:
-    """The one that arrays of all these types belong to."""
+    """Returns the one library that all of these array types belong to, if there is one."""
     return next((each for each in (NUMPY, *_imported()) if all(map(each.owns, kinds))), None)
 
 
@@ -225,5 +225,5 @@ def any_gpu_library() -> GpuLibrary | None:
 
 
 def _imported() -> list[GpuLibrary]:
-    """An array's library is already imported, and no other needs to be."""
+    """Lists the GPU libraries that are already imported, since no array can be of another."""
     return [make() for name, make in _ON_DEVICE.items() if sys.modules.get(name)]

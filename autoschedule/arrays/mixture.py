@@ -1,4 +1,4 @@
-"""A call's arrays brought into one library, when they came in several or in another."""
+"""Brings a call's arrays into one library, when they came from several or from an unknown one."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from autoschedule.arrays.libraries import NUMPY, GpuLibrary, any_gpu_library, gp
 
 
 class Mixture:
-    """The library is that of the first CuPy or PyTorch array on a GPU. Outputs follow inputs."""
+    """Converts arrays to the library of the first CuPy or PyTorch array that is on a GPU.
+
+    The arrays are the inputs followed by the outputs.
+    """
 
     def __init__(self, arrays: Sequence[Any], names: Sequence[str], inputs: int) -> None:
         on_gpu = [n for n, array in enumerate(arrays) if protocols.is_on_gpu(names[n], array)]
@@ -28,7 +31,7 @@ class Mixture:
                     f"{names[n]} is on the CPU and the others are on a GPU; give it there too"
                 )
             if not isinstance(arrays[n], np.ndarray):
-                self._must_wait = True  # pinned memory is still being read when a copy returns
+                self._must_wait = True  # Pinned memory is still being read when a copy returns.
                 with self._sharing(n):
                     self.arrays[n] = np.from_dlpack(arrays[n])
         self._leader = _leader([arrays[n] for n in on_gpu]) if on_gpu else None
@@ -43,7 +46,7 @@ class Mixture:
                     self.arrays[n] = leader.upload(self.arrays[n], self._device)
 
     def finish(self) -> None:
-        """After the kernels are queued. Then another library may reuse or read its arrays."""
+        """Runs after the kernels are queued, so that other libraries may then use their arrays."""
         if (leader := self._leader) is None:
             return
         for n, export in self._exports.items():
@@ -52,7 +55,8 @@ class Mixture:
         if self._must_wait:
             stream = self._stream(self._device)
             cuda.wait(self._device, stream)
-            if stream == cuda.PER_THREAD_STREAM:  # for which call.c launches on the legacy one
+            if stream == cuda.PER_THREAD_STREAM:
+                # For this stream, call.c launches on the legacy one.
                 cuda.wait(self._device, cuda.LEGACY_STREAM)
 
     def _borrow(self, leader: GpuLibrary, n: int) -> None:
@@ -69,7 +73,7 @@ class Mixture:
         self._must_wait |= theirs != self._stream(export.device)
 
     def _stream(self, device: int) -> int:
-        """Both protocols forbid 0."""
+        """Returns the current stream's handle. It is never 0, which both protocols forbid."""
         return self.library.stream(device) or cuda.LEGACY_STREAM
 
     @contextlib.contextmanager

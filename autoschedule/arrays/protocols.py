@@ -15,12 +15,12 @@ import numpy as np
 
 from autoschedule.arrays import cuda
 
-# Values of DLDeviceType.
+# These are values of DLDeviceType.
 _CPU, _CUDA, _CUDA_HOST, _ROCM_HOST, _CUDA_MANAGED = 1, 2, 3, 11, 13
 _OTHER_DEVICES = {4: "OpenCL", 7: "Vulkan", 8: "Metal", 10: "ROCm", 14: "oneAPI", 15: "WebGPU"}
-# By the values of DLDataTypeCode.
+# The keys are values of DLDataTypeCode.
 _KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
-_READ_ONLY, _COPIED = 1, 2  # flags of a versioned tensor
+_READ_ONLY, _COPIED = 1, 2  # These are flags of a versioned tensor.
 _VERSION = (1, 0)
 
 
@@ -58,16 +58,16 @@ _capsule_pointer = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)(
 
 @dataclass(frozen=True)
 class Export:
-    """An array on a CUDA GPU. Its own interface is one that both CuPy and PyTorch can read."""
+    """Describes an array on a CUDA GPU, through an interface that CuPy and PyTorch both read."""
 
-    owner: object  # which keeps the memory alive
+    owner: object  # This keeps the memory alive.
     address: int
     shape: tuple[int, ...]
-    byte_strides: tuple[int, ...] | None  # None if it is dense
+    byte_strides: tuple[int, ...] | None  # This is None if the array is dense.
     dtype: str
     device: int
     is_writable: bool
-    stream: int | None  # on which its library uses it, where the protocol says
+    stream: int | None  # Its library uses it on this stream, if the protocol says.
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class Export:
         return [axis for axis, stride in enumerate(self.byte_strides or ()) if stride < 0]
 
     def forwards(self) -> Export:
-        """The same memory, with the reversed axes turned round."""
+        """Returns a view of the same memory in which every stride is positive."""
         if not (strides := self.byte_strides):
             return self
         back = sum(strides[axis] * (self.shape[axis] - 1) for axis in self.reversed_axes)
@@ -89,7 +89,7 @@ class Export:
 
 
 def is_on_gpu(name: str, array: Any) -> bool:
-    """False if it is in the host's memory, pinned or not. Any other place is refused."""
+    """Returns False for host memory, pinned or not. Memory that is not CUDA's is refused."""
     if not hasattr(array, "__dlpack__") and not hasattr(array, "__cuda_array_interface__"):
         raise TypeError(
             f"{name} is of type {type(array).__name__}; give a NumPy, CuPy or PyTorch array"
@@ -107,7 +107,7 @@ def unreachable(api: str) -> str:
 
 
 def export(array: Any, stream_of: Callable[[int], int]) -> Export:
-    """Of an array on a GPU, whose values are then ready for `stream_of` that GPU."""
+    """Exports a GPU array, whose values are then ready for use on `stream_of` that GPU."""
     if hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__"):
         return _from_dlpack(array, stream_of)
     found = _from_interface(array)
@@ -117,7 +117,7 @@ def export(array: Any, stream_of: Callable[[int], int]) -> Export:
 
 
 def is_marked_read_only(array: Any) -> bool:
-    """An array that is immutable, as JAX's are, may say so here and not through DLPack."""
+    """Reads the interface's flag. An immutable array, such as JAX's, may omit it from DLPack."""
     return bool(getattr(array, "__cuda_array_interface__", {"data": (0, False)})["data"][1])
 
 
@@ -135,7 +135,7 @@ def _from_interface(array: Any) -> Export:
         shape=tuple(interface["shape"]),
         byte_strides=None if strides is None else tuple(strides),
         dtype=str(dtype),
-        device=cuda.gpu_at(address) if address else 0,  # an array of no elements has no address
+        device=cuda.gpu_at(address) if address else 0,  # An empty array has no address.
         is_writable=not is_read_only,
         stream=cuda.LEGACY_STREAM if stream == 0 else stream,
     )
@@ -146,20 +146,20 @@ def _from_dlpack(array: Any, stream_of: Callable[[int], int]) -> Export:
     with cuda.current(device):
         try:
             capsule = array.__dlpack__(stream=stream_of(device), max_version=_VERSION)
-        except TypeError:  # the protocol's way to find a library that predates versions
+        except TypeError:  # The protocol detects a library that predates versions in this way.
             capsule = array.__dlpack__(stream=stream_of(device))
     tensor, flags = _contents(capsule)
     if tensor.code not in _KINDS or tensor.lanes != 1:
         raise ValueError("its type is none of Halide's")
     address, code = tensor.data + tensor.byte_offset, _KINDS[tensor.code]
     if kind == _CUDA_MANAGED and address and (home := cuda.gpu_at(address)) != device:
-        cuda.wait(device, stream_of(device))  # DLPack may give 0 for any managed memory
+        cuda.wait(device, stream_of(device))  # DLPack may report device 0 for any managed memory.
         device = home
-    # CuPy may divide a negative stride as if it were unsigned, which wrapping round undoes.
+    # CuPy may divide a negative stride as if it were unsigned, and wrapping to 64 bits undoes that.
     strides = tensor.strides[: tensor.ndim] if tensor.strides else ()
     byte_strides = tuple(c.c_int64(each * (tensor.bits // 8)).value for each in strides)
     return Export(
-        owner=capsule,  # one that is never marked as used calls the deleter itself
+        owner=capsule,  # A capsule that is never marked as used calls the deleter itself.
         address=address,
         shape=tuple(tensor.shape[: tensor.ndim]),
         byte_strides=byte_strides or None,
@@ -171,7 +171,7 @@ def _from_dlpack(array: Any, stream_of: Callable[[int], int]) -> Export:
 
 
 def _contents(capsule: object) -> tuple[_Tensor, int]:
-    """The tensor and its flags."""
+    """Returns the tensor in a capsule, and its flags."""
     if _capsule_name(capsule) != b"dltensor_versioned":
         return _Tensor.from_address(_capsule_pointer(capsule, b"dltensor")), 0
     versioned = _VersionedTensor.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))

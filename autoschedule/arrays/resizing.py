@@ -1,4 +1,4 @@
-"""What the cost model expects of a schedule at other sizes than those that it was made for."""
+"""Predicts a schedule's time at other sizes than those that it was made for."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from autoschedule.scheduler import realize_plan
 
 
 def predicted_at(origin: Origin, sizes: Graph) -> float | None:
-    """Microseconds at the estimates of `sizes`. None if its fast paths cannot hold there."""
+    """Returns microseconds at the estimates of `sizes`, or None if the fast paths fail there."""
     if (solution := origin.solution()) is None:
         return None
     graph = _with_estimates_of(solution.choices.program.graph, sizes)
@@ -23,7 +23,7 @@ def predicted_at(origin: Origin, sizes: Graph) -> float | None:
 
 
 def _with_estimates_of(graph: Graph, sizes: Graph) -> Graph:
-    """The two share their inputs, outputs and Params, though their other Funcs may differ."""
+    """Copies the estimates from a Graph that has the same inputs, outputs and Params."""
     buffers = {f.name: n for n, f in enumerate(graph.funcs) if f.kind == "input" or f.is_output}
     params = {param.name: n for n, param in enumerate(graph.params)}
     estimates: dict[Symbol, float] = dict(graph.estimates)

@@ -1,4 +1,4 @@
-"""What a compiled pipeline takes and gives, and the sorting of a call's arguments into that."""
+"""Describes what a compiled pipeline takes and returns, and sorts a call's arguments to match."""
 
 from __future__ import annotations
 
@@ -21,21 +21,21 @@ from autoschedule.runtime.run.layout import type_name
 
 Shape: TypeAlias = tuple[int, ...]
 
-# For the struct module.
+# These are format codes of the struct module.
 _CODES = {"bool": "?", "float16": "e", "float32": "f", "float64": "d"}
 _CODES |= {f"int{8 << n}": code for n, code in enumerate("bhiq")}
 _CODES |= {f"uint{8 << n}": code for n, code in enumerate("BHIQ")}
 
 
 class Slot(NamedTuple):
-    name: str  # in messages, and an argument's keyword
-    owner: str  # Halide's name for the ImageParam, Param or Func
+    name: str  # This appears in messages, and is an argument's keyword.
+    owner: str  # This is Halide's name for the ImageParam, Param or Func.
     type: Type
     dimensions: int
 
 
 class Signature:
-    """The order is the inputs, then the scalars, each by name, and then the outputs."""
+    """Orders the arguments: the inputs by name, the scalars by name, and then the outputs."""
 
     def __init__(self, pipeline: hl.Pipeline) -> None:
         self.arguments = sorted(pipeline.infer_arguments(), key=_rank)
@@ -55,7 +55,7 @@ class Signature:
         return f"({', '.join(parts)})"
 
     def in_order(self, args: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
-        """A value for each input and scalar."""
+        """Returns a value for each input and scalar, in the signature's order."""
         if len(args) > len(self._names):
             raise TypeError(f"{len(args)} arguments are too many; the pipeline takes {self}")
         if not self._keywords[len(args)].issuperset(named):
@@ -75,7 +75,7 @@ class Signature:
         return arrays
 
     def shapes(self, shape: Any) -> tuple[Shape | None, ...]:
-        """`shape` for each output."""
+        """Turns the argument `shape` into one shape for each output."""
         is_each = isinstance(shape, tuple | list) and any(
             each is None or isinstance(each, tuple | list) for each in shape
         )
@@ -104,7 +104,7 @@ def _is_buffer(argument: hl.Argument) -> bool:
 
 
 def _rank(argument: hl.Argument) -> tuple[bool, list[str | int]]:
-    """Numbers count as numbers, so that the unnamed p9 and p10 keep the order they were made in."""
+    """Sorts digits as numbers, so the unnamed p9 and p10 keep the order that they were made in."""
     parts = re.split(r"(\d+)", argument.name)
     return not _is_buffer(argument), [int(p) if n % 2 else p for n, p in enumerate(parts)]
 
@@ -123,7 +123,7 @@ def _outputs(func: hl.Func) -> list[Slot]:
 
 
 def _format(scalar: Slot) -> str:
-    """Each scalar starts a word of eight bytes."""
+    """Returns a scalar's struct format, padded so that each scalar takes eight bytes."""
     if (kind := type_name(scalar.type)) not in _CODES:
         raise ScheduleError(f"Param {scalar.name} is a {kind}; make it a float32, and cast it")
     return f"{_CODES[kind]}{8 - scalar.type.bytes}x"

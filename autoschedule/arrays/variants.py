@@ -17,26 +17,29 @@ from autoschedule.model.analysis import Analysis
 from autoschedule.model.lower_bound import lower_bound
 from autoschedule.report.origin import Origin
 
-_FAR = 4  # times an estimate, or that share of it
-_GAIN, _SAVING_US = 2, 100  # that are worth the seconds of a build
-_OFF_THE_FAST_PATH = 4  # times what a schedule for those sizes would take
+_FAR = 4  # A size is far from an estimate if it differs by this factor.
+# A rebuild takes seconds, so it must gain this factor and save this time.
+_GAIN, _SAVING_US = 2, 100
+# The generic path is assumed to be this many times slower than a schedule for those sizes.
+_OFF_THE_FAST_PATH = 4
 _MOST_VARIANTS = 2
 
 
 @dataclass(eq=False)
 class Variant:
-    estimates: Mapping[str, Any]  # that a call supplied
+    estimates: Mapping[str, Any]  # A call supplied these.
     built: Built
     origin: Origin | None
 
 
 class Variants:
-    """The caller holds a lock round `for_call`."""
+    """Keeps the builds of one function. The caller must hold a lock around `for_call`."""
 
     def __init__(self, compiler: Compiler) -> None:
         self._compiler = compiler
         self._all: list[Variant] = []
-        self._chosen: dict[tuple[int, ...], Variant] = {}  # by the magnitudes of far sizes
+        # The keys are the magnitudes of far sizes.
+        self._chosen: dict[tuple[int, ...], Variant] = {}
         self._has_warned = False
         self.are_sized_by_calls = not compiler.has_estimates
         if not self.are_sized_by_calls:
@@ -47,7 +50,7 @@ class Variants:
         return self._all[-1] if self._all else None
 
     def for_call(self, estimates: Mapping[str, Any]) -> Variant:
-        """`estimates` are the call's sizes and values, for whatever the user has not estimated."""
+        """Chooses a build. `estimates` holds the call's values for what has no estimate."""
         if not self._all:
             return self._add(estimates, self._compiler.library(estimates))
         if not self.are_sized_by_calls:
@@ -71,7 +74,7 @@ class Variants:
         return self._all[-1]
 
     def _sizes(self, estimates: Mapping[str, Any]) -> list[int]:
-        """The buffers' extents, and the Params that say how long a reduction is."""
+        """Returns the buffers' extents, and the Params that set the extent of a reduction."""
         sizes = []
         for name, estimate in estimates.items():
             if isinstance(estimate, tuple | list):

@@ -1,1 +1,1 @@
-"""The `autoschedule` command, with a file for each subcommand."""
+"""Implements the `autoschedule` command, with a file for each subcommand."""

@@ -1,4 +1,4 @@
-"""`autoschedule bench`: times our schedule beside those of the stock autoschedulers."""
+"""`autoschedule bench` times our schedule beside those of the stock autoschedulers."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ def _for_a_peer(form: str) -> Callable[[str], tuple[str, str]]:
 
 
 def _settings(arguments: argparse.Namespace) -> dict[str, Setting]:
-    """One for each peer that is compared, which is empty unless flags name that peer."""
+    """Returns a Setting for each peer that is compared. It is empty unless flags name that peer."""
     peers = [HAND, *arguments.peers] if arguments.generator else arguments.peers
     flags = (arguments.peer_env, arguments.peer_set, arguments.peer_feature)
     for stray in {peer for given in flags for peer, _ in given} - set(peers):
@@ -133,7 +133,7 @@ def run(arguments: argparse.Namespace) -> None:
         runtime = builder.runtime(target.to_string())
         (reference,) = builder.build([Job(source, Reference(), target.to_string())])
         with Runner(runtime, trial_seconds=arguments.timeout) as runner:
-            # First, so that a mistake in the data does not wait for the slow builds.
+            # The data comes first, so that a mistake in it is reported before the slow builds.
             dataset = runner.prepare(case_recipe(case, reference, runtime))
             print(f"Building {len(sides)} schedules of {name}", file=sys.stderr)
             builds = builder.build(side.job for side in sides)

@@ -1,4 +1,4 @@
-"""`autoschedule calibrate`: measures the installed GPU, and writes a device file."""
+"""`autoschedule calibrate` measures the installed GPU, and writes a device file."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def register(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    cuda_ordinal()  # a wrong HL_GPU_DEVICE has an error of its own
+    cuda_ordinal()  # This raises a more exact error if HL_GPU_DEVICE is wrong.
     try:
         target, device = resolve("cuda", "local")
     except ScheduleError:

@@ -1,4 +1,4 @@
-"""`autoschedule check`: runs the scheduled pipeline against the plain CPU one."""
+"""`autoschedule check` runs the scheduled pipeline against the plain CPU one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`autoschedule db`: lists, merges, exports, imports and relabels tuned results."""
+"""`autoschedule db` lists, merges, exports, imports and relabels tuned results."""
 
 from __future__ import annotations
 
@@ -77,7 +77,7 @@ def _export(arguments: argparse.Namespace) -> None:
 
 
 def _is_covered(old: Entry, entries: Sequence[Entry]) -> bool:
-    """Whether one of `entries` is as good, or is the same result after `rename-device`."""
+    """Returns whether one of `entries` is as good, or is the same result after `rename-device`."""
     return any(
         (new.key == old.key and new.rank <= old.rank) or new == old.on_device(new.key.device)
         for new in entries

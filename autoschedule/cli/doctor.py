@@ -1,4 +1,4 @@
-"""`autoschedule doctor`: says what it finds on this machine, and how to get what is missing."""
+"""`autoschedule doctor` says what it finds on this machine, and how to get what is missing."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _HALIDE = "21"
 class _Finding(NamedTuple):
     part: str
     found: str | None
-    cure: str  # what it is for, and how to get it
+    cure: str  # This says what the part is for, and how to get it.
 
 
 def register(subparsers: Any) -> None:

@@ -1,4 +1,4 @@
-"""`autoschedule emit`: writes a pipeline's schedule, and explains it."""
+"""`autoschedule emit` writes a pipeline's schedule, and explains it."""
 
 from __future__ import annotations
 

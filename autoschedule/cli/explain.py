@@ -1,4 +1,4 @@
-"""`autoschedule explain`: says what a pipeline's schedule is and why, in text or as a page."""
+"""`autoschedule explain` says what a pipeline's schedule is and why, in text or as a page."""
 
 from __future__ import annotations
 

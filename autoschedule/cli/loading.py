@@ -25,7 +25,7 @@ _MODULE = "autoschedule_user_pipeline"
 def load_pipeline(
     location: str, settings: Mapping[str, str], target: hl.Target
 ) -> tuple[str, hl.Pipeline]:
-    """The pipeline at FILE.py[:NAME], and a name for it that is an identifier."""
+    """Returns a name that is a valid identifier, and the pipeline at FILE.py[:NAME]."""
     file, wanted = location, None
     if match := re.fullmatch(r"(.+):(\w+)", location):
         file, wanted = match[1], match[2]
@@ -108,6 +108,6 @@ def _literal(text: str) -> Any:
 
 
 def _generate(generator: Any, settings: Mapping[str, str], target: hl.Target) -> hl.Pipeline:
-    # Under an autoscheduler's name, a generator leaves its own schedule out.
+    # A generator leaves its own schedule out when its context names an autoscheduler.
     with hl.GeneratorContext(target, hl.AutoschedulerParams("Autoschedule")):
         return generator(dict(settings))._build_pipeline()

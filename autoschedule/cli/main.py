@@ -1,4 +1,4 @@
-"""The entry point of the `autoschedule` command."""
+"""Defines the entry point of the `autoschedule` command."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ def holds_something(path: Path) -> bool:
 
 
 def write_outputs(files: Mapping[Path, str], *, force: bool) -> None:
-    """All of them or none. Each text is stamped, or else is a schedule's JSON."""
+    """Writes all of the files or none. Each text must be stamped, or be a schedule's JSON."""
     kept = [str(path) for path in files if not force and holds_something(path) and _is_users(path)]
     if kept:
         raise ScheduleError(
@@ -36,7 +36,7 @@ def _is_users(path: Path) -> bool:
     try:
         data = path.read_bytes()
         if path.name.endswith(".schedule.json"):
-            from_json(data, str(path))  # It has a checksum of its own, so an edit is refused.
+            from_json(data, str(path))  # The JSON has its own checksum, so an edited file raises.
             return False
     except (OSError, ScheduleError):
         return True

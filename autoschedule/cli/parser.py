@@ -19,9 +19,10 @@ class Parser(argparse.ArgumentParser):
 
 
 def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
-    """The parser gives `run`, which takes the arguments and may return an exit status."""
+    """Calls the `run` that the parser sets, which takes the arguments and may return a status."""
     arguments = parser.parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's names may not suit the locale
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # The locale may be unable to encode a user's names.
         sys.stdout.reconfigure(errors="backslashreplace")
 
     def tell(text: object) -> None:
@@ -37,10 +38,12 @@ def run_command(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> 
             return 1
         except KeyboardInterrupt:
             return 130
-        except BrokenPipeError:  # as under `| head`; Python would complain again at exit
+        except BrokenPipeError:
+            # This happens under `| head`, and Python would complain again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
-        except OSError as error:  # such as a full disk under standard output or a temporary file
+        except OSError as error:
+            # A full disk under standard output or a temporary file ends up here.
             tell(error)
             return 1
     return status

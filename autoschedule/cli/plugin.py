@@ -1,4 +1,4 @@
-"""`autoschedule plugin` and `autoschedule cmake-dir`. Each prints one path, for a build to use."""
+"""`autoschedule plugin` and `autoschedule cmake-dir` each print one path for a build to use."""
 
 from __future__ import annotations
 

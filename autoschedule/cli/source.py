@@ -1,4 +1,4 @@
-"""A user's pipeline as the builder takes it."""
+"""Turns a user's pipeline into a source for the builder."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from autoschedule.runtime.run.layout import FLOAT32
 
 
 def source_of(pipeline: hl.Pipeline, case: Case) -> Dumped:
-    """The schedule is made for the pipeline's estimates. The data's sizes only fill in for them."""
-    with warnings.catch_warnings(action="ignore"):  # scheduling gives the same ones
+    """Dumps the pipeline. The data's sizes stand in for its estimates only if those are missing."""
+    with warnings.catch_warnings(action="ignore"):  # Scheduling gives the same warnings.
         try:
             read(pipeline)
         except ScheduleError:

@@ -1,4 +1,4 @@
-"""`autoschedule tune`: searches by measurement, and stores the best."""
+"""`autoschedule tune` searches for a schedule by measurement, and stores the best."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ from autoschedule.tuning.shapes import parse_part, parse_shapes
 if TYPE_CHECKING:
     from autoschedule.tuning.study import Outcome
 
-_SECONDS_A_TRIAL = 1.0  # assumed while the database has no search to go by
+_SECONDS_A_TRIAL = 1.0  # This is assumed until the database holds a search to go by.
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 
 Settings = dict[str, str]
@@ -113,7 +113,7 @@ def run(arguments: argparse.Namespace) -> int:
                 print(f"autoschedule: {_words(settings)}: {error}", file=sys.stderr)
                 status = 1
     finally:
-        # The ranks may have no folder in common. One that fails must not leave the rest waiting.
+        # The ranks may share no folder, and one that fails must not leave the rest waiting.
         for entry in ranks.gather(entries):
             store.add(request.database, entry)
     return status

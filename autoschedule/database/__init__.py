@@ -1,1 +1,1 @@
-"""Tuned results on disk, and their lookup. None of it needs a GPU or the `tune` extra."""
+"""Stores tuned results on disk and looks them up. None of it needs a GPU or the `tune` extra."""

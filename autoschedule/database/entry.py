@@ -1,4 +1,4 @@
-"""One tuned result, and its form as versioned JSON."""
+"""Defines one tuned result, and its form as versioned JSON."""
 
 from __future__ import annotations
 
@@ -20,23 +20,23 @@ FORMAT = "autoschedule result"
 @dataclass(frozen=True)
 class Entry:
     key: Key
-    name: str  # of the pipeline
-    settings: dict[str, str]  # that it was built with
-    size: str  # this and the next are for people
+    name: str  # This is the pipeline's name.
+    settings: dict[str, str]  # The pipeline was built with these.
+    size: str  # The size and the types are only shown to people.
     types: str
-    figures: dict[str, float]  # by objective: microseconds, joules, watts and bytes
+    figures: dict[str, float]  # These are microseconds, joules, watts and bytes, by objective.
     gb_per_s: float
-    speedup: float  # over the start of the search
-    surprise: float  # that speedup, over the one that the cost model predicted
+    speedup: float  # This is relative to the start of the search.
+    surprise: float  # This is the measured speedup divided by the predicted one.
     trials: int
-    seconds: float  # of searching
+    seconds: float  # The search took this long.
     needs: Needs
-    plan: Any  # as plain data, since a later search may be unable to read it
+    plan: Any  # This stays plain data, since a later release may be unable to read it.
     schedule: Record
 
     @property
     def rank(self) -> tuple[float, float]:
-        """Of two results for one key, the lower is kept."""
+        """Orders the results for one key. The lowest is kept."""
         return self.figures[self.key.objective.split(",")[0]], self.figures["time"]
 
     def on_device(self, device: str) -> Entry:
@@ -44,7 +44,7 @@ class Entry:
 
 
 def to_json(entry: Entry) -> str:
-    """One field or directive a line, so that a change makes a short diff."""
+    """Writes one field or directive per line, so that a change makes a short diff."""
     schedule = saved.to_json(entry.schedule).rstrip()
     content = {**vars(entry), "key": vars(entry.key), "needs": vars(entry.needs)}
     checksum = digest({**content, "schedule": json.loads(schedule)})
@@ -57,7 +57,7 @@ def to_json(entry: Entry) -> str:
 
 
 def from_json(data: bytes, source: str) -> Entry:
-    """The Entry in `data`. Messages call it `source`."""
+    """Reads the Entry in `data`. Errors call the file `source`."""
     damaged = ScheduleError(f"{source} is damaged or was edited: restore it, or delete it")
     try:
         document = json.loads(data)

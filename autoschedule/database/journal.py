@@ -1,4 +1,4 @@
-"""Every trial of every search, as lines of JSON under trials/. Each run has a file of its own."""
+"""Keeps every trial of every search as lines of JSON under trials/, in a file for each run."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Journal(NamedTuple):
 
     def trials(self) -> list[dict[str, Any]]:
         try:
-            # What follows the last newline was cut short by a kill.
+            # Whatever follows the last newline was cut short when the tuner was killed.
             heading, *lines = map(json.loads, self.path.read_bytes().split(b"\n")[:-1])
             return list(TRIALS.upgrade(heading | {"trials": lines}, str(self.path))["trials"])
         except (OSError, ValueError, LookupError, TypeError):

@@ -1,4 +1,4 @@
-"""What a tuned result is a result for."""
+"""Identifies the algorithm, sizes, device and goal that a tuned result applies to."""
 
 from __future__ import annotations
 
@@ -19,23 +19,24 @@ from autoschedule.model.options import Options
 
 @dataclass(frozen=True)
 class Key:
-    family: str  # the algorithm, but for the sizes that are compiled into it
-    algorithm: str  # with its types, buffer constraints and hand-scheduled parts
-    sizes: dict[str, float]  # every estimate
+    family: str  # This digests the algorithm without the sizes that are compiled into it.
+    algorithm: str  # This covers its types, buffer constraints and hand-scheduled parts too.
+    sizes: dict[str, float]  # These are all of the estimates.
     back_end: str
     device: str
     registers: int
     options: str
     halide: str
     objective: str = "time"
-    conditions: str = ""  # the limits, the space and the sizes of data that the search was given
+    # This describes the limits, the space and the data that the search was given.
+    conditions: str = ""
 
     @property
     def digest(self) -> str:
         return digest(asdict(self))
 
     def distance(self, other: Key) -> float:
-        """Between the sizes, as a sum of logarithms of ratios."""
+        """Returns how far apart the sizes are, as a sum of the logarithms of their ratios."""
         return sum(
             abs(math.log1p(abs(size)) - math.log1p(abs(other.sizes.get(name, 0))))
             for name, size in self.sizes.items()

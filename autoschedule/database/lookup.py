@@ -1,4 +1,4 @@
-"""Chooses for a build: the exact result, else the nearest size's, else the cost model's."""
+"""Chooses a build's schedule: the exact result, else the nearest size's, else the cost model's."""
 
 from __future__ import annotations
 
@@ -32,13 +32,13 @@ VARIABLE = "AUTOSCHEDULE_DATABASE"
 
 
 def locate(database: str | os.PathLike[str] | None) -> Path | None:
-    """The argument, or else the environment's. "0" is none."""
+    """Returns the database that the argument or else the environment names. "0" names none."""
     text = os.environ.get(VARIABLE, "") if database is None else os.fspath(database)
     return None if text in ("", "0") else Path(text)
 
 
 def read_database(path: Path, family: str | None = None) -> list[Entry]:
-    """A folder or a CSV."""
+    """Reads the best result for each key from a folder or a CSV."""
     if path.is_dir():
         return read_folder(path, family)
     if not path.exists():
@@ -47,7 +47,7 @@ def read_database(path: Path, family: str | None = None) -> list[Entry]:
 
 
 def relatives(path: Path, key: Key, *, any_device: bool) -> list[Entry]:
-    """The results for this algorithm at any size, the most wanted first."""
+    """Returns the results for this algorithm at any size, with the most wanted first."""
 
     def setting(key: Key) -> object:
         return key.back_end, key.registers, key.options, key.halide
@@ -79,7 +79,7 @@ def choose(
     device: Device,
     options: Options,
 ) -> tuple[Solution | Record, str]:
-    """Also the line of the header that says which it was."""
+    """Returns the schedule to use, and the header's line that says where it came from."""
     for entry in entries:
         if (entry.key.algorithm, entry.key.sizes) == (key.algorithm, key.sizes):
             if not (fault := illegality(entry, pipeline, graph, device)):
@@ -114,7 +114,7 @@ def illegality(entry: Entry, pipeline: hl.Pipeline, graph: Graph, device: Device
 def _with_present_checks(
     entry: Entry, graph: Graph, device: Device, options: Options
 ) -> Solution | Record:
-    """Directives of version 1 test no addresses, so they are derived again from their Plan."""
+    """Derives a version 1 schedule again from its Plan, since its directives test no addresses."""
     if not entry.schedule.definitions and (plan := read_plan(entry.plan)):
         with suppress(*STALE):
             solution = realize_plan(graph, device, options, plan)
@@ -126,7 +126,7 @@ def _with_present_checks(
 def _resized(
     entry: Entry, key: Key, pipeline: hl.Pipeline, graph: Graph, device: Device, heuristic: Solution
 ) -> Solution | None:
-    """Another size's Plan at this size, if it is legal and predicted to beat the heuristic."""
+    """Applies another size's Plan, if it is legal here and predicted to beat the heuristic."""
     if (plan := read_plan(entry.plan)) is None:
         return None
     try:
@@ -135,8 +135,8 @@ def _resized(
         legal = suits(plan, solution.choices.program)
     except STALE:
         return None
-    # The heuristic is the model's own favourite, so the model is corrected by what was measured.
-    # That is trusted less the further away it was.
+    # The heuristic is the cost model's own favourite, so the prediction is corrected by what was
+    # measured. The further away the measured size is, the less the correction counts.
     trust = 1 / (1 + entry.key.distance(key) / max(len(key.sizes), 1))
     better = solution.predicted_us / entry.surprise**trust < heuristic.predicted_us
     fits = peak_bytes(solution.choices) <= device.memory_bytes
@@ -144,7 +144,7 @@ def _resized(
 
 
 def _compiles(script: Script, pipeline: hl.Pipeline, graph: Graph, target: hl.Target) -> bool:
-    """For directives that the tuner never built."""
+    """Returns whether Halide compiles these directives, which the tuner never built."""
     copy = copy_pipeline(pipeline)
     try:
         apply_script(script, graph, copy, rehearse=False)

@@ -1,4 +1,4 @@
-"""What a schedule asks of a device, kept so that its directives can be checked without its Plan."""
+"""Records what a schedule asks of a device, so that it can be checked without its Plan."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from autoschedule.scheduler import Solution
 
 @dataclass(frozen=True)
 class Needs:
-    """Each field is named for the limit of Device that must be no less."""
+    """Holds, in each field, the least value that the Device's field of that name may have."""
 
     max_threads: int
     max_shared_bytes: int
@@ -34,7 +34,7 @@ def needs_of(solution: Solution, device: Device) -> Needs:
     return Needs(
         max_threads=max((kernel.threads for kernel in kernels), default=0),
         max_shared_bytes=max((kernel.shared_bytes for kernel in kernels), default=0),
-        max_grid_yz=device.max_grid_yz,  # the grids are folded to just this
+        max_grid_yz=device.max_grid_yz,  # The grids are folded to fit exactly this limit.
         max_buffers=max(buffers, default=0),
         memory_bytes=peak_bytes(solution.choices),
         atomics="atomic" in verbs,

@@ -10,7 +10,7 @@ from autoschedule.model.plan import Plan
 from autoschedule.model.plan_text import from_json, to_json
 from autoschedule.model.program import Program
 
-# What a Plan raises when it names Funcs, loops or fields that are no longer there.
+# A Plan raises these when it names Funcs, loops or fields that are no longer there.
 STALE = (ScheduleError, LookupError, TypeError, ValueError)
 
 
@@ -31,7 +31,7 @@ def read_plan(data: Any) -> Plan | None:
 
 
 def suits(plan: Plan, program: Program) -> bool:
-    """Whether its places and tiles are ones that the Funcs can take."""
+    """Returns whether the Funcs can take the Plan's placements and tiles."""
     nodes = {node.key: node for node in program.nodes}
     return all(place in nodes[key].places for key, place in plan.places) and all(
         len(tile.unroll) == len(nodes[key].func.stages[stage].loops)

@@ -1,7 +1,7 @@
-"""Results as CSV, in a form that survives a spreadsheet.
+"""Writes and reads results as CSV, in a form that survives a spreadsheet.
 
-Spreadsheets round numbers and turn hashes into them, so each row carries its whole result packed
-in the `data` columns. Of the columns for people, only `pipeline` and `device` are read back.
+Spreadsheets round numbers and turn hashes into them, so each row carries its whole result packed in
+the `data` columns. Of the columns for people, only `pipeline` and `device` are read back.
 """
 
 from __future__ import annotations
@@ -19,14 +19,14 @@ from autoschedule.database.entry import Entry, from_json, to_json
 from autoschedule.errors import ScheduleError
 from autoschedule.text import read_text
 
-_CELL = 30_000  # characters; Excel cuts a cell at 32,767
-_PACKED = "z"  # leads each cell of data, which could else begin like a number or a formula
+_CELL = 30_000  # A cell holds at most this many characters, since Excel cuts one at 32,767.
+_PACKED = "z"  # This leads each data cell, which could otherwise look like a number or a formula.
 _FORMULA = re.compile(r"['\s]*[=+\-@]|'|\s")
 _DELIMITERS = ",;\t|"
 
 
 def columns(entry: Entry) -> dict[str, str]:
-    """For people."""
+    """Returns the columns that are meant for people."""
     key = entry.key
 
     def figure(objective: str) -> str:
@@ -58,7 +58,7 @@ def to_csv(entries: Sequence[Entry]) -> str:
     writer = csv.DictWriter(text, header, lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
-    # Without the mark, Excel reads anything past ASCII in the local code page.
+    # Without a byte-order mark, Excel reads anything past ASCII in the local code page.
     return ("" if text.getvalue().isascii() else "\ufeff") + text.getvalue()
 
 
@@ -78,7 +78,7 @@ def read_csv(path: Path) -> list[Entry]:
                 header = names
                 continue
             cells = dict(zip(header, row, strict=False))
-            if cells.get("device") or cells.get("data1"):  # else it is a note or a total
+            if cells.get("device") or cells.get("data1"):  # Any other row is a note or a total.
                 entries.append(_entry(cells, f"{path}, line {line}"))
         if header:
             return entries
@@ -89,7 +89,7 @@ def read_csv(path: Path) -> list[Entry]:
 
 
 def read_unedited(path: Path) -> list[Entry]:
-    """The results in a CSV whose every cell is as `to_csv` wrote it. Any other file gives none."""
+    """Returns the results in a CSV that is just as `to_csv` wrote it, and none for any other."""
     try:
         rows = list(csv.DictReader(io.StringIO(read_text(path), newline=""), restval=""))
         entries = [_unpacked(row, str(path)) for row in rows]

@@ -1,4 +1,4 @@
-"""A folder of results.
+"""Keeps tuned results in a folder.
 
 A file is named for its contents and never changed, so writers need no lock and git sees no
 conflict. Where two files have one key, readers take the better.
@@ -29,7 +29,7 @@ def make_folder(folder: Path) -> None:
 
 
 def read_folder(folder: Path, family: str | None = None) -> list[Entry]:
-    """The best result for each key, of one family or of all."""
+    """Returns the best result for each key, of one family or of all."""
     return best_of(_files(folder, family or _DIGEST, _DIGEST).values())
 
 
@@ -38,8 +38,10 @@ def stored(folder: Path, key: Key) -> Entry | None:
 
 
 def add(folder: Path, entry: Entry, *, beaten: Entry | None = None) -> bool:
-    """Keeps the entry unless a better one is there. One that it has `beaten` side by side goes,
-    whatever its stored figures say."""
+    """Stores the entry unless a better one is there, and returns whether it did.
+
+    An entry that it has `beaten` side by side is removed, whatever its stored figures say.
+    """
     make_folder(folder)
     key, text = entry.key, to_json(entry)
     rivals = _files(folder, key.family, key.digest)
@@ -67,7 +69,7 @@ def best_of(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def _order(entry: Entry) -> tuple[tuple[float, float], str]:
-    """Total, so that two writers never delete each other's files."""
+    """Orders entries totally, so that two writers never delete each other's files."""
     return entry.rank, to_json(entry)
 
 

@@ -1,1 +1,1 @@
-"""What a GPU allows and how fast it is."""
+"""Describes what a GPU allows and how fast it is."""

@@ -1,4 +1,4 @@
-"""What a CUDA compute capability says of a multiprocessor, from NVIDIA's programming guide."""
+"""Describes the multiprocessor of each CUDA compute capability, from NVIDIA's programming guide."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ _KB = 1024
 
 
 class Multiprocessor(NamedTuple):
-    lanes: int  # float32 operations issued a cycle
+    lanes: int  # It issues this many float32 operations per cycle.
     float64_slowdown: float
-    l1_bytes: int  # with the shared memory, from 7.0 on
+    l1_bytes: int  # From capability 7.0 on, this includes the shared memory.
 
 
-# A row holds up to the next one.
+# Each row also applies to the capabilities between it and the next row.
 _MULTIPROCESSORS = {
     30: Multiprocessor(192, 24, 48 * _KB),
     35: Multiprocessor(192, 3, 48 * _KB),

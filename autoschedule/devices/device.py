@@ -1,4 +1,4 @@
-"""A GPU as the scheduler sees it. Back ends differ by these fields, never by name."""
+"""Describes a GPU as the scheduler sees it. Back ends differ by these fields, never by name."""
 
 from __future__ import annotations
 
@@ -9,22 +9,22 @@ from dataclasses import dataclass
 class Device:
     name: str
 
-    # Limits, which every kernel keeps to.
-    max_threads: int  # a block
-    max_shared_bytes: int  # a block
-    max_grid_yz: int  # blocks along the grid's second and third axes
-    max_registers: int  # a thread
-    max_buffers: int  # that one kernel may take
+    # Every kernel keeps to these limits.
+    max_threads: int  # This is per block.
+    max_shared_bytes: int  # This is per block.
+    max_grid_yz: int  # This limits the blocks along the grid's second and third axes.
+    max_registers: int  # This is per thread.
+    max_buffers: int  # One kernel may take this many buffers.
     memory_bytes: int
-    atomics: bool  # on 32-bit values
-    vector_loads: bool  # and stores: up to 128 bits at once, at an aligned address
+    atomics: bool  # It has atomics on 32-bit values.
+    vector_loads: bool  # It loads and stores up to 128 bits at once, at an aligned address.
     float64: bool
     int64: bool
 
-    # Rates and sizes, which only steer the cost model.
+    # These rates and sizes only steer the cost model.
     multiprocessors: int
     clock_ghz: float
-    lanes_per_multiprocessor: int  # float32 operations issued a cycle
+    lanes_per_multiprocessor: int  # It issues this many float32 operations per cycle.
     threads_per_multiprocessor: int
     blocks_per_multiprocessor: int
     registers_per_multiprocessor: int
@@ -32,14 +32,16 @@ class Device:
     l1_bytes: int
     l2_bytes: int
     l2_gb_per_s: float
-    dram_gb_per_s: float  # bytes read plus bytes written by a large copy
+    dram_gb_per_s: float  # This counts the bytes that a large copy reads and writes.
     dram_latency_ns: float
-    launch_us: float  # what one more small kernel adds to a pipeline
-    float64_slowdown: float  # against float32
+    launch_us: float  # One more small kernel adds this much to a pipeline.
+    float64_slowdown: float  # This is relative to float32.
 
-    cuda_capability: int | None = None  # 86 for 8.6
-    cuda_atomics: bool = True  # a limit: any atomics suit floats and shared memory too
-    skips_barriers: bool = True  # a limit: a barrier may stand in a branch that whole blocks take
+    cuda_capability: int | None = None  # Capability 8.6 is written 86.
+    # Its atomics, if it has any, also work on floats and in shared memory.
+    cuda_atomics: bool = True
+    skips_barriers: bool = True  # A barrier may stand in a branch that is uniform across a block.
     float16: bool = True
-    device_pointers: bool = True  # a limit: a fast path can test where a buffer lies on the device
-    prints_source: bool = False  # a limit: kernels go through C, which lacks Halide's bit counts
+    device_pointers: bool = True  # A specialization can test a buffer's address on the device.
+    # Kernels are emitted as C-like source, which lacks Halide's bit-counting intrinsics.
+    prints_source: bool = False

@@ -68,7 +68,7 @@ class Gpu(NamedTuple):
     ordinal: int
     name: str
     address: str
-    attributes: dict[str, int]  # One that the driver is too old to know is 0.
+    attributes: dict[str, int]  # An attribute that the driver is too old to know is 0.
     extensions: tuple[str, ...] = ()
 
     @property

@@ -1,4 +1,4 @@
-"""Device files: the presets in this package, and the user's own."""
+"""Reads and writes device files, both the presets in this package and the user's own."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _OPTIONAL = (
     "device_pointers",
     "prints_source",
 )
-# Wide enough for any GPU, and narrow enough to catch a figure in the wrong unit.
+# These ranges are wide enough for any GPU, and narrow enough to catch a figure in the wrong unit.
 _RANGES: dict[str, tuple[float, float]] = {
     "max_threads": (32, 1024),
     "max_shared_bytes": (1024, 1 << 24),
@@ -60,7 +60,7 @@ def preset_names() -> list[str]:
 
 
 def load_device(device: str | os.PathLike[str]) -> Device:
-    """A preset by its name, or a device file by its path."""
+    """Loads a preset by its name, or a device file by its path."""
     if not isinstance(device, str | os.PathLike):
         raise ScheduleError(f"device is of type {type(device).__name__}: give a name or a path")
     if isinstance(device, str) and (preset := _preset(device)):
@@ -75,13 +75,13 @@ def load_device(device: str | os.PathLike[str]) -> Device:
 
 
 def default_device(family: str) -> Device:
-    """One that is safe on every GPU of a family: cuda, cuda-arm, metal or opencl."""
+    """Returns a Device that is safe on every GPU of a family: cuda, cuda-arm, metal or opencl."""
     device = _load(_DEFAULTS / f"{family}.toml")
     return dataclasses.replace(device, cuda_capability=None)
 
 
 def device_to_toml(device: Device) -> str:
-    """A device file that needs no base."""
+    """Returns the text of a complete device file, which needs no base."""
     fields = {key: value for key, value in dataclasses.asdict(device).items() if value is not None}
     # A file that is cut short in a number would still load, so it ends with the booleans.
     keys = sorted(fields, key=lambda key: (_KINDS[key] == "bool", key not in _OPTIONAL))

@@ -18,7 +18,7 @@ def cuda_ordinal() -> int:
 
 
 def chosen_cuda_gpu(gpus: Sequence[Gpu]) -> Gpu:
-    """Of the model that Halide's runtime would take, the first, which CuPy and PyTorch take."""
+    """Returns the first GPU of the model that Halide would take, as CuPy and PyTorch do."""
     if named := _named(gpus, "CUDA"):
         return named
     largest = _largest(gpus)
@@ -27,12 +27,12 @@ def chosen_cuda_gpu(gpus: Sequence[Gpu]) -> Gpu:
 
 
 def chosen_opencl_gpu(gpus: Sequence[Gpu]) -> Gpu:
-    """The one that Halide's runtime takes."""
+    """Returns the OpenCL device that Halide's runtime takes."""
     return _named(gpus, "OpenCL") or _largest(gpus)
 
 
 def named_ordinal() -> int | None:
-    """As Halide reads the variable: an empty one is 0, and -1 names no GPU."""
+    """Reads HL_GPU_DEVICE as Halide does: an empty value is 0, and -1 names no GPU."""
     text = os.environ.get(VARIABLE, "-1")
     try:
         ordinal = int(text.strip() or 0)
@@ -54,5 +54,5 @@ def _named(gpus: Sequence[Gpu], api: str) -> Gpu | None:
 
 
 def _largest(gpus: Sequence[Gpu]) -> Gpu:
-    """Halide's runtime takes the last of those with the most multiprocessors."""
+    """Returns the last GPU with the most multiprocessors, which Halide's runtime takes."""
     return max(reversed(gpus), key=lambda gpu: gpu.multiprocessors)

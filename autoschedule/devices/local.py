@@ -1,4 +1,4 @@
-"""The installed GPU, as its driver describes it."""
+"""Makes a Device from what the installed GPU's driver reports."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def local_device(back_end: str) -> Device:
 
 
 def cuda_device(ordinal: int | None = None) -> Device:
-    """That GPU, or else the chosen one."""
+    """Describes the GPU with that ordinal, or else the chosen one."""
     gpus = _some("cuda", drivers.cuda_gpus())
     gpu = installed.chosen_cuda_gpu(gpus) if ordinal is None else gpus[ordinal]
     said, capability = gpu.attributes, gpu.cuda_capability
@@ -55,7 +55,7 @@ def cuda_device(ordinal: int | None = None) -> Device:
 
 
 def _nearest_preset(capability: int, integrated: bool) -> Device:
-    """Supplies the rates that a driver does not report."""
+    """Returns the most similar preset, which supplies the rates that a driver does not report."""
     # Fast float64 tells a server's GPU from a desktop's, whose caches and memory differ too.
     is_for_servers = multiprocessor_of(capability).float64_slowdown <= _SERVER_SLOWDOWN
 
@@ -74,7 +74,7 @@ def _from_opencl() -> Device:
     return replace(
         like,
         name=gpu.name,
-        # A kernel may be allowed fewer threads than the device is, so never more than is safe.
+        # A kernel may be allowed fewer threads than the device reports, so the default caps this.
         max_threads=min(said["threads"], like.max_threads),
         max_shared_bytes=min(said["shared_bytes"], like.shared_bytes_per_multiprocessor),
         memory_bytes=said["memory_bytes"],

@@ -123,7 +123,7 @@ Parameters dump(const Pipeline &pipeline, const fs::path &path) {
         for (const auto &entry : known) {
             settings.add(entry.second);
         }
-        settings.values.emplace_back(0);  // a Tuple cannot be empty
+        settings.values.emplace_back(0);  // A Tuple cannot be empty.
         Func func("autoschedule_settings");
         func() = Tuple(settings.values);
         Parameters mentioned;
@@ -177,7 +177,7 @@ public:
         for (const Func &output : pipeline.outputs()) {
             outputs.push_back(output.function());
         }
-        // The order of Pipeline::get_func, without its cost for each Func.
+        // This gives the order of Pipeline::get_func, without its cost for each Func.
         const auto functions = Internal::build_environment(outputs);
         for (const std::string &name : Internal::topological_order(outputs, functions)) {
             funcs.emplace_back(functions.at(name));
@@ -241,7 +241,7 @@ private:
         return is_output ? funcs.at(index).output_buffers()[0].parameter() : inputs.at(index);
     }
 
-    // These two work out what codegen/embedded/conditions.py does.
+    // These two functions build the same conditions as codegen/embedded/conditions.py.
     static Expr field(const Parameter &p, const std::string &name, int dim) {
         if (name == "address") {
             const Expr pointer = Internal::Variable::make(UInt(64), p.name() + ".device", p);

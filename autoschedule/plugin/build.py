@@ -1,4 +1,4 @@
-"""The plugin that a generator loads, and the CMake package that finds it."""
+"""Builds the plugin that a generator loads, and the CMake package that finds it."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ _BRIDGE = _HERE / "bridge.cpp"
 
 
 def plugin_path(halide_dir: Path | None = None) -> Path:
-    """The plugin for this Python and for the Halide in `halide_dir`, by default the wheel's."""
+    """Returns the plugin for this Python and the Halide in `halide_dir`, by default the wheel's."""
     return library_of("plugin", _BRIDGE, halide_dir)
 
 
 def cmake_dir() -> Path:
-    """A folder with AutoscheduleConfig.cmake, which knows where this Python is."""
+    """Returns a folder with an AutoscheduleConfig.cmake that knows where this Python is."""
     text = _CMakeTemplate((_HERE / "AutoscheduleConfig.cmake.in").read_text()).substitute(
         python=sys.executable,
         halide=wheel_dir(),

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from autoschedule.errors import ScheduleError
 
-# Where this is set, the plugin leaves the pipeline there and stops the generator.
+# If this is set, the plugin copies the pipeline to that path and stops the generator.
 VARIABLE = "_AUTOSCHEDULE_CAPTURE"
 
 
 def capture(
     program: Path, name: str, params: Mapping[str, str], target: str, plugin: Path
 ) -> bytes:
-    """In the form of frontend.copies.dump."""
+    """Runs the generator, and returns its pipeline in the form of `frontend.copies.dump`."""
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "pipeline")
         command = [str(program.resolve()), "-g", name, "-o", scratch, "-e", "schedule"]

@@ -1,7 +1,7 @@
-"""The Python end of the bridge, run as `serve FOLDER TARGET [OPTION=VALUE ...]`.
+"""Implements the Python end of the bridge, which runs as `serve FOLDER TARGET [OPTION=VALUE ...]`.
 
-The folder holds "pipeline", in the form of frontend.copies.dump. This adds "source", "rewrites"
-and "directives" to it, or else "refusal".
+The folder holds "pipeline", in the form of `frontend.copies.dump`. This module adds "source",
+"rewrites" and "directives" to it, or else "refusal".
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ _OPTIONS: dict[str, Callable[[str], Any]] = {
 
 
 def read_options(words: list[str]) -> dict[str, Any]:
-    """The arguments for schedule(): Halide's autoscheduler.* values, or else the environment's."""
+    """Returns the options for `schedule`, from autoscheduler.* or else from the environment."""
     given = dict(word.split("=", 1) for word in words)
     if unknown := given.keys() - _OPTIONS.keys():
         raise ScheduleError(
@@ -67,7 +67,8 @@ def serve(folder: Path, target: str, words: list[str]) -> None:
     options = read_options(words)
     pipeline = restore((folder / "pipeline").read_bytes())
     inputs = serialize(pipeline).parameters
-    # Applied to this copy, so that the bridge never gets a directive that Halide would refuse.
+    # The schedule is applied to this copy first, so the bridge never gets a directive that Halide
+    # would refuse.
     record = record_of(schedule(pipeline, target=target, **options))
     write_atomically(folder / "source", plugin_source(record))
     write_atomically(folder / "rewrites", steps.encode(rewrites_of(record.script)))

@@ -1,11 +1,12 @@
-"""A Script as the lines that bridge.cpp reads.
+"""Encodes a Script as the lines that bridge.cpp reads.
 
     loop own FUNC STAGE INDEX | loop var "NAME" | loop rvar "NAME"
     fact CONDITION input|output OWNER FIELD DIM RELATION VALUE  COUNT input|output OWNER...
     VERB FUNC STAGE CONDITION  COUNT FUNC...  COUNT LOOP...  COUNT NUMBER...
 
 Funcs are numbered by position and then as directives make them, loops and conditions as they are
-declared, and inputs in the order of their names. No condition is -1, and an enum is its number.
+declared, and inputs in the order of their names. An absent condition is -1, and an enum is
+written as its number.
 """
 
 from __future__ import annotations

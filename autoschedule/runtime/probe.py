@@ -23,9 +23,9 @@ _HALIDE_CAPABILITIES = (30, 32, 35, 50, 61, 70, 75, 80, 86)
 class InstalledBackend:
     api: Literal["cuda", "metal", "opencl"]
     device: str
-    features: tuple[str, ...] = ()  # Halide's, that the device supports
-    address: str = ""  # as in drivers.Gpu
-    gpus: int = 1  # that it was chosen from
+    features: tuple[str, ...] = ()  # These are the Halide target features that the device supports.
+    address: str = ""  # This is the same address as in `drivers.Gpu`.
+    gpus: int = 1  # The device was chosen from among this many.
 
     @property
     def target(self) -> str:
@@ -36,9 +36,9 @@ class InstalledBackend:
 
 
 def find_backend(api: str | None = None) -> InstalledBackend | None:
-    """That back end, or else the best one present. A broken driver counts as absent.
+    """Returns the named back end, or else the best one present. A broken driver counts as absent.
 
-    A child process asks, so it sees the GPUs that a runner's process will see.
+    A child process does the probing, so that it sees the GPUs that a runner's process will see.
     """
     refusals = []
     with Worker({}) as worker:
@@ -55,7 +55,7 @@ def find_backend(api: str | None = None) -> InstalledBackend | None:
 
 
 def _probe(api: str) -> InstalledBackend | ScheduleError | None:
-    """The error says that the environment names a GPU which this driver lacks."""
+    """Probes one back end. It returns an error if the environment names a GPU that is absent."""
     if api == "metal":
         return InstalledBackend("metal", "the system's GPU") if drivers.load_driver(api) else None
     try:

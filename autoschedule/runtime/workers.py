@@ -1,7 +1,7 @@
-"""Child processes that run one function call at a time, so that a crash or a hang is survivable.
+"""Runs function calls in child processes, so that the caller survives a crash or a hang.
 
-Each is a fresh interpreter: a fork hangs once a GPU driver has run, and multiprocessing's spawn
-would run the user's main script again.
+Each child is a fresh interpreter, because a fork hangs once a GPU driver has run, and
+multiprocessing's spawn would run the user's main script again.
 """
 
 from __future__ import annotations
@@ -61,12 +61,12 @@ def peak_memory() -> int:
 
 
 def limit_cpu(seconds: float) -> None:
-    """End this process after so much more CPU time, which a busy machine does not inflate."""
+    """Ends this process after that much more CPU time, which a busy machine does not inflate."""
     signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 def death(returncode: int, output: str) -> TaskError:
-    """What an exit status and a process's last words mean."""
+    """Turns a process's exit status and its last output into an error."""
     if returncode == -signal.SIGPROF:
         return TaskError("timeout", "ran out of CPU time")
     cause = signal.strsignal(-returncode) if returncode < 0 else f"exit status {returncode}"
@@ -78,7 +78,7 @@ def cores() -> int:
 
 
 class Worker:
-    """One child process, started on first use and again after it has died or been stopped."""
+    """Manages one child process, which starts on first use and again after it has ended."""
 
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
@@ -102,7 +102,10 @@ class Worker:
         return result
 
     def kill(self) -> None:
-        """Safe from another thread: a call in flight reports a crash."""
+        """Kills the child.
+
+        Another thread may do this, and a call in flight then reports a crash.
+        """
         if (child := self._child) and child.process.poll() is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.process.pid, signal.SIGKILL)
@@ -144,7 +147,7 @@ class _Child:
                 stdout=self.log,
                 stderr=self.log,
                 pass_fds=[theirs.fileno()],
-                process_group=0,  # so that a generator or linker that it started dies with it
+                process_group=0,  # Any generator or linker that the child starts dies with it.
             )
         self.connection: Connection[Any, Any] = Connection(ours.detach())
 
@@ -154,14 +157,14 @@ class _Child:
 
 
 def serve(descriptor: int) -> None:
-    """The child's main loop."""
+    """Runs the child's main loop, which answers one call at a time."""
     connection: Connection[Any, Any] = Connection(descriptor)
     while True:
         try:
             function, args = connection.recv()
             reply: tuple[bool, Any] = (True, function(*args))
         except EOFError:
-            os._exit(0)  # GPU runtimes can hang in their destructors
+            os._exit(0)  # A normal exit could hang in a GPU runtime's destructors.
         except TaskError as error:
             reply = (False, error.args)
         except Exception as error:
@@ -171,18 +174,18 @@ def serve(descriptor: int) -> None:
 
 
 class Pool:
-    """Workers that are reused from one call to the next."""
+    """Keeps several Workers, and reuses them from one call to the next."""
 
     def __init__(self, size: int, environment: Mapping[str, str]) -> None:
         self._workers = [Worker(environment) for _ in range(size)]
-        # Last in, first out: a worker is started only when all the warm ones are busy.
+        # The queue is last in, first out, so a worker starts only when all the warm ones are busy.
         self._idle: queue.LifoQueue[Worker] = queue.LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(size)
 
     def submit(self, task: Callable[[Worker], T]) -> Future[T]:
-        """Run `task` on a thread that has a worker to itself."""
+        """Runs `task` on a thread that has a worker to itself."""
 
         def with_worker() -> T:
             worker = self._idle.get()

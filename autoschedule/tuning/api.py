@@ -1,4 +1,4 @@
-"""The public function `tune`."""
+"""Defines the public function `tune`."""
 
 from __future__ import annotations
 
@@ -70,7 +70,8 @@ def tune(
     goal, rules = Goal((objective,), limits or {}), read_rules(Path(space)) if space else Rules()
     with _explained(), tempfile.TemporaryDirectory() as scratch:
         folder = locate(database)
-        if folder is None or (database is None and folder.is_file()):  # a CSV is only for lookup
+        if folder is None or (database is None and folder.is_file()):
+            # A CSV from the environment serves only for lookup.
             folder = Path(scratch)
         budget = math.inf if seconds is None else seconds
         request = Request(folder, goal, rules, strategy, trials, budget, seed)
@@ -105,5 +106,5 @@ def _explained() -> Iterator[None]:
 
 
 def _by_name(estimates: Mapping[Any, Any]) -> dict[str, Any]:
-    """So that they reach copies of the pipeline."""
+    """Keys the estimates by name, so that they also apply to copies of the pipeline."""
     return {key if isinstance(key, str) else key.name(): size for key, size in estimates.items()}

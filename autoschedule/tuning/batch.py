@@ -1,4 +1,4 @@
-"""A folder of libraries that are compiled on one machine and timed on another."""
+"""Reads and writes a batch: a folder of libraries compiled on one machine and timed on another."""
 
 from __future__ import annotations
 
@@ -16,19 +16,19 @@ MANIFEST, RESULTS = "batch.json", "results.json"
 
 @dataclass(frozen=True)
 class Manifest:
-    """Files are named from the folder."""
+    """Describes a batch. Its file names are relative to the batch's folder."""
 
-    name: str  # that its results must quote
-    key: str  # of the search
+    name: str  # The batch's results must quote this.
+    key: str  # This is the digest of the search's Key.
     api: str
-    is_final: bool  # these are the leaders, to be timed again
+    is_final: bool  # The last batch holds the leaders, which are timed again.
     needs_sensor: bool
     case: dict[str, Any]
     runtime: str
     reference: str
     integer_only: list[bool]
     libraries: list[str]
-    plans: list[Any]  # None stands for the stored result
+    plans: list[Any]  # None stands for the stored result.
 
 
 def save(path: Path, content: dict[str, Any]) -> None:

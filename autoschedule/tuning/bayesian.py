@@ -1,4 +1,4 @@
-"""Bayesian optimisation: a Gaussian process on the cost model's error, kernel by kernel."""
+"""Searches by Bayesian optimisation, with a Gaussian process on each kernel's prediction error."""
 
 from __future__ import annotations
 
@@ -13,18 +13,19 @@ from sklearn.gaussian_process.kernels import Matern
 from autoschedule.tuning.candidate import Candidate, Change, Part
 from autoschedule.tuning.search import Search, independent
 
-# The error in a kernel's log time: a part that its relatives share, a part that only close ones
-# do, and its own.
+# The error in a kernel's log time has three parts: one that similar kernels share, one that only
+# very similar kernels share, and its own.
 _PRIOR = 0.3**2 * Matern(16, nu=1.5) + 0.1**2 * Matern(4, nu=1.5)
 _OWN = 0.03
 _MOST_POINTS = 500
-_DRAWS = 32  # mutations for each trial
+_DRAWS = 32  # This many mutations are drawn for each trial.
 _MOST_POOLED = 400
-_PATTERNS, _PLAUSIBLE = 2, 1.6  # how many are tried, and within what of the start
-_REFIT = 4  # trials
-_RIVAL = 1.3  # another grouping that is within this of the best gets its tiles tuned too
+# This many other tiling patterns are timed, if they are predicted within this factor of the start.
+_PATTERNS, _PLAUSIBLE = 2, 1.6
+_REFIT = 4  # The surrogate is fitted again after this many trials.
+_RIVAL = 1.3  # Another grouping that is within this factor of the best gets its tiles tuned too.
 _RIVAL_SHARE = 0.2
-_WORTH_A_CHANGE = 0.02  # of the best expected gain
+_WORTH_A_CHANGE = 0.02  # A change is tried if it promises this share of the best expected gain.
 
 
 def bayesian(search: Search) -> Iterator[Candidate | None]:
@@ -42,7 +43,7 @@ def bayesian(search: Search) -> Iterator[Candidate | None]:
 
 
 def _other_patterns(search: Search) -> Iterator[Candidate | None]:
-    """A quick tiling may lie behind a ring of slow ones, which no surrogate would cross."""
+    """Tries other tiling patterns, since a fast one may lie beyond slow ones that stop a search."""
     space = search.space
     part = max(space.start.parts, key=lambda part: part.predicted_us)
     changes = [change for change in space.patterns(space.start, part) if change.alters(space.start)]
@@ -84,7 +85,7 @@ class Surrogate:
             self._process.fit([part.features for part in parts], errors - self._bias)
 
     def expected_gains(self, base: Candidate, changes: Sequence[Change]) -> list[float]:
-        """The expected improvement, in the unit of the kernels' costs."""
+        """Returns each change's expected improvement, in the unit of the kernels' costs."""
         self._guess([*base.parts, *(part for change in changes for part in change.parts)])
         gains, normal = [], NormalDist()
         for change in changes:
@@ -97,7 +98,7 @@ class Surrogate:
         return gains
 
     def _guess(self, parts: Sequence[Part]) -> None:
-        """Each kernel's cost, and the standard deviation of its logarithm."""
+        """Records each kernel's expected cost, and the standard deviation of its logarithm."""
         new = list({p.signature: p for p in parts if p.signature not in self._guesses}.values())
         if not new:
             return

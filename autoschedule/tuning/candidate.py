@@ -1,4 +1,4 @@
-"""A Plan as the strategies see it: kernels, which can be changed and timed one by one."""
+"""Presents a Plan to the strategies as kernels, which can be changed and timed one by one."""
 
 from __future__ import annotations
 
@@ -14,15 +14,15 @@ from autoschedule.model.plan import Plan, StageKey
 
 @dataclass(frozen=True)
 class Part:
-    """One kernel."""
+    """Describes one kernel of a Candidate."""
 
-    slot: str  # equal for kernels that differ only in their tiles
-    signature: str  # equal for kernels that are the same code
+    slot: str  # This is equal for kernels that differ only in their tiles.
+    signature: str  # This is equal for kernels that compile to the same code.
     root: StageKey
-    stages: frozenset[StageKey]  # those that it computes
-    funcs: frozenset[str]  # those that it computes, reads or writes
-    launch: tuple[int, int]  # blocks and threads
-    code: float  # expression nodes for Halide to compile
+    stages: frozenset[StageKey]  # The kernel computes these.
+    funcs: frozenset[str]  # The kernel computes, reads or writes these.
+    launch: tuple[int, int]  # These are the numbers of blocks and of threads.
+    code: float  # Halide has this many expression nodes to compile.
     predicted_us: float
     features: tuple[float, ...]
 
@@ -48,7 +48,8 @@ class Change:
 
     replaced: frozenset[str]
     parts: tuple[Part, ...]
-    source: Plan  # has the tiles of `parts`, and the places, layouts and rfactors of `funcs`
+    # This Plan has the tiles of `parts`, and the placements, layouts and rfactors of `funcs`.
+    source: Plan
     funcs: frozenset[str] = frozenset()
 
     @cached_property
@@ -63,7 +64,7 @@ class Change:
 
 
 def changed_plan(candidate: Candidate, changes: Sequence[Change]) -> Plan:
-    """The changes must replace different slots."""
+    """Returns the candidate's Plan after the changes, which must replace different slots."""
     plan = candidate.plan
     for change in changes:
         source, funcs = change.source, change.funcs
@@ -92,7 +93,7 @@ def changed_plan(candidate: Candidate, changes: Sequence[Change]) -> Plan:
 
 
 def differences(base: Candidate, other: Candidate) -> Iterator[Change]:
-    """The independent changes that together turn `base` into `other`."""
+    """Yields the independent changes that together turn `base` into `other`."""
     moved = _moved_funcs(base, other)
     linked: nx.Graph[StageKey | str] = nx.Graph()
     for part in (*base.parts, *other.parts):
@@ -110,7 +111,7 @@ def differences(base: Candidate, other: Candidate) -> Iterator[Change]:
 
 
 def origin(func: str) -> str:
-    """The key of the algorithm's Func that this one is, wraps or is a partial result of."""
+    """Returns the key of the algorithm's Func that this one is, wraps or is a partial result of."""
     return func.partition(".")[0]
 
 

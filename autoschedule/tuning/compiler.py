@@ -13,12 +13,12 @@ from autoschedule.runtime.run.runner import WARMING
 from autoschedule.runtime.workers import Pool, TaskError
 from autoschedule.tuning.job import Job
 
-_BUILD_SECONDS = 120  # of CPU time
+_BUILD_SECONDS = 120  # These are seconds of CPU time.
 _LOAD_SECONDS = 120
 
 
 class Compiler(contextlib.ExitStack):
-    """Use it in a `with` block. With `loads`, this machine's driver gets each library."""
+    """Builds candidates. Use it in a `with` block. With `loads`, the driver compiles each too."""
 
     def __init__(self, job: Job, workers: int, *, loads: bool) -> None:
         super().__init__()
@@ -50,6 +50,6 @@ class Compiler(contextlib.ExitStack):
         build = future.result()
         if build.library and self._loads:
             call = (trial.load_kernels, self.runtime, build.library)
-            with contextlib.suppress(TaskError):  # timing it will meet the same fault
+            with contextlib.suppress(TaskError):  # Timing the library will report the same fault.
                 loaders.submit(lambda worker: worker.call(*call, seconds=_LOAD_SECONDS)).result()
         return build

@@ -13,14 +13,14 @@ from autoschedule.errors import ScheduleError
 from autoschedule.runtime.probe import find_backend
 
 T = TypeVar("T")
-Counter: TypeAlias = Callable[[], float]  # joules so far
+Counter: TypeAlias = Callable[[], float]  # A Counter returns the joules used so far.
 
-WINDOW_SECONDS = 1.0  # the counter moves about ten times a second
+WINDOW_SECONDS = 1.0  # The counter moves about ten times a second.
 _POLL_SECONDS = 0.002
 
 
 def open_counter(api: str) -> Counter:
-    """That of the GPU which a runner uses."""
+    """Returns the energy counter of the GPU that a Runner uses."""
     missing = ScheduleError(
         "this device has no energy sensor (NVML's, on CUDA since Volta): tune for time or memory"
     )
@@ -47,7 +47,10 @@ def open_counter(api: str) -> Counter:
 
 
 def metered(counter: Counter, work: Callable[[], T]) -> tuple[T, list[tuple[float, float]]]:
-    """Also each time at which the counter moved, in seconds from the end, and its new value."""
+    """Returns the result of `work`, and the ticks of the counter while it ran.
+
+    A tick is a time in seconds relative to the end, and the counter's new value.
+    """
     ticks: list[tuple[float, float]] = []
     done = threading.Event()
 
@@ -69,7 +72,7 @@ def metered(counter: Counter, work: Callable[[], T]) -> tuple[T, list[tuple[floa
 
 
 def mean_watts(ticks: list[tuple[float, float]]) -> float | None:
-    """From tick to tick within the last WINDOW_SECONDS, or None if that spans too little of it."""
+    """Returns the mean power over the last WINDOW_SECONDS, or None if too few ticks fall there."""
     inside = [tick for tick in ticks if -WINDOW_SECONDS <= tick[0] <= 0]
     if not inside or inside[-1][0] - inside[0][0] < WINDOW_SECONDS / 2:
         return None

@@ -1,4 +1,4 @@
-"""What a search minimises, and within which limits."""
+"""Defines what a search minimises, and within which limits."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from autoschedule.errors import ScheduleError
 from autoschedule.tuning.reading import Reading
 
 UNITS = {"time": "microseconds", "energy": "joules", "power": "watts", "memory": "bytes"}
-_TIE_BREAK = 1e-3  # the weight of time where it is no objective
+_TIE_BREAK = 1e-3  # Time has this weight when it is not an objective.
 _PENALTY = 100
 
-Figures: TypeAlias = Mapping[str, float]  # by objective
+Figures: TypeAlias = Mapping[str, float]  # The keys are objectives.
 
 
 def figures_of(reading: Reading, peak_bytes: int) -> dict[str, float]:
@@ -44,17 +44,17 @@ class Goal:
 
     @property
     def is_additive(self) -> bool:
-        """Whether the best of each kernel makes the best pipeline."""
+        """Returns whether taking the best of each kernel makes the best pipeline."""
         return {"power", "memory"}.isdisjoint([*self.objectives, *self.limits])
 
     def weights(self, turn: int) -> dict[str, float]:
-        """They vary with `turn`, so that several objectives fill out their front."""
+        """Weights the objectives. The weights vary with `turn`, to fill out the Pareto front."""
         rng = random.Random(turn)
         drawn = {name: rng.expovariate(1) ** 2 for name in self.objectives}
         return {name: weight / sum(drawn.values()) for name, weight in drawn.items()}
 
     def score(self, figures: Figures, weights: Figures) -> float:
-        """Lower is better. Past a limit, coming nearer to it counts for most."""
+        """Scores a trial, and lower is better. Past a limit, the excess counts for most."""
         weights = {"time": _TIE_BREAK, **weights}
         score = sum(w * math.log(max(figures[name], 1e-12)) for name, w in weights.items())
         excess = sum(math.log(figures[name] / self.limits[name]) for name in self.broken(figures))
@@ -64,7 +64,7 @@ class Goal:
         return [name for name, limit in self.limits.items() if figures[name] > limit]
 
     def front(self, points: Sequence[Figures]) -> list[int]:
-        """Those within the limits that no other beats in every objective, by the first."""
+        """Returns the indices of the Pareto front within the limits, by the first objective."""
         rows = sorted(
             (tuple(point[name] for name in self.objectives), point["time"], n)
             for n, point in enumerate(points)

@@ -1,4 +1,4 @@
-"""The trials of one search so far, and what they say of each kernel."""
+"""Keeps the trials of one search so far, and what they say about each kernel."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from autoschedule.tuning.candidate import Candidate, Part
 from autoschedule.tuning.goal import Goal, figures_of
 from autoschedule.tuning.reading import Reading
 
-_TURN = 8  # trials for which several objectives keep their weights
-_LEAST_SHARE = 0.25  # of its predicted share, when a kernel's time is found by subtraction
+_TURN = 8  # Several objectives keep their weights for this many trials.
+# A kernel whose time is found by subtraction gets at least this much of its predicted share.
+_LEAST_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +30,11 @@ class Trial:
 class History:
     def __init__(self, goal: Goal, *, times_kernels: bool) -> None:
         self.goal = goal
-        self.times_kernels = times_kernels  # the back end can, so a trial may vary all of them
+        # If the back end times each kernel, a trial may vary all of them.
+        self.times_kernels = times_kernels
         self.trials: list[Trial] = []
-        self.parts: dict[str, Part] = {}  # those that have a time, by signature
-        self.suspects: set[str] = set()  # the new kernels of candidates that failed
+        self.parts: dict[str, Part] = {}  # These kernels have been timed. The keys are signatures.
+        self.suspects: set[str] = set()  # These kernels were new in candidates that failed.
         self._asked: set[frozenset[str]] = set()
         self._asked_parts: set[str] = set()
         self._us: dict[str, list[float]] = defaultdict(list)
@@ -42,7 +44,7 @@ class History:
         return candidate.signature not in self._asked
 
     def is_untried(self, signatures: frozenset[str]) -> bool:
-        """Whether one of these kernels has been in no trial, finished or in flight."""
+        """Returns whether one of these kernels has been in no trial, finished or in flight."""
         return not signatures <= self._asked_parts
 
     def expect(self, candidate: Candidate) -> None:
@@ -66,7 +68,7 @@ class History:
         return self.goal.weights(len(self.trials) // _TURN)
 
     def ranked(self, weights: dict[str, float] | None = None) -> list[Trial]:
-        """The correct ones, best first."""
+        """Returns the correct trials, with the best first."""
         weights = weights or self.weights
         good = (trial for trial in self.trials if trial.reading.status == "ok")
         return sorted(good, key=lambda trial: self.goal.score(trial.figures, weights))
@@ -75,7 +77,7 @@ class History:
         return statistics.median(self._us[signature])
 
     def costs(self) -> dict[str, float]:
-        """Each timed kernel's microseconds, times its watts so far as energy is the aim."""
+        """Returns each timed kernel's microseconds, scaled by its watts if energy is an aim."""
         energy = self.weights.get("energy", 0)
         return {name: self.us(name) * self._watts[name] ** energy for name in self.parts}
 
@@ -87,7 +89,7 @@ class History:
         launches = [launch for launch in in_order(shapes, reading.launches) if launch]
         if len(launches) == len(parts):
             return [max(launch.seconds * 1e6, 0.1) for launch in launches]
-        # Only the total is known: what the known kernels leave of it goes to the new ones.
+        # Only the total is known, so the new kernels share what the known ones leave of it.
         known = {part: self.us(part.signature) for part in parts if part.signature in self.parts}
         new = _predicted(part for part in parts if part not in known)
         least = _LEAST_SHARE * reading.us / _predicted(parts)

@@ -1,4 +1,4 @@
-"""One pipeline at one size, and how it is to be tuned."""
+"""Describes one pipeline at one size, and how it is to be tuned."""
 
 from __future__ import annotations
 
@@ -35,8 +35,8 @@ class Job:
     device: Device
     options: Options
     case: Case = field(default_factory=Case)
-    settings: dict[str, str] = field(default_factory=dict)  # that the pipeline was built with
-    generator: Generator | None = None  # its own CPU schedule then gives the reference
+    settings: dict[str, str] = field(default_factory=dict)  # The pipeline was built with these.
+    generator: Generator | None = None  # If there is one, its own CPU schedule gives the reference.
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,11 @@ class Request:
 def local_machine(
     target: str | hl.Target | None, device: str | os.PathLike[str] | None
 ) -> tuple[hl.Target, Device]:
-    """The target and the Device to tune with here. With no device, results go under the GPU's
-    own name, and keep to the limits that every GPU of the target has."""
+    """Returns the target and the Device to tune with on this machine.
+
+    If no device is given, results go under the GPU's own name, and keep to the limits that every
+    GPU of the target has.
+    """
     is_local = device == "local"
     api = api_of(resolve(target, None if is_local else device)[0]) if target is not None else None
     backend = find_backend(api)
@@ -93,7 +96,7 @@ def local_machine(
 
 
 def _runners_gpu(api: str) -> Device:
-    """A child asks, since this process may have read an earlier CUDA_VISIBLE_DEVICES."""
+    """Describes the GPU from a child process, which sees the present CUDA_VISIBLE_DEVICES."""
     try:
         with Worker({}) as worker:
             return worker.call(local_device, api, seconds=PROBE_SECONDS)

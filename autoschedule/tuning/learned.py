@@ -1,4 +1,4 @@
-"""Models of where the cost model errs, learned from the kernels of earlier searches."""
+"""Learns where the cost model errs, from the kernels of earlier searches."""
 
 from __future__ import annotations
 
@@ -14,22 +14,22 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from autoschedule.tuning.candidate import Part
 
-_FEWEST, _MOST = 200, 10_000  # examples
+_FEWEST, _MOST = 200, 10_000  # These bound the number of examples that are learned from.
 _FEWEST_RIVALS = 4
-_SLOW = 1.5  # times the best of its rivals
+_SLOW = 1.5  # A kernel is slow if it takes this many times as long as its best rival.
 _SURE = 0.85
 _TREES = 40
 
 
 class Example(NamedTuple):
-    rivals: str  # the same for kernels that do the same work
+    rivals: str  # This is equal for kernels that do the same work.
     features: Sequence[float]
     predicted_us: float
-    us: float | None  # None if it failed
+    us: float | None  # This is None if the kernel failed.
 
 
 class Learned:
-    """With too few examples it corrects nothing and drops nothing."""
+    """Corrects predictions and drops hopeless kernels. With too few examples it does neither."""
 
     def __init__(self, examples: Sequence[Example] = ()) -> None:
         groups = defaultdict(list)
@@ -39,7 +39,7 @@ class Learned:
         for group in groups.values():
             times = [(example, example.us) for example in group if example.us]
             if len(times) >= _FEWEST_RIVALS:
-                # What all the rivals share does not affect their ranking.
+                # An error that all the rivals share does not affect their ranking.
                 logs = [math.log(us / example.predicted_us) for example, us in times]
                 usual, best = statistics.median(logs), min(us for _, us in times)
                 timed += [example.features for example, _ in times]
@@ -55,12 +55,12 @@ class Learned:
         self._verdicts: dict[str, tuple[float, bool]] = {}
 
     def log_us(self, parts: Sequence[Part]) -> NDArray[np.float64]:
-        """The corrected prediction."""
+        """Returns the logarithm of each kernel's corrected prediction, in microseconds."""
         self._judge(parts)
         return np.array([math.log(p.predicted_us) + self._verdicts[p.signature][0] for p in parts])
 
     def hopeless(self, parts: Sequence[Part]) -> set[str]:
-        """The signatures of those that will very likely fail or be slow."""
+        """Returns the signatures of the kernels that will very likely fail or be slow."""
         self._judge(parts)
         return {part.signature for part in parts if self._verdicts[part.signature][1]}
 

@@ -1,4 +1,7 @@
-"""Runs a Study on this machine's GPU: compiling in parallel, timing one at a time."""
+"""Runs a Study on this machine's GPU.
+
+Candidates compile in parallel and are timed one at a time.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from autoschedule.tuning.progress import progress
 from autoschedule.tuning.study import Outcome, Study
 from autoschedule.tuning.timer import Timer
 
-_MOST_IN_FLIGHT = 12  # more would be chosen knowing too little
+_MOST_IN_FLIGHT = 12  # Any more would be chosen with too few results to go by.
 
 
 def tune_here(study: Study, workers: int | None = None) -> Outcome:
@@ -45,7 +48,8 @@ def tune_here(study: Study, workers: int | None = None) -> Outcome:
         submit(study.ask(workers - 1))
         timer = Timer(runner, api, job.case, reference.result(), counter)
         with progress(study) as show:
-            time(first)  # whatever the deadline, since there is no result without it
+            # The start is timed whatever the deadline, since there is no result without it.
+            time(first)
             while (seconds := study.left.seconds) > 0:
                 submit(study.ask(workers + 1 - len(flight)))
                 if not flight:

@@ -1,4 +1,4 @@
-"""Trials as the database's journals keep them."""
+"""Writes trials to the database's journals, and reads them back."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Spent(NamedTuple):
 
 
 def record(journal: Journal, history: History, trial: Trial, seconds: float) -> None:
-    """Adds the trial to both. `seconds` have passed since the one before it."""
+    """Adds a trial to the journal and the history. `seconds` have passed since the one before."""
     new = [part for part in trial.candidate.parts if part.signature not in history.parts]
     history.add(trial)
     is_ok = trial.reading.status == "ok"
@@ -42,7 +42,7 @@ def record(journal: Journal, history: History, trial: Trial, seconds: float) -> 
 
 
 def resume(folder: Path, key: Key, space: PlanSpace, history: History) -> Spent:
-    """Adds the earlier trials to `history`, but for those whose Plans have gone stale."""
+    """Adds the earlier trials to `history`, except those whose Plans now give other kernels."""
     spent = Spent()
     for journal in journals(folder, key):
         for line in journal.trials():
@@ -56,7 +56,7 @@ def resume(folder: Path, key: Key, space: PlanSpace, history: History) -> Spent:
 
 
 def examples(folder: Path, key: Key) -> list[Example]:
-    """The kernels that other searches timed on this device."""
+    """Returns the kernels that other searches timed on this device."""
     found = []
     for journal in journals(folder):
         other = journal.key

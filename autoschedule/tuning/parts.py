@@ -44,7 +44,7 @@ def part_of(choices: Choices, kernel: Kernel, device: Device) -> Part:
 
 
 def _loops(kernel: Kernel) -> list[object]:
-    """Not the tiles themselves, since many changes to those leave the code as it was."""
+    """Describes the kernel's loops. Many changes to a tile leave these, and the code, the same."""
     axes = [(a.threads, a.unroll, a.serial, a.whole, a.realign, a.guarded) for a in kernel.axes]
     nests = [
         (
@@ -55,12 +55,12 @@ def _loops(kernel: Kernel) -> list[object]:
         for nest in kernel.nests
     ]
     facts = [(f.symbol, f.relation, f.value) for f in kernel.facts if not f.is_of_addresses]
-    # Stored trials know kernels by this, so a later kind of decision appears only where it is made.
+    # Stored trials identify kernels by this list, so an added entry appears only when it applies.
     return [axes, nests, facts, *["vector stores"] * (kernel.root.body.store.lanes > 1)]
 
 
 def _features(kernel: Kernel, demand: Demand, cost: Cost, device: Device) -> list[float]:
-    """Mostly base-2 logarithms, so that one step of the search moves each by about 1."""
+    """Returns mostly base-2 logarithms, so that one step of the search moves each by about 1."""
     axes = [axis for axis in kernel.axes if axis.extent > 1][:3]
     tile = [size for axis in axes for size in (axis.threads, axis.unroll, axis.serial)]
     bodies = [nest.body for nest in kernel.nests]
@@ -76,7 +76,7 @@ def _features(kernel: Kernel, demand: Demand, cost: Cost, device: Device) -> lis
         *(1 + value / 8 for value in map(max, zip(*demand.pressures, strict=True))),
         cost.us,
     ]
-    # How busy each unit would be if the prediction were right shows where it is likely wrong.
+    # The utilisation that the prediction implies for each unit shows where it is likely wrong.
     cycles = max(cost.us, 1e-3) * 1e3 * device.clock_ghz * device.multiprocessors
     loads = [8 * count * demand.blocks / cycles for count in demand.counts]
     loads += [demand.footprint * demand.blocks / cycles / 4, demand.dram / cycles / 2]

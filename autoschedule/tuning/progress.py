@@ -1,4 +1,4 @@
-"""A bar on a terminal's standard error, with the best so far and the time left."""
+"""Shows a progress bar on a terminal's standard error, with the best so far and the time left."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _LAYOUT = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
 
 @contextlib.contextmanager
 def progress(study: Study) -> Iterator[Callable[[], None]]:
-    """Gives the function that brings it up to date."""
+    """Shows the bar, and yields the function that updates it."""
     request, objective = study.request, study.request.goal.objectives[0]
 
     def share_done() -> float:

@@ -16,11 +16,11 @@ from autoschedule.runtime.workers import cores
 
 T = TypeVar("T")
 
-_LAUNCHERS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK")  # variables that they set
+_LAUNCHERS = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK")  # MPI launchers set these variables.
 
 
 class Ranks:
-    """Outside MPI there is one rank, and nothing is changed."""
+    """Stands for this process's place in an MPI run. Outside MPI there is a single rank."""
 
     def __init__(self) -> None:
         self.rank, self._size, self.cores = 0, 1, cores()
@@ -40,19 +40,19 @@ class Ranks:
             self._local_rank = machine.rank
 
     def take_gpu(self, target: str | None) -> None:
-        """Unless the user has named one. With too few GPUs, ranks share them and take turns."""
+        """Takes this rank's GPU, unless the user named one. Ranks may share one and take turns."""
         if self._world is None or installed.named_ordinal() is not None:
             return
         if backend := find_backend(api_of(resolve(target)[0]) if target else None):
             os.environ[installed.VARIABLE] = str(self._local_rank % backend.gpus)
 
     def share(self, jobs: Sequence[T]) -> Sequence[T]:
-        """This rank's, of those that rank 0 gives."""
+        """Returns this rank's share of the jobs that rank 0 lists."""
         if self._world is not None:
             jobs = self._world.bcast(jobs)
         return jobs[self.rank :: self._size]
 
     def gather(self, items: list[T]) -> list[T]:
-        """For rank 0, those of the other ranks."""
+        """Returns the other ranks' items on rank 0, and nothing on the others."""
         lists = self._world.gather(items) if self._world is not None else None
         return [item for each in (lists or [])[1:] for item in each]

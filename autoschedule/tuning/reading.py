@@ -1,4 +1,4 @@
-"""What became of one candidate on the device."""
+"""Records what became of one candidate on the device."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from autoschedule.runtime.run.timing import Launch
 
 @dataclass(frozen=True)
 class Reading:
-    status: str  # as a Measurement's
+    status: str  # The values are those of Measurement.status.
     message: str = ""
-    batches: tuple[float, ...] = ()  # microseconds a call
+    batches: tuple[float, ...] = ()  # These are microseconds per call.
     launches: tuple[Launch, ...] = ()
     watts: float | None = None
 
@@ -30,15 +30,15 @@ class Reading:
 
     @staticmethod
     def of(data: dict[str, Any]) -> Reading:
-        """From its fields, after they have been through JSON."""
+        """Rebuilds a Reading from its fields, after they have been through JSON."""
         launches = tuple(Launch(*launch) for launch in data["launches"])
         status, message, batches = data["status"], data["message"], tuple(data["batches"])
         return Reading(status, message, batches, launches, data["watts"])
 
 
 class Finals(NamedTuple):
-    """The leaders, timed again side by side."""
+    """Holds the Readings of the leaders, which were timed again side by side."""
 
     readings: list[Reading]
-    size: str  # of the outputs
+    size: str  # This gives the outputs' extents.
     data_bytes: int

@@ -20,7 +20,7 @@ from autoschedule.tuning.compiler import Compiler
 from autoschedule.tuning.reading import Finals, Reading
 from autoschedule.tuning.study import Finalist, Outcome, Study
 
-_BATCH = 25  # candidates
+_BATCH = 25  # A batch holds this many candidates.
 # A batch carries these packages, which are pure Python, so that the board needs only NumPy.
 _CARRIED = ("autoschedule", "filelock", "platformdirs")
 _MAIN = """import os
@@ -32,7 +32,10 @@ main(os.path.dirname(__file__))
 
 
 def advance(study: Study, folder: Path) -> Outcome | None:
-    """Takes in the folder's results, then puts the next batch there. None until the last is in."""
+    """Takes in the folder's results, and puts the next batch there.
+
+    It returns None until the last batch is in.
+    """
     if (folder / batch.MANIFEST).exists():
         manifest = batch.load_manifest(folder)
         if manifest.key != study.key.digest:
@@ -90,7 +93,7 @@ def _finalist(study: Study, data: object) -> Finalist | None:
 def _write(
     study: Study, compiler: Compiler, folder: Path, finalists: Sequence[Finalist], *, is_final: bool
 ) -> bool:
-    """Whether any of them compiled."""
+    """Compiles the finalists into a batch, and returns whether any of them compiled."""
     futures = [compiler.submit(study.script(finalist)) for finalist in finalists]
     reference = compiler.reference().result()
     if reference.library is None:

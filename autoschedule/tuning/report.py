@@ -29,8 +29,8 @@ def summary(outcome: Outcome) -> str:
 
 
 def front_svg(outcome: Outcome, objectives: Sequence[str]) -> str:
-    """Each further objective against the first."""
-    from matplotlib.figure import Figure  # slow to load, and seldom needed
+    """Plots each further objective against the first."""
+    from matplotlib.figure import Figure  # Matplotlib is slow to load, and seldom needed.
 
     first, *others = objectives
     front = [placing.entry.figures for placing in outcome.placings]

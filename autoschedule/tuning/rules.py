@@ -1,4 +1,4 @@
-"""A space file: the values that each kernel's knobs may take."""
+"""Reads a space file, which lists the values that each kernel's knobs may take."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _SWITCHES = ("staging", "padding")
 _OF_THE_PIPELINE = ("grouping", "layout")
 _KNOBS = ("block", *_COUNTS, *_SWITCHES)
 
-Value: TypeAlias = tuple[int, ...]  # one number, but for a block's shape
+Value: TypeAlias = tuple[int, ...]  # A value is one number, except for a block's shape.
 Table: TypeAlias = Mapping[str, str | list[Value]]
 
 
@@ -45,13 +45,13 @@ def knobs(kernel: Kernel) -> dict[str, Value]:
 @dataclass(frozen=True)
 class Rules:
     every: Table = field(default_factory=dict)
-    kernels: Mapping[str, Table] = field(default_factory=dict)  # by the name of the root Func
+    kernels: Mapping[str, Table] = field(default_factory=dict)  # The keys name root Funcs.
 
     def pins(self, knob: str) -> bool:
         return self.every.get(knob) == PINNED
 
     def by_labels(self, graph: Graph) -> Rules:
-        """The same rules, with the Func's label wherever a kernel is named by its alias."""
+        """Returns the same rules, with the Func's label wherever its alias names a kernel."""
         labels = {func.alias: func.label for func in graph.funcs if func.alias}
         kernels = {}
         for name, table in self.kernels.items():
@@ -62,7 +62,7 @@ class Rules:
     def breaches(
         self, name: str, kernel: Kernel, heuristic: Mapping[str, Value] | None
     ) -> dict[str, float]:
-        """How far each knob is from what is allowed. `heuristic` has the values to pin them at."""
+        """Returns how far each knob is from what is allowed. `heuristic` has the pinned values."""
         table = {**self.every, **self.kernels.get(name, {})}
         found = {}
         for knob, value in knobs(kernel).items() if table else ():

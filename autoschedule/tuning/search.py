@@ -1,4 +1,4 @@
-"""What a strategy works with. A strategy is a function from a Search to a stream of Candidates."""
+"""Defines what a strategy works with. A strategy turns a Search into a stream of Candidates."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from autoschedule.tuning.candidate import Candidate, Change, Part, differences
 from autoschedule.tuning.history import History
 from autoschedule.tuning.learned import Learned
 
-_NOISE = 0.01  # of the replaced kernels' time
-_MOST_CODE = 12_000  # expression nodes in a kernel, past which Halide is slow to compile it
+_NOISE = 0.01  # A gain of less than this share of the replaced kernels' time is noise.
+_MOST_CODE = 12_000  # Halide is slow to compile a kernel with more expression nodes than this.
 
 
 class Space(Protocol):
-    """A PlanSpace, or a record of timed Plans that is being replayed."""
+    """Gives the moves of a search. It is a PlanSpace, or a replayed record of timed Plans."""
 
     @property
     def start(self) -> Candidate: ...
@@ -35,12 +35,12 @@ class Space(Protocol):
 @dataclass(frozen=True)
 class Search:
     space: Space
-    history: History  # grows while the strategy runs
+    history: History  # This grows while the strategy runs.
     learned: Learned
     rng: random.Random
 
     def incumbent(self, weights: dict[str, float] | None = None) -> Candidate:
-        """The best trial, with each kernel that did better in another one put in."""
+        """Returns the best trial, improved by each kernel that did better in another trial."""
         history = self.history
         ranked = history.ranked(weights)
         best = ranked[0].candidate if ranked else self.space.start
@@ -54,8 +54,10 @@ class Search:
         return best
 
     def measured(self, base: Candidate) -> list[tuple[float, Change]]:
-        """The timed alternatives to parts of `base`, each with its cost as a multiple of theirs.
-        The greatest saving comes first."""
+        """Returns the timed alternatives to parts of `base`, with the greatest saving first.
+
+        Each comes with its cost as a multiple of the cost of the parts that it replaces.
+        """
         costs, found = self.history.costs(), {}
         for trial in self.history.ranked():
             for change in differences(base, trial.candidate):
@@ -66,7 +68,7 @@ class Search:
         return [row[1:] for row in sorted(found.values(), key=lambda row: row[0])]
 
     def mutations(self, base: Candidate, count: int) -> list[Change]:
-        """Random changes that are worth a trial, mostly to the kernels that take longest."""
+        """Draws random changes that are worth a trial, mostly to the slowest kernels."""
         history = self.history
         times = [
             history.us(part.signature) if part.signature in history.parts else part.predicted_us
@@ -82,7 +84,7 @@ class Search:
             and all(new.code <= most for new in change.parts)
         ]
         new = [p for change in found for p in change.parts if p.signature not in history.parts]
-        # Slow is no fault where something other than time is the aim.
+        # A slow kernel may still be wanted when the aim is power or memory.
         hopeless = self.learned.hopeless(new) if history.goal.is_additive else set()
         hopeless |= history.suspects
         return [change for change in found if hopeless.isdisjoint(change.signature)] or found[:1]
@@ -93,7 +95,7 @@ class Search:
 
 
 def independent(changes: Iterable[Change]) -> list[Change]:
-    """Each that replaces no kernel that an earlier one does."""
+    """Keeps each change that replaces none of the kernels that an earlier one replaces."""
     chosen, taken = [], set[str]()
     for change in changes:
         if taken.isdisjoint(change.replaced):

@@ -1,4 +1,4 @@
-"""Which jobs to run: the forms of --shapes and --part."""
+"""Parses --shapes and --part, which say which jobs to run."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from autoschedule.errors import ScheduleError
 
 
 def parse_shapes(text: str) -> list[dict[str, str]]:
-    """Every m, n and k from within each group, once."""
+    """Returns every combination of m, n and k from within each group, without repeats."""
     shapes: dict[tuple[int, ...], None] = {}
     for group in text.split(","):
         for word in group.split():
@@ -21,7 +21,7 @@ def parse_shapes(text: str) -> list[dict[str, str]]:
 
 
 def parse_part(text: str) -> slice:
-    """Every Nth job, so that each part gets large and small ones."""
+    """Selects every Nth job, so that each part gets both large and small ones."""
     index, _, count = text.partition("/")
     if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
         raise ScheduleError(f"--part is {text!r}: give I/N with I from 1 to N, such as 1/8")

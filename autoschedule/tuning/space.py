@@ -1,4 +1,4 @@
-"""The legal Plans of one pipeline on one device, and the steps between them."""
+"""Defines the legal Plans of one pipeline on one device, and the steps between them."""
 
 from __future__ import annotations
 
@@ -30,17 +30,19 @@ from autoschedule.tuning.candidate import Candidate, Change, Part, changed_plan,
 from autoschedule.tuning.parts import part_of
 from autoschedule.tuning.rules import Rules, knobs
 
-_WALKS = (1, 1, 1, 2, 2, 3, 5)  # steps between tilings
-_REGROUPING, _REFACTORING = 0.25, 0.08  # of mutations
-_WORTH_POLISHING = 1.6  # times the present price
+_WALKS = (1, 1, 1, 2, 2, 3, 5)  # A mutation walks one of these numbers of steps between tilings.
+# These shares of mutations change the grouping or an rfactor.
+_REGROUPING, _REFACTORING = 0.25, 0.08
+# A regrouping that is predicted within this factor of the present cost gets its tiles improved.
+_WORTH_POLISHING = 1.6
 _SAMPLED_ROUNDS = 6
-_MOST_REPAIRS = 1_500  # tilings
+_MOST_REPAIRS = 1_500  # At most this many tilings are tried to bring a kernel inside the space.
 
 Factorings = tuple[tuple[StageId, Factoring], ...]
 
 
 class PlanSpace:
-    """Every Candidate that it gives is within the device's limits and the Rules."""
+    """Gives only Candidates that are within the device's limits and the Rules."""
 
     def __init__(self, heuristic: Solution, device: Device, rules: Rules) -> None:
         program = heuristic.choices.program
@@ -53,7 +55,8 @@ class PlanSpace:
         }
         self._open = lru_cache(maxsize=16)(self._program_and_tiler)
         self._ways = candidates(self._open(())[0], device)
-        self._known: dict[Hashable, Change | None] = {}  # those that are slow to work out
+        # This remembers the changes that are slow to work out.
+        self._known: dict[Hashable, Change | None] = {}
         names = {node.func.label for node in program.nodes if node.func.stages}
         for unknown in sorted(self._rules.kernels.keys() - names):
             raise ScheduleError(
@@ -69,7 +72,7 @@ class PlanSpace:
         return realize(choices, self._device, tiler.assembler)
 
     def candidate(self, plan: Plan) -> Candidate | None:
-        """None if the Plan is illegal, or stale."""
+        """Returns the Plan as a Candidate, or None if it is illegal or stale."""
         try:
             choices, tiler = self._choices(plan)
             if not suits(plan, choices.program):
@@ -84,7 +87,7 @@ class PlanSpace:
         return self.candidate(changed_plan(candidate, changes))
 
     def steps(self, candidate: Candidate, part: Part) -> Iterator[Change]:
-        """Every change to the kernel in one respect."""
+        """Yields every change that alters the kernel in one respect."""
         choices, tiler = self._choices(candidate.plan)
         root = _root(choices, part)
         tilings = neighbours(choices, tiler.assembler.kernel(choices, root), self._device)
@@ -97,14 +100,14 @@ class PlanSpace:
                 yield change
 
     def patterns(self, candidate: Candidate, part: Part) -> Iterator[Change]:
-        """The kernel under each tiling that the search starts from."""
+        """Yields the kernel under each tiling that the scheduler's own search starts from."""
         choices, tiler = self._choices(candidate.plan)
         group = group_of(choices.program, choices.places, _root(choices, part))
         last = plainest(choices, group.nests[-1].host, self._device)
         return self._under([*seeds(choices, group, self._device), last], part, choices, tiler)
 
     def mutation(self, candidate: Candidate, part: Part, rng: random.Random) -> Change | None:
-        """A random change to the kernel, or None if the one that was drawn is illegal."""
+        """Draws a random change to the kernel, or returns None if that one is illegal."""
         choices, tiler = self._choices(candidate.plan)
         roll = rng.random()
         if roll < _REFACTORING and (ways := self._other_ways(candidate, part)):
@@ -162,7 +165,7 @@ class PlanSpace:
     def _under(
         self, tilings: Iterable[Tiles], part: Part, choices: Choices, tiler: Tiler
     ) -> Iterator[Change]:
-        """The kernel under each of the tilings that is legal."""
+        """Yields the kernel under each of the tilings that is legal."""
         root = _root(choices, part)
         for tiles in tilings:
             changed = Move().applied_to(choices)
@@ -219,7 +222,7 @@ class PlanSpace:
         return self._change(replaced, choices, tiler, roots, funcs)
 
     def _other_ways(self, candidate: Candidate, part: Part) -> list[tuple[StageId, Factoring]]:
-        """The search's ways to divide the kernel's reductions, and the present ones resized."""
+        """Lists the search's rfactors for the kernel's reductions, and the present ones resized."""
         present, computed = dict(candidate.plan.factorings), {origin(f) for f, _ in part.stages}
         return [
             (stage, way)
@@ -238,7 +241,7 @@ class PlanSpace:
         if memo in self._known:
             return self._known[memo]
         program, tiler = self._open(used)
-        if way in self._ways[stage]:  # other Funcs are made, so they need places
+        if way in self._ways[stage]:  # This rfactor makes other Funcs, which need placements.
             greedy = Greedy(program, self._device)
             greedy.group()
             other = self.candidate(greedy.choices.plan())
@@ -250,7 +253,7 @@ class PlanSpace:
         return self._known.setdefault(memo, change)
 
     def _repaired(self, choices: Choices, tiler: Tiler, root: StageId) -> Choices:
-        """The nearest tiling of one kernel that the Rules allow, searched best first."""
+        """Finds the nearest tiling of one kernel that the Rules allow, by a best-first search."""
         queue: list[tuple[float, float, int, Choices]] = [(0, 0, 0, choices)]
         seen = {choices.plan()}
         nearest: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""The ways to search. Each yields None, or a repeat, for an attempt that gave nothing new."""
+"""Defines the strategies. Each yields None, or a repeat, for an attempt that gave nothing new."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from autoschedule.tuning.history import Trial
 from autoschedule.tuning.search import Search, independent
 
 _POPULATION = 6
-_BROOD = 6  # children, of which the one that is predicted best is timed
+_BROOD = 6  # Of this many children, the one that is predicted best is timed.
 _UNJUDGED = 1 / 3
 _CROSSOVER = 0.5
-_PATIENCE = 40  # attempts in a row with nothing new, after which a space counts as exhausted
+_PATIENCE = 40  # A space counts as exhausted after this many attempts in a row give nothing new.
 
 
 def grid(search: Search) -> Iterator[Candidate]:
-    """Every Plan one step from the start, then every one two steps from it, and so on."""
+    """Yields every Plan one step from the start, then every one two steps from it, and so on."""
     space = search.space
     queue, seen = deque([space.start]), {space.start.signature}
     while queue:
@@ -40,7 +40,7 @@ def random_search(search: Search) -> Iterator[Candidate]:
 
 
 def evolutionary(search: Search) -> Iterator[Candidate | None]:
-    """Parents are chosen by tournament. A child takes each kernel from either, and is mutated."""
+    """Chooses parents by tournament. A child takes each kernel from either, and is mutated."""
     space, history, rng = search.space, search.history, search.rng
     while True:
         population = history.ranked()[:_POPULATION]
@@ -56,13 +56,14 @@ def evolutionary(search: Search) -> Iterator[Candidate | None]:
         litters = (mutations[at : at + width] for at in range(0, len(mutations), width))
         brood = filter(None, (space.changed(base, independent(litter)) for litter in litters))
         children = [child for child in brood if history.is_new(child)]
-        if rng.random() < _UNJUDGED:  # or nothing that the model underrates would ever be timed
+        if rng.random() < _UNJUDGED:
+            # Otherwise nothing that the cost model underrates would ever be timed.
             del children[1:]
         yield min(children, key=lambda child: _promise(search, child, mother), default=None)
 
 
 def _promise(search: Search, child: Candidate, parent: Trial) -> float:
-    """The child's score, if the model is as wrong about it as about its parent."""
+    """Returns the child's score if the cost model errs on it as much as on its parent."""
     before, after = (
         sum(map(math.exp, search.learned.log_us(candidate.parts)))
         for candidate in (parent.candidate, child)
@@ -87,7 +88,7 @@ def default_strategy(goal: Goal) -> str:
 
 
 def proposals(strategy: str, search: Search) -> Iterator[Candidate]:
-    """The start, then the strategy's new Candidates. The History is told to expect each."""
+    """Yields the start, then the strategy's new Candidates. The History is told to expect each."""
     # A resumed strategy may go through its earlier proposals again.
     patience = _PATIENCE + 2 * len(search.history.trials)
     idle = 0

@@ -1,5 +1,8 @@
-"""The state of one job's search. It asks for candidates and is told their Readings, so the same
-search serves a GPU in this machine and a board that is timed in batches."""
+"""Holds the state of one job's search.
+
+The caller asks a Study for candidates and tells it their Readings, so the same search serves a GPU
+in this machine and a board that is timed in batches.
+"""
 
 from __future__ import annotations
 
@@ -41,17 +44,17 @@ from autoschedule.tuning.strategies import default_strategy, proposals
 _FEWEST_LEADERS = 3
 _LONGEST_FRONT = 8
 
-Finalist = Candidate | Entry  # a stored result competes by its directives
+Finalist = Candidate | Entry  # A stored result competes by its directives.
 
 
 class Placing(NamedTuple):
     entry: Entry
-    quartiles: tuple[float, float] | None = None  # of its time, if it was timed just now
+    quartiles: tuple[float, float] | None = None  # These are of its time, if it was timed just now.
 
 
 class Outcome(NamedTuple):
-    placings: list[Placing]  # the winner first; with several objectives, the front
-    tried: list[dict[str, float]]  # the figures of each correct trial
+    placings: list[Placing]  # The winner is first. With several objectives, these are the front.
+    tried: list[dict[str, float]]  # These are the figures of each correct trial.
 
 
 class Study:
@@ -73,7 +76,7 @@ class Study:
         self.history = History(request.goal, times_kernels=self.key.back_end == "cuda")
 
     def finished(self) -> Outcome | None:
-        """The stored result, if it has had this much searching already."""
+        """Returns the stored result, if it has already had as much searching as is asked for."""
         entry, request = self.champion, self.request
         if not entry or request.retune or request.top > 1 or len(request.goal.objectives) > 1:
             return None
@@ -82,7 +85,7 @@ class Study:
 
     @cached_property
     def space(self) -> PlanSpace:
-        """Opening it resumes the search."""
+        """Returns the search space. The first use also resumes the earlier trials."""
         job = self.job
         start = best_solution(self._pipeline, self._graph, job.device, job.options)
         space = PlanSpace(start, job.device, self.request.rules)
@@ -91,7 +94,7 @@ class Study:
 
     @property
     def left(self) -> log.Spent:
-        """What remains of the budget. Retuning has a new one."""
+        """Returns what remains of the budget. Retuning starts a new budget."""
         _ = self.space
         trials, seconds = self._spent
         if self.request.retune and (entry := self._stored) and entry.trials <= trials:
@@ -100,7 +103,7 @@ class Study:
         return log.Spent(self.request.trials - trials, self.request.seconds - seconds)
 
     def ask(self, count: int) -> list[Candidate]:
-        """Fewer when the budget or the space runs out. One trial is kept for `ask_last`."""
+        """Returns up to `count` candidates to time. One trial is kept back for `ask_last`."""
         trials, seconds = self.left
         room = trials - len(self._in_flight) - self._combines if seconds > 0 else 0
         room = max(room, self.history.is_new(self.space.start))
@@ -109,7 +112,7 @@ class Study:
         return asked
 
     def ask_last(self) -> list[Candidate]:
-        """The best of each kernel together or, if that has been timed, one more proposal."""
+        """Returns the best of each kernel combined or, if that has been timed, another proposal."""
         (trials, seconds), best = self.left, self._search.incumbent()
         if trials > 0 and self.history.is_new(best):
             self.history.expect(best)
@@ -130,7 +133,7 @@ class Study:
         return script_of(self.space.solution(finalist))
 
     def finalists(self) -> list[Finalist]:
-        """The start, the leaders, and the stored result."""
+        """Returns the start, the leaders and the stored result, which are timed again."""
         goal, start = self.request.goal, self.space.start
         ranked = self.history.ranked({goal.objectives[0]: 1})
         leaders = ranked[: max(self.request.top, _FEWEST_LEADERS)]
@@ -165,7 +168,7 @@ class Study:
             placings = [placings[n] for n in goal.front([p.entry.figures for p in placings])]
         else:
             best = placings[0].quartiles
-            # A gain that is within the noise is no gain.
+            # The start stays unless the winner's gain is larger than the noise.
             is_noise = goal.objectives == ("time",) and best and best[1] >= start.quartiles[0]
             if is_noise and first in placings:
                 placings.insert(0, placings.pop(placings.index(first)))
@@ -249,7 +252,7 @@ class Study:
 
 
 def _conditions(job: Job, request: Request) -> str:
-    """Whatever else makes this another search."""
+    """Describes the limits, the space and the data, which also tell one search from another."""
     limits = sorted(request.goal.limits.items())
     words = [f"{name}<={limit:.10g}" for name, limit in limits]
     if request.rules != Rules():

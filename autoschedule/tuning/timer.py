@@ -19,10 +19,11 @@ from autoschedule.tuning.reading import Finals, Reading
 from autoschedule.tuning.turns import turn
 
 _TRIAL = dataclasses.replace(QUICK, each_kernel=True)
-_METERED = Effort(12, WINDOW_SECONDS / 10)  # a little longer, for the power to settle first
+# This runs a little longer than the window, so that the power settles first.
+_METERED = Effort(12, WINDOW_SECONDS / 10)
 _ROUND, _ROUNDS = Effort(5, 0.006), 3
-_HUNG = 50  # times the first candidate's time
-_LEAST_PATIENCE = 5  # seconds
+_HUNG = 50  # A candidate has hung if it takes this many times as long as the first one.
+_LEAST_PATIENCE = 5  # Every candidate gets at least this many seconds.
 
 
 class Timer:
@@ -42,20 +43,21 @@ class Timer:
         reading = self._read(self._dataset, library, _TRIAL)
         if reading.status != "ok":
             return reading
-        if self._is_first and self._backend.api == "cuda":  # others compile at the first launch
+        if self._is_first and self._backend.api == "cuda":
+            # The other back ends compile at the first launch, so their time limit stays.
             self._runner.trial_seconds = _LEAST_PATIENCE + _HUNG * reading.us / 1e6
         self._is_first = False
         return self._with_watts(reading, library)
 
     def finals(self, builds: Sequence[Build]) -> Finals:
-        """Checks each on fresh inputs and at an odd size, then times them in turns."""
+        """Checks each build on fresh inputs and at an odd size, then times them in turns."""
         dataset, libraries = self._dataset, [build.library for build in builds if build.library]
         faults: dict[Path, Reading] = {}
         for odd in (False, True):
             try:
                 other = self._prepare(dataclasses.replace(self._case, seed=1 + odd, odd=odd))
             except ScheduleError:
-                if odd:  # the pipeline's constraints rule it out
+                if odd:  # The pipeline's constraints rule out the odd size.
                     continue
                 raise
             for library in libraries:

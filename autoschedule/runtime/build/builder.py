@@ -1,4 +1,4 @@
-"""Compiles jobs to shared libraries, in parallel and once only."""
+"""Compiles jobs to shared libraries in parallel, and never the same job twice."""
 
 from __future__ import annotations
 
@@ -21,9 +21,10 @@ _ENVIRONMENT = {"HL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class Builder:
-    """Use it in a `with` block. A failure, a crash or a time-out is a Build like any other.
+    """Builds jobs in worker processes. Use it in a `with` block.
 
-    A cache that cannot be written says nothing about a job, so that is a ScheduleError.
+    A failure, a crash or a time-out is returned as a Build. A cache that cannot be written says
+    nothing about the job, so that raises ScheduleError.
     """
 
     def __init__(
@@ -36,7 +37,7 @@ class Builder:
         self._pending: dict[str, Future[Build]] = {}
 
     def runtime(self, target: str) -> Path:
-        """The library that the Runner needs beside those built for `target`."""
+        """Returns Halide's runtime, which a Runner loads before any library built for `target`."""
 
         def build(draft: Path) -> None:
             try:
@@ -79,7 +80,7 @@ class Builder:
                 )
             if build.library is None:
                 require_room(scratch)
-            if not is_jobs_doing:  # It is tried again next time.
+            if not is_jobs_doing:  # The failure is not cached, so the job is tried again next time.
                 return build
             return self._outcomes.store(key, build, self._cpu_seconds, scratch)
 

@@ -1,4 +1,4 @@
-"""Carries out one job, in a worker process. Its other files go beside the library."""
+"""Carries out one job in a worker process. Intermediate files go beside the library."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def build_runtime(target_name: str, library: Path) -> None:
 
 
 def build_job(job: Job, outcomes: Outcomes, cpu_seconds: float, scratch: Path) -> Build:
-    """Halide's refusals are results. Any other exception is the environment's fault, or ours."""
+    """Builds one job. An error from Halide becomes a failed Build, and any other is raised."""
     # A tuner times some libraries while others compile, and its launches must not wait for a core.
     os.nice(max(10 - os.nice(0), 0))
     target = for_library(hl.Target(job.target))
@@ -84,15 +84,16 @@ def _build_ours(
     cpu_seconds: float,
     scratch: Path,
 ) -> Build:
-    from autoschedule.api import record_of, schedule  # which no other job needs to load
+    # Only this job needs the scheduler, so the others do not pay to import it.
+    from autoschedule.api import record_of, schedule
 
     start = cpu_time()
     options = dataclasses.asdict(ours)
-    options["database"] = "0"  # which the cache could not follow
+    options["database"] = "0"  # The cache key could not follow changes to a tuning database.
     found = schedule(pipeline, target=target, estimates=source.estimates, apply=False, **options)
     seconds = cpu_time() - start
     peak = peak_memory()
-    # Most changes of options, or of the scheduler, leave most schedules as they were.
+    # A change to the options or the scheduler often gives the same directives, which are cached.
     scripted = Job(source, Scripted(record_of(found).script), target)
     build = outcomes.load(job_key(scripted), cpu_seconds)
     if build is None:
@@ -123,7 +124,7 @@ def _build_reference(
     try:
         schedule_plainly(pipeline, graph, target)
         build = _compile(pipeline, target, library)
-    except hl.HalideError:  # a Func that is read at unbounded coordinates can only be inlined
+    except hl.HalideError:  # A Func that is read at unbounded coordinates can only be inlined.
         pipeline = restore(source.data)
         write_estimates(pipeline, graph)
         build = _compile(pipeline, target, library)

@@ -1,4 +1,4 @@
-"""Writes a Graph's sizes into a pipeline, from where they reach its library's metadata."""
+"""Writes a Graph's estimates into a pipeline, so that they reach its library's metadata."""
 
 from __future__ import annotations
 

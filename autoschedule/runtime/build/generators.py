@@ -24,7 +24,7 @@ def build_generator(
 ) -> Build:
     if not isinstance(variant, Reference):
         return _run(source, _scheduler_flags(source, variant), target, library, cpu_seconds)
-    # A generator's own schedule may be for GPUs alone.
+    # A generator's own schedule may work only on a GPU, so a CPU autoscheduler is tried next.
     for flags in ([], _scheduler_flags(source, Stock("Mullapudi2016"))):
         build = _run(source, flags, cpu_only(target), library, cpu_seconds, is_reference=True)
         if build.library:
@@ -60,7 +60,7 @@ def _run(
     command += ["-e", "object,conceptual_stmt" if is_reference else "object"]
     command += [*flags, f"target={target}"]
     command += [f"{key}={value}" for key, value in source.params.items()]
-    # The plugin would take any option that the job leaves out from these.
+    # The plugin would read these variables for any option that the job leaves out.
     environment = {
         k: v for k, v in compiler_environment(scratch).items() if not k.startswith("AUTOSCHEDULE_")
     }

@@ -1,4 +1,4 @@
-"""What the builder is asked to compile, and what it answers."""
+"""Defines the jobs that the builder compiles, and the outcome that it returns for each."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from typing import Any, Literal, TypeAlias
 
 from autoschedule.ir.script import Script
 
-HAND = "hand"  # the name of AsWritten among the peers
+HAND = "hand"  # This is the name of the AsWritten variant in a comparison.
 
 
 @dataclass(frozen=True)
 class Dumped:
-    """A pipeline from frontend.copies.dump, with estimates by name where it lacks its own."""
+    """Holds a pipeline from `frontend.copies.dump`, and by name any estimates that it lacks."""
 
     data: bytes = field(repr=False)
     estimates: Mapping[str, Any] = field(default_factory=dict)
@@ -22,17 +22,17 @@ class Dumped:
 
 @dataclass(frozen=True)
 class Generator:
-    """One generator of a compiled generator program."""
+    """Names one generator in a compiled generator program."""
 
     program: Path
     name: str
     params: Mapping[str, str] = field(default_factory=dict)
-    plugin: Path | None = None  # ours, which only the variant Ours needs
+    plugin: Path | None = None  # This is our plugin, which only the Ours variant needs.
 
 
 @dataclass(frozen=True)
 class Ours:
-    """Our scheduler, with the options of autoschedule.schedule."""
+    """Asks for our scheduler, with the options of `autoschedule.schedule`."""
 
     device: str | None = None
     single_level: bool = False
@@ -41,14 +41,14 @@ class Ours:
 
 @dataclass(frozen=True)
 class Scripted:
-    """Given directives, for a dumped pipeline."""
+    """Asks for the given directives to be applied to a dumped pipeline."""
 
     script: Script
 
 
 @dataclass(frozen=True)
 class Stock:
-    """An autoscheduler from the halide package, such as Li2018."""
+    """Asks for one of the autoschedulers in the halide package, such as Li2018."""
 
     name: str
     params: Mapping[str, str] = field(default_factory=dict)
@@ -60,12 +60,12 @@ class Stock:
 
 @dataclass(frozen=True)
 class AsWritten:
-    """The schedule that the source comes with."""
+    """Asks for the schedule that the source comes with."""
 
 
 @dataclass(frozen=True)
 class Reference:
-    """A plain CPU schedule, whose results the others must match."""
+    """Asks for a plain CPU schedule, whose results the other variants must match."""
 
 
 Source: TypeAlias = Dumped | Generator
@@ -76,18 +76,20 @@ Variant: TypeAlias = Ours | Scripted | Stock | AsWritten | Reference
 class Job:
     source: Source
     variant: Variant
-    target: str  # in full, as frontend.targets.resolve gives it
+    target: str  # This is a full target, as `frontend.targets.resolve` gives it.
 
 
 @dataclass(frozen=True)
 class Build:
-    """A job's outcome. Times are CPU seconds; a generator's are all counted as compiling."""
+    """Holds a job's outcome. Times are CPU seconds, and all of a generator's count as compiling."""
 
     status: Literal["ok", "failed", "crashed", "timeout"]
     library: Path | None = None
     message: str = ""
     schedule_seconds: float | None = None
     compile_seconds: float | None = None
-    schedule_bytes: int | None = None  # our scheduler's peak memory, Python and Halide included
-    # Of a Reference: that no float goes into an output. One for each, or one for them all.
+    # This is our scheduler's peak memory, including Python and Halide.
+    schedule_bytes: int | None = None
+    # A Reference says here whether each output is computed without floats. A single value stands
+    # for all of the outputs.
     integer_only: tuple[bool, ...] = ()

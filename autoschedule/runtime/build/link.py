@@ -24,7 +24,7 @@ _CROSS_COMPILERS = {
 def link(
     objects: Sequence[Path], library: Path, target: hl.Target, options: Sequence[str] = ()
 ) -> None:
-    """Halide's runtime stays undefined in a pipeline's library: the runner loads it first."""
+    """Links a shared library. Halide's runtime may stay undefined, since it is loaded first."""
     if target.os == hl.TargetOS.OSX:
         flags = ["-undefined", "dynamic_lookup", "-framework", "Metal", "-framework", "Foundation"]
     else:

@@ -43,12 +43,12 @@ def runtime_key(target: str) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Outcomes:
-    """The outcomes of jobs, failures included."""
+    """Stores and loads the outcomes of jobs, including their failures."""
 
     folder: Path
 
     def load(self, key: str, cpu_seconds: float) -> Build | None:
-        """The stored outcome, unless it is damaged or a time-out under a shorter limit."""
+        """Returns the stored outcome, unless it is damaged or timed out under a shorter limit."""
         path = self.folder / f"{key}.json"
         if not is_whole(path):
             return None
@@ -65,7 +65,7 @@ class Outcomes:
         return None if build.library and not is_whole(build.library) else build
 
     def store(self, key: str, build: Build, cpu_seconds: float, scratch: Path) -> Build:
-        """The build as `load` will give it: a library in `scratch` is moved into the cache."""
+        """Stores the build, moving its library out of `scratch`, and returns it as `load` will."""
         if build.library and build.library.parent == scratch:
             build = dataclasses.replace(build, library=keep(build.library, self.folder))
         record = dataclasses.asdict(build)

@@ -1,4 +1,4 @@
-"""The schedules that ours are compared with, and the settings that each is tried under."""
+"""Lists the schedulers that ours is compared with, and the settings that each is tried under."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _OPTION = "autoscheduler."
 _CAPABILITY = "cuda_capability_"
 _GPU_MODE = {"experimental_gpu_schedule": "1"}
 
-# One setting can move Mullapudi2016 a hundredfold, so it is given the best of several.
+# One setting can change Mullapudi2016's time a hundredfold, so it is given the best of several.
 PEERS: dict[str, tuple[Stock, ...]] = {
     "Mullapudi2016": (
         Stock("Mullapudi2016", _GPU_MODE),
@@ -35,18 +35,20 @@ PEERS: dict[str, tuple[Stock, ...]] = {
 
 @dataclass(frozen=True)
 class Setting:
-    """What one peer's authors build and run it with, which no other side gets."""
+    """Holds what one peer's authors build and run it with. No other peer gets these."""
 
-    environment: Mapping[str, str] = field(default_factory=dict)  # when it runs
-    params: Mapping[str, str] = field(default_factory=dict)  # GeneratorParams, or autoscheduler.*
-    features: Sequence[str] = ()  # of the target
+    # These variables are set when it runs.
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # These are GeneratorParams, or options that start with "autoscheduler.".
+    params: Mapping[str, str] = field(default_factory=dict)
+    features: Sequence[str] = ()  # These are added to the target.
 
     def __post_init__(self) -> None:
         for name, value in self.environment.items():
             if not name or "=" in name or "\0" in name + value:
                 raise ScheduleError(f"{name!r} cannot be set in an environment; check the setting")
         for feature in self.features:
-            # Every side shares one runtime, so none may change its machine or its back end.
+            # All peers share one runtime, so none may change the machine or the back end.
             parsed = hl.Target.validate_target_string(f"x86-64-linux-{feature}")
             if not parsed or "-" in feature or feature in ("", "cuda", "metal", "opencl"):
                 raise ScheduleError(
@@ -57,16 +59,17 @@ class Setting:
 
 @dataclass(frozen=True)
 class Contender:
-    """One of the builds that compete for a column."""
+    """Describes one of the builds that compete for a column of the comparison."""
 
     column: str
     job: Job
-    setting: str = ""  # for people
+    setting: str = ""  # This describes the setting to a reader.
     environment: Mapping[str, str] = field(default_factory=dict)
     is_usual: bool = field(default=True, compare=False)
 
     def entry(self, build: Build) -> Entry:
-        if build.library is None and not self.is_usual:  # the usual build's time would hide this
+        if build.library is None and not self.is_usual:
+            # Without a warning, the time of the usual build would hide this failure.
             message = f"{self.column} does not build with {self.setting}: {build.message}"
             warnings.warn(message, stacklevel=2)
         return Entry(self.column, self.setting, build, self.environment)
@@ -75,7 +78,7 @@ class Contender:
 def contenders(
     peer: str, source: Source, target: str, settings: Iterable[Setting] = ()
 ) -> list[Contender]:
-    """A peer as usual and under each setting, so that a setting never counts against it."""
+    """Lists a peer as usual and under each setting, so that a setting never counts against it."""
     usual: Sequence[Stock | AsWritten] = (AsWritten(),) if peer == HAND else PEERS[peer]
     found: list[Contender] = []
     for setting in (Setting(), *settings):
@@ -109,7 +112,10 @@ def _under(setting: Setting, peer: str, job: Job) -> Contender:
 
 
 def _with_features(target: str, features: Sequence[str]) -> str:
-    """A capability replaces the target's own, since Halide would take the higher of two."""
+    """Adds features to a target. A CUDA capability replaces the one that the target has.
+
+    Halide would otherwise take the higher of the two.
+    """
     words = target.split("-")
     if any(feature.startswith(_CAPABILITY) for feature in features):
         words = [word for word in words if not word.startswith(_CAPABILITY)]

@@ -13,8 +13,8 @@ void *halide_get_symbol(const char *name);
 int halide_cuda_acquire_context(void *user_context, void **found, bool create);
 int halide_cuda_get_stream(void *user_context, void *its_context, void **found);
 
-// A call that has to allocate first frees what other calls left, once so many have had to
-// allocate since that was used, or where it is beyond such a share of the GPU's memory.
+// A call that has to allocate first frees the spare blocks of other calls, if they have gone unused
+// for this many allocating calls, or if they exceed this share of the GPU's memory.
 #define KEPT_GENERATIONS 32
 #define KEPT_SHARE 0.25
 #define CUDA_ERROR_OUT_OF_MEMORY 2
@@ -22,8 +22,8 @@ int halide_cuda_get_stream(void *user_context, void *its_context, void **found);
 struct block {
     uint64_t address;
     size_t bytes;
-    void *stream;  // whose kernels may still be using it
-    uint64_t call, generation;  // when it was last used
+    void *stream;  // Kernels on this stream may still be using the block.
+    uint64_t call, generation;  // These say when the block was last used.
     struct block *next;
 };
 
@@ -37,11 +37,11 @@ static struct {
 } driver;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct block *live, *spare;  // the most recent first
-static uint64_t generation;  // counts the calls that had to allocate
+static struct block *live, *spare;  // Each list has its most recent block first.
+static uint64_t generation;  // This counts the calls that had to allocate.
 static _Thread_local uint64_t this_call, last_call_to_allocate;
 
-// Without it, all that a thread does is one call, and is kept until it is released.
+// Marks a new call. Without this, all of a thread's work counts as one call, whose blocks stay.
 void autoschedule_begin_call(void) {
     static _Atomic uint64_t calls;
     this_call = ++calls;
@@ -59,7 +59,7 @@ static void *current_stream(void) {
     return stream;
 }
 
-// To its four highest bits, so that nearby sizes share blocks.
+// Rounds a size up to its four highest bits, so that nearby sizes share blocks.
 static size_t rounded_up(size_t bytes) {
     size_t step = 256;
     while (16 * step < bytes) step *= 2;
@@ -81,7 +81,7 @@ static void give_back(struct block *blocks) {
     if (!blocks) return;
     void *context = current_context();
     driver.push(context);
-    driver.wait();  // cuMemFree does not promise to wait for the kernels
+    driver.wait();  // cuMemFree does not promise to wait for the kernels.
     for (struct block *block; (block = take(&blocks)); free(block)) driver.free(block->address);
     driver.pop(&context);
 }
@@ -146,7 +146,7 @@ static int keep(uint64_t address) {
         put(&spare, block);
     }
     pthread_mutex_unlock(&lock);
-    return block ? 0 : driver.free(address);  // an extern stage may have allocated it
+    return block ? 0 : driver.free(address);  // An extern stage may have allocated it.
 }
 
 bool halide_can_reuse_device_allocations(void *user_context) {

@@ -1,4 +1,4 @@
-"""The plain CPU schedule that results are checked against. It shares no code with the scheduler."""
+"""Makes the CPU schedule that results are checked against. It shares no code with the scheduler."""
 
 from __future__ import annotations
 
@@ -10,14 +10,16 @@ from autoschedule.frontend.evaluate import evaluate
 from autoschedule.ir.expr import postorder
 from autoschedule.ir.graph import Func, Graph, Stage
 
-_LONG_SUM = 1 << 16  # terms, past which a serial float sum is less accurate than the tolerance
-_PART = 4096  # terms in each partial sum of a long one
+# A serial float sum of more terms than this is less accurate than the tolerance.
+_LONG_SUM = 1 << 16
+_PART = 4096  # A long sum is split into partial sums of this many terms.
 
 
 def schedule_plainly(pipeline: hl.Pipeline, graph: Graph, target: hl.Target) -> None:
-    """Compute each Func whole, one after another. Those scheduled by hand stay as they are."""
+    """Computes each Func at root. Funcs that were scheduled by hand stay as they are."""
     free = [func for func in graph.funcs if func.stages and func.scheduled in ("no", "root")]
-    handles = [pipeline.get_func(func.position) for func in free]  # before rfactor moves them
+    # The handles are fetched first, because rfactor changes the Funcs' positions.
+    handles = [pipeline.get_func(func.position) for func in free]
     for func, handle in zip(free, handles, strict=True):
         handle.compute_root()
         for number, stage in enumerate(func.stages):
@@ -31,13 +33,13 @@ def schedule_plainly(pipeline: hl.Pipeline, graph: Graph, target: hl.Target) -> 
                 subject.rfactor(outer, part).compute_root().update().parallel(part)
             elif len(pure) > 1 and not func.host_only:
                 if number and not stage.touched and (rvars := handle.rvars(number - 1)):
-                    # Whole rows take each step together, which is many times kinder to the cache.
+                    # With the row innermost, each step of the reduction reads memory in order.
                     subject.reorder(handle.args()[pure[0]], *rvars)
                 subject.parallel(handle.args()[pure[-1]])
 
 
 def _long_sum_extents(func: Func, stage: Stage, graph: Graph) -> list[int]:
-    """The extents of a stage's RVars if it is a long float sum, and otherwise nothing."""
+    """Returns the extents of a stage's RVars if it is a long float sum, or else an empty list."""
     is_sum = len(stage.values) == 1 and stage.values[0].op in ("add", "sub")
     in_place = all(
         arg.op == "const" or (arg.op == "var" and stage.loops[arg.value].dim is not None)
@@ -51,7 +53,7 @@ def _long_sum_extents(func: Func, stage: Stage, graph: Graph) -> list[int]:
 
 
 def integer_only(pipeline: hl.Pipeline, graph: Graph) -> tuple[bool, ...]:
-    """For each output buffer, whether no float goes into it."""
+    """Returns, for each output buffer, whether it is computed without any floats."""
     floating: set[int] = set()
     for index, func in enumerate(graph.funcs):
         nodes = postorder(root for stage in func.stages for root in stage.roots)

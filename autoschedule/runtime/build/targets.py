@@ -1,4 +1,4 @@
-"""Variations on a target."""
+"""Derives the variations of a target that building needs."""
 
 from __future__ import annotations
 
@@ -18,23 +18,23 @@ def cpu_only(target: hl.Target) -> hl.Target:
 
 
 def portable(target: hl.Target) -> hl.Target:
-    """For any processor of that architecture, since a library may be run on another machine."""
+    """Drops the CPU features, since a library may run on another machine of that architecture."""
     return _without(target, _CPU_FEATURES)
 
 
 def for_library(target: hl.Target) -> hl.Target:
-    """For code that we load and call: one calling convention, and the runtime kept apart."""
+    """Returns the target for code that we load: it has a plain C entry point and no runtime."""
     bare = _without(target, ("user_context", "c_plus_plus_name_mangling", "no_bounds_query"))
     return bare.with_feature(hl.TargetFeature.NoRuntime)
 
 
 def for_runtime(target: hl.Target) -> hl.Target:
-    """Halide 21 aborts if it compiles its runtime alone under strict_float."""
+    """Drops strict_float, under which Halide 21 aborts when it compiles its runtime alone."""
     return target.without_feature(hl.TargetFeature.StrictFloat)
 
 
 def moved_to(machine: str, target: hl.Target) -> hl.Target:
-    """The target `machine`, with those features of `target` that are not about hardware."""
+    """Returns the target `machine`, plus the features of `target` that are not about hardware."""
     return hl.Target("-".join([machine, *portable(cpu_only(target)).to_string().split("-")[3:]]))
 
 

@@ -1,4 +1,4 @@
-"""What to run a pipeline on: sizes, values and data, with its estimates for the rest."""
+"""Describes the sizes, values and data to run a pipeline on. Its estimates supply the rest."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from autoschedule.runtime.run.layout import Bounds
 
 @dataclass(frozen=True)
 class Case:
-    """All by argument name, and plain enough to survive JSON."""
+    """Holds settings by argument name. They are plain enough to survive JSON."""
 
-    sizes: Mapping[str, Bounds] = field(default_factory=dict)  # of inputs or outputs
+    sizes: Mapping[str, Bounds] = field(default_factory=dict)  # These are of inputs or outputs.
     params: Mapping[str, float] = field(default_factory=dict)
-    files: Mapping[str, str] = field(default_factory=dict)  # .npy in array order, or images
-    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of random inputs
+    # Each is an image, or a .npy file in array order.
+    files: Mapping[str, str] = field(default_factory=dict)
+    # These bound random inputs.
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     # A threshold on a float turns a rounding difference into a large one, in a few places.
     outlier_share: float = 0
-    odd: bool = False  # shrink whatever may shrink, to a size that no tile divides
+    odd: bool = False  # This shrinks whatever may shrink, to a size that no tile divides.
     seed: int = 0

@@ -28,16 +28,16 @@ _PLAIN_LOOPS = "the CPU, with GPU loops as plain loops, since no CUDA, Metal or 
 
 @dataclass(frozen=True)
 class Verdict:
-    size: str  # of the outputs
-    fault: str | None  # None if the results agree
+    size: str  # This gives the outputs' extents.
+    fault: str | None  # This is None if the results agree.
 
 
 class Checker:
-    """Use it in a `with` block. Its processes stay warm, so one Checker should do many checks.
+    """Checks Scripts. Use it in a `with` block, and for many checks, as its processes stay warm.
 
-    `backend` is from drivers.find_backend. With None the directives run as plain loops. A
-    schedule made for one back end runs on another; of its `target`, features such as
-    strict_float are kept.
+    `backend` comes from `probe.find_backend`. If it is None, the directives run as plain loops. A
+    schedule made for one back end can run on another, and keeps the features of its `target` that
+    are not about hardware, such as strict_float.
     """
 
     def __init__(
@@ -64,9 +64,9 @@ class Checker:
         script: Script,
         cases: Sequence[Case] = (Case(), Case(odd=True)),
     ) -> list[Verdict]:
-        """A verdict for each case, but for an odd one that the pipeline's constraints rule out.
+        """Returns a verdict for each case, skipping an odd size that the constraints rule out.
 
-        Raises ScheduleError where the fault is not the schedule's: the plain pipeline fails too.
+        Raises ScheduleError if the reference fails too, since the schedule is then not at fault.
         """
         variants = (Reference(), Scripted(script if self._backend else plain_loops(script)))
         reference, scheduled = self._builder.build(Job(source, v, self._target) for v in variants)
@@ -99,7 +99,7 @@ class Checker:
 
 
 def plain_loops(script: Script) -> Script:
-    """The same splits, tails and placement, with every loop serial and on the CPU."""
+    """Keeps the splits, tails and compute levels, but makes every loop a serial one on the CPU."""
 
     def needs_gpu(directive: Directive) -> bool:
         shared = Option("MemoryType", "GPUShared") in directive.args

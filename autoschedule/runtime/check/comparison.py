@@ -18,23 +18,23 @@ class Entry:
     column: str
     setting: str
     build: Build
-    environment: Mapping[str, str] = field(default_factory=dict)  # that it runs in
+    environment: Mapping[str, str] = field(default_factory=dict)  # It runs with these variables.
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One column's result. A failure to build is in `result` too."""
+    """Holds one column's result, which may be a failure to build."""
 
     result: Measurement
-    entry: Entry | None = None  # None for what is not a Halide pipeline
+    entry: Entry | None = None  # This is None for a column that is not a Halide pipeline.
 
     @property
     def seconds(self) -> float | None:
-        """Only a correct result has a time that counts."""
+        """Returns the time of a correct result, and None for any other."""
         return self.result.seconds if self.result.status == "ok" else None
 
     def __str__(self) -> str:
-        """In microseconds."""
+        """Gives the time in microseconds, and the status if something went wrong."""
         status, seconds = self.result.status, self.result.seconds
         if seconds is None:
             return status
@@ -45,7 +45,7 @@ class Cell:
 def compare(
     runner: Runner, dataset: Dataset, entries: Iterable[Entry], effort: Effort, name: str = ""
 ) -> dict[str, Cell]:
-    measured: dict[object, Measurement] = {}  # different settings often give the same code
+    measured: dict[object, Measurement] = {}  # Different settings often give the same code.
     cells: dict[str, list[Cell]] = {}
     for entry in entries:
         build = entry.build

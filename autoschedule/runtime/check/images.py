@@ -1,4 +1,4 @@
-"""An image file as the data of an input, with the channels and the type that the input takes."""
+"""Reads an image file as an input's data, with the channels and the type that the input takes."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from autoschedule.errors import ScheduleError
 from autoschedule.ir.expr import Type
 from autoschedule.runtime.run.layout import Array, dtype_of, to_stored, type_name
 
-_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
+_LUMA = (0.299, 0.587, 0.114)  # These are the weights of ITU-R BT.601.
 _RGBA = 4
 
 
 def read_image(name: str, file: str, element: Type, extents: Sequence[int | None]) -> Array:
-    """In array order. `extents` are those that the input expects, in Halide's order, if known."""
+    """Returns the pixels in array order.
+
+    `extents` are those that the input expects, in Halide's order, with None for an unknown one.
+    """
     if len(extents) not in (2, 3):
         raise ScheduleError(
             f"{file} is an image, but {name} has {len(extents)} dimensions and not 2 or 3; "
@@ -37,7 +40,7 @@ def read_image(name: str, file: str, element: Type, extents: Sequence[int | None
 
 
 def _decode(name: str, file: str) -> Array:
-    """Upright rows of pixels, in the file's own type."""
+    """Returns upright rows of pixels, in the file's own type."""
     try:
         import OpenImageIO as oiio
     except ImportError:
@@ -46,7 +49,8 @@ def _decode(name: str, file: str) -> Array:
             "of autoschedule, or give a .npy file"
         ) from None
     options = oiio.ImageSpec()
-    options.attribute("oiio:UnassociatedAlpha", 1)  # Or it would multiply the colours by alpha.
+    # Without this, the reader would multiply the colours by alpha.
+    options.attribute("oiio:UnassociatedAlpha", 1)
     reader = oiio.ImageInput.open(file, options)
     pixels = reader.read_image(oiio.UNKNOWN) if reader else None
     # A JPEG that is cut short gives pixels as well as an error.
@@ -81,7 +85,10 @@ def _with_channels(name: str, file: str, pixels: Array, wanted: int | None, whit
 
 
 def _with_type(name: str, file: str, pixels: Array, element: Type, white: int) -> Array:
-    """White is 1 as a float, and the largest uint8 or uint16. Other types are not scaled."""
+    """Converts the pixels, scaling white to 1 for floats and to the maximum for uint8 and uint16.
+
+    Other types are not scaled.
+    """
     if element.is_float:
         return to_stored(pixels / white, element)
     if element.bits == 1:

@@ -1,4 +1,4 @@
-"""The data of one input: from a file, or random."""
+"""Makes the data of one input, from a file or at random."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from autoschedule.ir.expr import Type
 from autoschedule.runtime.check.images import read_image
 from autoschedule.runtime.run.layout import Array, Layout, dtype_of, to_stored
 
-_WIDE_INTEGER_RANGE = (0, 1023)  # so that signed arithmetic, undefined on overflow, stays defined
+# Small values keep signed arithmetic from overflowing, which Halide leaves undefined.
+_WIDE_INTEGER_RANGE = (0, 1023)
 
 
 def random_input(
@@ -35,7 +36,7 @@ def is_image(file: str) -> bool:
 
 
 def read_input(name: str, file: str, element: Type, extents: Sequence[int | None]) -> Array:
-    """In array order, with the input's type. An image's channels are fitted to `extents`."""
+    """Returns the data in array order, in the input's type. An image is fitted to `extents`."""
     if is_image(file):
         return read_image(name, file, element, extents)
     try:

@@ -103,13 +103,14 @@ def _buffers(
 
 
 def _extents(case: Case, library: Library, argument: Argument) -> list[int | None]:
-    """Those that random data would have, for an image to be fitted to."""
+    """Returns the extents that random data would have, so that an image can be fitted to them."""
     stated = case.sizes.get(argument.name) or argument.estimates
     extents = [bound[1] if bound else None for bound in stated]
     if is_image(case.files[argument.name]):
         with contextlib.suppress(RunError):  # The pipeline may accept only the data's own sizes.
             bounds = settle_layouts(library, case, {})[argument.name].bounds
-            # To read only red, or to clamp the channel, is not to ask for grey.
+            # A pipeline that reads only red, or that clamps the channel, does not want a grey
+            # image.
             return [
                 n if known or n > 2 else None for known, (_, n) in zip(extents, bounds, strict=True)
             ]

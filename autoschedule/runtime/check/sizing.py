@@ -1,4 +1,4 @@
-"""Settles the layout of every buffer of a run, by asking the pipeline what it needs."""
+"""Settles the layout of every buffer of a run, through bounds queries."""
 
 from __future__ import annotations
 
@@ -10,18 +10,22 @@ from autoschedule.runtime.run.halide_runtime import RunError
 from autoschedule.runtime.run.layout import Axis, Bounds, Layout
 from autoschedule.runtime.run.library import Argument, Library
 
-_ROUNDS = 4  # a boundary condition or an RDom makes the needs depend on the sizes proposed
+# A boundary condition or an RDom makes the required bounds depend on the proposed ones.
+_ROUNDS = 4
 
 
 def base_name(name: str) -> str:
-    """Without the suffixes that Halide adds for a repeated name and for a tuple's element."""
+    """Strips the suffixes that Halide adds for a repeated name and for a tuple's element."""
     return name.split(".")[0].split("$")[0]
 
 
 def settle_layouts(
     library: Library, case: Case, shapes: Mapping[str, tuple[int, ...]]
 ) -> dict[str, Layout]:
-    """`shapes` holds those of the inputs whose data is given, in array order."""
+    """Returns each buffer's layout.
+
+    `shapes` holds the array shapes of the inputs that are given.
+    """
     buffers = [argument for argument in library.arguments if argument.kind != "scalar"]
     wanted = _wishes(buffers, case, shapes)
     layouts = {buffer.name: Layout.dense(buffer.type, wanted[buffer.name]) for buffer in buffers}
@@ -44,7 +48,7 @@ def settle_layouts(
 
 
 def _needs(library: Library, layouts: Mapping[str, Layout], case: Case) -> dict[str, Layout]:
-    """An input whose min is fixed below what is read stays as it is: Halide cannot answer."""
+    """Queries the bounds. An input whose min is fixed stays as it is if Halide cannot answer."""
     inputs = {argument.name for argument in library.of_kind("input")}
 
     def answers(name: str) -> bool:
@@ -85,11 +89,11 @@ def _wishes(
 
 
 def _follow(buffer: Argument, dim: int, given: list[tuple[Argument, Bounds]]) -> tuple[int, int]:
-    """The estimate, moved along with that of a buffer of about its size whose size was given."""
+    """Returns the estimate, changed as much as that of a similar buffer whose size was given."""
     estimate = buffer.estimates[dim]
     if estimate is None:
         if buffer.kind == "input":
-            return (0, 1)  # it grows to what the pipeline reads
+            return (0, 1)  # The input then grows to what the pipeline reads.
         name = base_name(buffer.name)
         raise ScheduleError(f"output {name} has no estimate; give --size {name}=WIDTHxHEIGHT")
     low, extent = estimate
@@ -110,7 +114,7 @@ def _hull(a: tuple[int, int], b: tuple[int, int]) -> tuple[int, int]:
 
 
 def _lay_out(needed: Layout, bounds: Bounds) -> Layout:
-    """As dense as may be, in the order and with the least strides that the pipeline asked for."""
+    """Lays out `bounds` as densely as the pipeline's storage order and least strides allow."""
     strides, span = {}, 1
     for dim in _storage_order(needed):
         strides[dim] = max(needed.axes[dim].stride, span)
@@ -119,7 +123,11 @@ def _lay_out(needed: Layout, bounds: Bounds) -> Layout:
 
 
 def _storage_order(needed: Layout) -> list[int]:
-    """Halide proposes planar strides where any will do. They go outside an interleaved pixel."""
+    """Orders the dimensions from the innermost.
+
+    Halide proposes planar strides where any would do. Those dimensions are put outside an
+    interleaved pixel.
+    """
     strides = [axis.stride for axis in needed.axes]
     planar = [axis.stride for axis in Layout.dense(needed.type, needed.bounds).axes]
     pairs = list(zip(strides, planar, strict=True))

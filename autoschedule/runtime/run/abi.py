@@ -1,11 +1,11 @@
-"""The C structures of HalideRuntime.h that cross into an ahead-of-time library."""
+"""Declares the C structures of HalideRuntime.h that cross into an ahead-of-time library."""
 
 from __future__ import annotations
 
 import ctypes as c
 
-ENTRY = "pipeline"  # the function name in every library that the builder makes
-SCREEN = "screen"  # the kernel of screen.py, which is linked in with the runtime
+ENTRY = "pipeline"  # The function has this name in every library that the builder makes.
+SCREEN = "screen"  # This names the kernel of screen.py, which is linked in with the runtime.
 SCREEN_THREADS = 1 << 16
 
 HOST_DIRTY = 1
@@ -50,7 +50,7 @@ class ArgumentT(c.Structure):
         ("scalar_min", c.c_void_p),
         ("scalar_max", c.c_void_p),
         ("scalar_estimate", c.c_void_p),
-        ("buffer_estimates", c.POINTER(c.POINTER(c.c_int64))),  # min, extent, min, extent, ...
+        ("buffer_estimates", c.POINTER(c.POINTER(c.c_int64))),  # Mins and extents alternate.
     )
 
 

@@ -1,4 +1,4 @@
-"""Blocks of memory on the host and the device, and Halide buffers that view them."""
+"""Allocates memory on the host and the device, and makes Halide buffers that view it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ WORD = Type("uint", 32)
 
 
 def describe(layout: Layout, host: Array | None = None) -> abi.BufferT:
-    """With no memory behind it, a buffer asks a pipeline for its bounds."""
+    """Makes a halide_buffer_t. One with no host memory asks a pipeline for a bounds query."""
     axes = (abi.DimensionT * len(layout.axes))(*(abi.DimensionT(*axis) for axis in layout.axes))
     return abi.BufferT(
         host=None if host is None else host.ctypes.data,
@@ -31,9 +31,9 @@ def axes_of(buffer: abi.BufferT) -> tuple[Axis, ...]:
 
 
 class Block:
-    """Bytes that live on the device, if the target has one.
+    """Holds bytes that live on the device, if the target has one.
 
-    The host side is there for stages that run on the CPU. Its pages cost nothing until touched.
+    The host allocation serves stages that run on the CPU. Its pages cost nothing until touched.
     """
 
     def __init__(self, runtime: Runtime, size: int, contents: Array | None = None) -> None:
@@ -54,7 +54,7 @@ class Block:
         return view
 
     def settle(self, view: abi.BufferT) -> None:
-        """Bring to the device whatever was written through `view` on the host."""
+        """Copies to the device whatever was written through `view` on the host."""
         if self._runtime.interface:
             self._runtime.call("copy_to_device", c.byref(view), self._runtime.interface)
 
@@ -71,7 +71,7 @@ class Block:
         return self._host
 
     def wait(self) -> None:
-        """Until the device has finished all its work, not only that on this block."""
+        """Waits until the device has finished all of its work, not only the work on this block."""
         if self._runtime.interface:
             self._runtime.call("device_sync", c.byref(self.words))
 

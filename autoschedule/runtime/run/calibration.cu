@@ -1,8 +1,8 @@
-// The kernels of calibration.py. Each leans on one unit of the GPU.
+// These are the kernels of calibration.py. Each is bound by one unit of the GPU.
 
 #define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 
-// Zeros would move faster than real data does.
+// Fills memory with noise, since zeros would move faster than real data does.
 extern "C" __global__ void scramble(uint4 *words) {
     unsigned hash = (THREAD + 1) * 2654435761u;
     words[THREAD] = make_uint4(hash, hash * 31, hash * 8191, hash * 131071);
@@ -23,7 +23,7 @@ extern "C" __global__ void reread(const uint4 *words, unsigned count, int loads,
     if (sum == 1) *sink = sum;
 }
 
-// Each load needs the one before it.
+// Each load depends on the one before it.
 extern "C" __global__ void chase(const unsigned *next, int loads, unsigned *sink) {
     unsigned at = 0;
     for (int i = 0; i < loads; i++) at = __ldcg(next + at);

@@ -20,12 +20,15 @@ from autoschedule.runtime.workers import TaskError, Worker, one_line
 
 _REPEATS = 7
 _THREADS = 256
-_VECTOR = 16  # bytes that a thread moves at once
+_VECTOR = 16  # A thread moves this many bytes at once.
 _LARGEST_COPY = 1 << 30
 
 
 def measure_rates(device: Device, target: hl.Target) -> dict[str, float]:
-    """By the names of Device's fields. `device` gives the sizes, and `target` runs on it."""
+    """Returns the measured rates, keyed by the names of Device's fields.
+
+    `device` supplies the sizes of the GPU, and `target` must be able to run on it.
+    """
     if not importlib.util.find_spec("cupy"):
         raise ScheduleError(
             "calibrating needs CuPy; pip install cupy-cuda12x or cupy-cuda13x, to suit your driver"
@@ -50,7 +53,7 @@ def _measure(device: Device, target: str) -> dict[str, float]:
             "dram_gb_per_s": probes.dram_gb_per_s(),
             "l2_gb_per_s": probes.l2_gb_per_s(),
             "float64_slowdown": probes.float64_slowdown(),
-            # After the others, which have brought the GPU out of its idle clock.
+            # The clock is measured after other probes have brought the GPU out of its idle state.
             "clock_ghz": probes.clock_ghz(),
             "dram_latency_ns": probes.dram_latency_ns(),
             "launch_us": launch_us(hl.Target(target)),
@@ -58,14 +61,14 @@ def _measure(device: Device, target: str) -> dict[str, float]:
 
 
 def launch_us(target: hl.Target, launches: int = 500) -> float:
-    """What one more small kernel adds to a pipeline, Halide's own work on the host included."""
+    """Measures what one more small kernel adds to a pipeline, including Halide's host code."""
     count = hl.Param(hl.Int(32), "count")
     x, block, thread = hl.vars("x block thread")
     step, chain = hl.RDom([(0, count)]), hl.Func("chain")
     chain[x] = 0
     chain[x] += step.x
     chain.gpu_tile(x, block, thread, 64)
-    # The outermost loop stays on the host, and launches a kernel each time round.
+    # The outermost loop stays on the host, and launches a kernel in each iteration.
     chain.update().reorder(x, step.x).gpu_tile(x, block, thread, 64)
     run, output = chain.compile_to_callable([count], target), hl.Buffer(hl.Int(32), [4096])
 
@@ -96,7 +99,7 @@ class _Probes:
         return 2 * self._bytes / self._nanoseconds(self._copy)
 
     def l2_gb_per_s(self) -> float:
-        # A cache in two partitions may hold a line twice, so only a part of it is filled.
+        # A cache with two partitions may hold a line twice, so the probe fills only a third of it.
         count = _power_of_two(min(self._device.l2_bytes // 3, self._bytes) // _VECTOR)
         loads = 1024
         arguments = (self._source, np.uint32(count), np.int32(loads), self._sink)
@@ -104,7 +107,7 @@ class _Probes:
         return self._filling * loads * _VECTOR / self._nanoseconds(reread)
 
     def dram_latency_ns(self) -> float:
-        loads, words_apart = 4096, 288  # nine cache lines
+        loads, words_apart = 4096, 288  # The loads are nine cache lines apart.
         chain = self._cupy.asarray(np.arange(words_apart, (loads + 1) * words_apart, dtype="u4"))
         chase = self._kernel("chase", 1, chain, np.int32(loads), self._sink)
         return self._nanoseconds(chase) / loads
@@ -128,7 +131,8 @@ class _Probes:
         cuda, times = self._cupy.cuda, []
         for _ in range(_REPEATS):
             start, end = cuda.Event(), cuda.Event()
-            self._copy()  # empties the L2 cache, and keeps the GPU busy while the rest is queued
+            # The copy evicts the L2 cache, and keeps the GPU busy while the rest is queued.
+            self._copy()
             start.record()
             launch()
             end.record()

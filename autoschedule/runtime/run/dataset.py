@@ -1,4 +1,4 @@
-"""One run's arguments and expected outputs, in files that several processes can map."""
+"""Keeps one run's arguments and expected outputs in files that several processes can map."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Dataset:
     folder: Path
     inputs: Mapping[str, Stored]
     params: Mapping[str, float]
-    outputs: tuple[Expected, ...]  # in the pipeline's order
+    outputs: tuple[Expected, ...]  # These are in the pipeline's order.
 
     @property
     def layouts(self) -> list[Layout]:
@@ -60,17 +60,18 @@ class Dataset:
 
     @property
     def data_bytes(self) -> int:
-        """What any schedule must move: each input and output once."""
+        """Returns the bytes that any schedule must move, which is each input and output once."""
         return sum(layout.data_bytes for layout in self.layouts)
 
     @property
     def size(self) -> str:
-        """The outputs' extents, for people."""
+        """Returns the outputs' extents as text for a reader."""
         shapes = (reversed(output.stored.layout.shape) for output in self.outputs)
         return ", ".join(dict.fromkeys("x".join(map(str, shape)) or "scalar" for shape in shapes))
 
 
-# Fills an empty folder. It is sent to a worker, so it is a module's function or a partial of one.
+# A Recipe fills an empty folder. It is pickled for a worker, so it must be a module's function or a
+# partial of one.
 Recipe: TypeAlias = Callable[[Path], Dataset]
 
 
@@ -82,7 +83,7 @@ def from_arrays(
     integer_only: bool = False,
     outlier_share: float = 0,
 ) -> Dataset:
-    """A dataset of dense buffers that start at 0, whose results are already known."""
+    """Makes a dataset of dense buffers that start at 0, from results that are already known."""
 
     def store(file: str, array: Array, *, is_input: bool = False) -> Stored:
         bounds = tuple((0, extent) for extent in reversed(array.shape))

@@ -1,4 +1,4 @@
-"""Halide's runtime, as the one shared library that all the pipelines in a process use."""
+"""Loads Halide's runtime as one shared library, which all the pipelines in a process use."""
 
 from __future__ import annotations
 
@@ -23,16 +23,16 @@ class Runtime:
     def __init__(self, path: Path) -> None:
         self.code = c.CDLL(str(path), c.RTLD_GLOBAL)
         self._errors: list[bytes] = []
-        # The default handler aborts the process.
+        # Halide's default error handler would abort the process.
         self._handler = _ErrorHandler(lambda _, message: self._errors.append(message))
         self.code.halide_set_error_handler(self._handler)
-        self.interface: c.c_void_p | None = None  # None for a CPU target
+        self.interface: c.c_void_p | None = None  # It stays None for a CPU target.
         for api in API_NAMES:
             if getter := getattr(self.code, f"halide_{api}_device_interface", None):
                 load_driver(api)
                 getter.restype = c.c_void_p
                 self.interface = c.c_void_p(getter())
-                if api == "cuda":  # of equal GPUs, the runtime would take the last
+                if api == "cuda":  # Among equal GPUs, the runtime would take the last.
                     self.code.halide_set_gpu_device(cuda_ordinal())
         self.call("reuse_device_allocations", c.c_bool(True))
 
@@ -41,7 +41,7 @@ class Runtime:
             raise self.error(status)
 
     def error(self, status: int) -> RunError:
-        """The first message since the last error: later ones are only its consequences."""
+        """Returns the first message since the last error, as later ones are its consequences."""
         message = self._errors[0].decode(errors="replace") if self._errors else f"error {status}"
         self._errors.clear()
         return RunError(one_line(message))

@@ -1,4 +1,4 @@
-"""Times each kernel of a CUDA pipeline, by standing between Halide's runtime and the driver."""
+"""Times each kernel of a CUDA pipeline, by intercepting the runtime's calls to the driver."""
 
 from __future__ import annotations
 
@@ -13,15 +13,16 @@ from autoschedule.devices.drivers import load_driver
 from autoschedule.runtime.run.halide_runtime import RunError, Runtime
 from autoschedule.runtime.run.timing import Launch
 
-_POINTER = "_ZN6Halide7Runtime8Internal4Cuda14cuLaunchKernelE"  # the runtime's, to the driver
+# This symbol is the pointer through which Halide's runtime calls cuLaunchKernel.
+_POINTER = "_ZN6Halide7Runtime8Internal4Cuda14cuLaunchKernelE"
 _Launcher = c.CFUNCTYPE(c.c_int, c.c_void_p, *[c.c_uint] * 7, *[c.c_void_p] * 3)
-_LOCAL_BYTES, _REGISTERS = 3, 4  # attributes of a function
+_LOCAL_BYTES, _REGISTERS = 3, 4  # These are values of CUfunction_attribute.
 _DELAY_BYTES = 128 << 20
 _REPEATS = 3
 
 
 def time_launches(runtime: Runtime, calls: Sequence[Callable[[], object]]) -> tuple[Launch, ...]:
-    """The kernels of one call in the order they start; none where the back end is not CUDA."""
+    """Returns the kernels of one call in launch order, or none if the back end is not CUDA."""
     cuda = load_driver("cuda")
     if cuda is None or not hasattr(runtime.code, _POINTER):
         return ()
@@ -45,7 +46,7 @@ def time_launches(runtime: Runtime, calls: Sequence[Callable[[], object]]) -> tu
 def in_order(
     expected: Sequence[tuple[int, int]], launches: Sequence[Launch]
 ) -> list[Launch | None]:
-    """The launch of each kernel, given their (blocks, threads): Halide has its own order."""
+    """Matches launches to kernels by their (blocks, threads), since Halide orders them itself."""
     pairs = sorted(
         (launch.threads != threads, abs(math.log(launch.blocks / blocks)), kernel, n)
         for kernel, (blocks, threads) in enumerate(expected)
@@ -59,7 +60,7 @@ def in_order(
 
 
 def merged(launches: Iterable[tuple[int, Launch]]) -> list[Launch]:
-    """One for each function: a grid that is too large for the device is launched in chunks."""
+    """Sums the launches of each function, since an oversized grid is launched in chunks."""
     found: dict[int, Launch] = {}
     for function, launch in launches:
         before = found.get(function, launch._replace(seconds=0, blocks=0))
@@ -124,7 +125,7 @@ class _Watch:
 
     @contextlib.contextmanager
     def _current(self) -> Iterator[None]:
-        """Halide's context is current only during its own calls."""
+        """Makes Halide's context current, which it otherwise is only during Halide's own calls."""
         self._cuda.cuCtxPushCurrent_v2(self._context)
         try:
             yield

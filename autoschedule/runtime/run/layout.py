@@ -1,4 +1,4 @@
-"""Where a buffer's elements lie in a flat block of memory."""
+"""Describes where a buffer's elements lie in a flat block of memory."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from autoschedule.ir.expr import Type
 
 Array: TypeAlias = NDArray[Any]
-Bounds: TypeAlias = tuple[tuple[int, int], ...]  # min and extent, in Halide's order
+# Each pair is a min and an extent, in Halide's order.
+Bounds: TypeAlias = tuple[tuple[int, int], ...]
 
 FLOAT32 = Type("float", 32)
 
-_GUARD_BYTES = 1024  # after the last element, where a write past the end shows
-# Not an output's poison, or what is read past an input's end could be written out unnoticed.
+_GUARD_BYTES = 1024  # These follow the last element, to reveal a write past the end.
+# This differs from an output's poison, or a value that is read past an input's end could be written
+# out unnoticed.
 _INPUT_POISON = 0x7F
 
 
@@ -28,7 +30,7 @@ class Axis(NamedTuple):
 
 
 def dtype_of(element: Type) -> np.dtype[Any]:
-    """NumPy has no bfloat or handle, so those are held as their bits."""
+    """Returns the NumPy type. NumPy has no bfloat or handle, so those are held as their bits."""
     if element.bits == 1:
         return np.dtype(bool)
     code = "uint" if element.code in ("bfloat", "handle") else element.code
@@ -36,7 +38,7 @@ def dtype_of(element: Type) -> np.dtype[Any]:
 
 
 def type_name(element: Type) -> str:
-    """As NumPy, CuPy and PyTorch all spell it."""
+    """Returns the type's name as NumPy, CuPy and PyTorch all spell it."""
     return "bfloat16" if element.code == "bfloat" else dtype_of(element).name
 
 
@@ -62,7 +64,7 @@ def to_numbers(stored: Array, element: Type) -> Array:
 @dataclass(frozen=True)
 class Layout:
     type: Type
-    axes: tuple[Axis, ...]  # in Halide's order
+    axes: tuple[Axis, ...]  # These are in Halide's order.
 
     @classmethod
     def dense(cls, element: Type, bounds: Bounds) -> Layout:
@@ -76,7 +78,7 @@ class Layout:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """In array order, which is the reverse of Halide's."""
+        """Returns the extents in array order, which is the reverse of Halide's."""
         return tuple(axis.extent for axis in reversed(self.axes))
 
     @property
@@ -85,38 +87,38 @@ class Layout:
 
     @property
     def byte_strides(self) -> tuple[int, ...]:
-        """In array order."""
+        """Returns the strides in bytes, in array order."""
         return tuple(axis.stride * self.type.bytes for axis in reversed(self.axes))
 
     @property
     def span_bytes(self) -> int:
-        """From the first element to the last, gaps included."""
+        """Returns the bytes from the first element through the last, including any gaps."""
         last = sum(max(axis.extent - 1, 0) * axis.stride for axis in self.axes)
         return (last + 1) * self.type.bytes
 
     @property
     def block_bytes(self) -> int:
-        """With gaps and a guard, in whole 64-bit words."""
+        """Returns the size to allocate: the span and a guard, in whole 64-bit words."""
         return (self.span_bytes + _GUARD_BYTES) // 8 * 8
 
     @property
     def poison(self) -> int:
-        """The byte that fills what of an output has not been written. For floats it makes NaNs."""
+        """Returns the byte that fills the unwritten parts of an output. It makes floats NaN."""
         return 0xFF if self.type.is_float else 0xA5
 
     def block(self, values: Array | None = None, *, is_input: bool = False) -> Array:
-        """Poisoned bytes, with the elements filled in if they are given."""
+        """Returns a block of poisoned bytes, with the elements filled in if they are given."""
         block = np.full(self.block_bytes, _INPUT_POISON if is_input else self.poison, np.uint8)
         if values is not None:
             self.elements(block)[...] = values
         return block
 
     def elements(self, block: Array) -> Array:
-        """A view of a block of bytes, in array order."""
+        """Returns a view of the elements in a block of bytes, in array order."""
         return np.ndarray(self.shape, dtype_of(self.type), block, strides=self.byte_strides)
 
     def coordinates(self, offset: int) -> tuple[int, ...] | None:
-        """Of the element at that offset, or None in a gap or in the guard."""
+        """Returns the coordinates of the element at that offset, or None in a gap or the guard."""
         found = [axis.min for axis in self.axes]
         for dim, axis in sorted(enumerate(self.axes), key=lambda pair: -pair[1].stride):
             step = min(offset // max(axis.stride, 1), axis.extent - 1)

@@ -20,14 +20,18 @@ from autoschedule.runtime.run.layout import Layout, dtype_of, to_numbers, to_sto
 @dataclass(frozen=True)
 class Argument:
     name: str
-    kind: str  # one of abi.ARGUMENT_KINDS
+    kind: str  # This is one of abi.ARGUMENT_KINDS.
     type: Type
-    estimates: tuple[tuple[int, int] | None, ...]  # a buffer's min and extent in each dimension
-    value: float | None  # a scalar's estimate, or else its default
+    # A buffer has a min and an extent for each dimension.
+    estimates: tuple[tuple[int, int] | None, ...]
+    value: float | None  # This is a scalar's estimate, or else its default.
 
 
 class Library:
-    """Inputs and scalars go by name. Outputs go by position, since Halide renames Funcs."""
+    """Wraps one pipeline.
+
+    Inputs go by name, and outputs by position, since Halide renames Funcs.
+    """
 
     def __init__(self, runtime: Runtime, path: Path | None, entry: str = abi.ENTRY) -> None:
         code = c.CDLL(str(path)) if path else runtime.code
@@ -47,7 +51,7 @@ class Library:
         params: Mapping[str, float],
         outputs: Sequence[abi.BufferT],
     ) -> Callable[[], None]:
-        """A call with everything worked out beforehand, so that it adds little to a timing."""
+        """Returns a call with its arguments already packed, so that it adds little to a timing."""
         if len(outputs) != len(self.of_kind("output")):
             raise RunError(f"{len(outputs)} outputs given, for {len(self.of_kind('output'))}")
         values: list[Any] = []
@@ -76,8 +80,8 @@ class Library:
         params: Mapping[str, float],
         settled: Container[str] = (),
     ) -> dict[str, Layout]:
-        """What the pipeline needs of each buffer but the `settled`, given a proposal for each."""
-        unread = np.zeros(1)  # a query returns before it checks or touches any memory
+        """Runs a bounds query from the proposed layouts, on every buffer that is not `settled`."""
+        unread = np.zeros(1)  # A query returns before it checks or touches any memory.
         buffers = {
             name: describe(layout, unread if name in settled else None)
             for name, layout in layouts.items()
@@ -86,7 +90,7 @@ class Library:
         return {name: Layout(layouts[name].type, axes_of(buffers[name])) for name in buffers}
 
     def load_kernels(self) -> None:
-        """A bounds query has the driver compile the kernels, and runs none of them."""
+        """Has the driver compile the kernels, by a bounds query that runs none of them."""
         layouts = {
             argument.name: Layout.dense(argument.type, ((0, 1),) * len(argument.estimates))
             for argument in self.arguments

@@ -1,4 +1,4 @@
-"""A dataset on the device, against which one library after another is checked and timed."""
+"""Keeps a dataset on the device, and checks and times one library after another against it."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from autoschedule.runtime.run.timing import (
 )
 from autoschedule.runtime.run.tolerance import mismatch
 
-_SCREENED_BYTES = 1 << 20  # a smaller output is compared faster on the host
+_SCREENED_BYTES = 1 << 20  # A smaller output is compared faster on the host.
 _COUNTS = Layout.dense(FLOAT32, ((0, abi.SCREEN_THREADS),))
 
 
@@ -50,7 +50,8 @@ class Resident:
         for output, poison in zip(self._first.outputs, self._poison, strict=True):
             output.copy_from(poison)
         call, views = self._bind(library, self._first)
-        # Allocated after the first call, these would take the memory kept for its intermediates.
+        # These are allocated first, or they would take the memory that the runtime keeps for the
+        # pipeline's intermediates.
         others = self._other_sets if effort.batches else []
         call()
         self.wait()
@@ -64,7 +65,7 @@ class Resident:
         return Measurement("wrong" if fault else "ok", fault or "", batches, launches=launches)
 
     def measure_copy(self, effort: Effort) -> Measurement:
-        """A copy that reads and writes as many bytes as the inputs and outputs hold."""
+        """Times a copy that moves as many bytes as the inputs and outputs hold."""
         size = max(self.dataset.data_bytes // 8 * 4, 4)
         calls = [
             functools.partial(self._allocate(size).copy_from, self._allocate(size))
@@ -127,10 +128,11 @@ class Resident:
         }
         screen = Library(self._runtime, None, abi.SCREEN)
         inputs = {"got": got.words, "wanted": wanted.words}
-        self._counts.copy_from(self._no_counts)  # so that a screen that never ran passes nothing
+        # The counts start as NaNs, so a comparison that never ran passes nothing.
+        self._counts.copy_from(self._no_counts)
         try:
             screen.bind(inputs, params, [self._counts.view(_COUNTS)])()
-        except RunError:  # such as a block over 2 GB
+        except RunError:  # This happens with a block of over 2 GB, for example.
             return False
         return bool(_COUNTS.elements(self._counts.read()).sum() <= tolerance.outliers)
 

@@ -1,4 +1,4 @@
-"""Checks and times libraries in a child process, and carries on whatever they do."""
+"""Checks and times libraries in a child process, and survives their crashes and hangs."""
 
 from __future__ import annotations
 
@@ -22,18 +22,21 @@ from autoschedule.runtime.workers import Pool, TaskError, Worker, cores
 
 T = TypeVar("T")
 
-# The driver's cache of compiled PTX is how kernels get from the warming processes to the timed one.
+# The driver's cache of compiled PTX carries kernels from the warming processes to the timed one.
 _ENVIRONMENT = {"CUDA_CACHE_DISABLE": "0", "CUDA_CACHE_MAXSIZE": str((4 << 30) - 1)}
-WARMING = {**_ENVIRONMENT, "CUDA_MODULE_LOADING": "EAGER"}  # since no kernel is launched there
-_SETUP_SECONDS = 120  # to start a driver and upload a dataset, or to import an array library
+# A warming process launches no kernel, so lazy loading would compile nothing.
+WARMING = {**_ENVIRONMENT, "CUDA_MODULE_LOADING": "EAGER"}
+# This allows for starting a driver and uploading a dataset, or for importing an array library.
+_SETUP_SECONDS = 120
 _LATE = "the deadline had passed"
 
 
 class Runner:
-    """Use it in a `with` block. Measuring many candidates on one dataset in a row is cheapest.
+    """Measures libraries on datasets. Use it in a `with` block.
 
-    `trial_seconds` limits one library's calls, and `seconds` the whole run. Each measurement is
-    appended to `log` as a line of JSON as soon as it is made.
+    Measuring many candidates on one dataset in a row is cheapest. `trial_seconds` limits one
+    library's calls, and `seconds` limits the whole run. Each measurement is appended to `log` as a
+    line of JSON as soon as it is made.
     """
 
     def __init__(
@@ -62,8 +65,8 @@ class Runner:
     def prepare_all(
         self, recipes: Sequence[Recipe], libraries: Iterable[Path], workers: int | None = None
     ) -> list[Dataset | ScheduleError]:
-        """Make the datasets and have the driver compile the libraries' kernels, on all cores."""
-        # The largest take longest, so they start first.
+        """Makes the datasets and has the driver compile the libraries' kernels, on all cores."""
+        # The largest libraries take longest, so they start first.
         paths = sorted({path.resolve() for path in libraries}, key=lambda p: -p.stat().st_size)
         with Pool(workers or cores(), WARMING) as pool:
             datasets = [pool.submit(functools.partial(self._prepare, r)) for r in recipes]
@@ -93,7 +96,7 @@ class Runner:
         return result
 
     def load(self, dataset: Dataset, library: Path) -> None:
-        """Does the slow setting up for `measure` ahead of it, and leaves any fault for it."""
+        """Does the slow setup for `measure` in advance. Any fault is left for it to report."""
         try:
             self._call(_SETUP_SECONDS, trial.make_resident, self.runtime, dataset)
             self._call(_SETUP_SECONDS, trial.load_kernels, self.runtime, library.resolve())
@@ -101,7 +104,7 @@ class Runner:
             self._worker.stop()
 
     def set_environment(self, variables: Mapping[str, str]) -> None:
-        """For what is measured next. It takes a new process, since loaded kernels keep theirs."""
+        """Sets variables for later measurements. Loaded kernels ignore them, so it restarts."""
         if variables != self._variables:
             self._worker.stop()
             self._worker, self._variables = Worker({**_ENVIRONMENT, **variables}), variables
@@ -143,7 +146,8 @@ class Runner:
             try:
                 worker.call(trial.load_kernels, self.runtime, library, seconds=seconds)
             except TaskError as error:
-                if error.fate == "timeout":  # do not wait for it a second time
+                if error.fate == "timeout":
+                    # This is remembered, so that nothing waits for it a second time.
                     message = f"loading the kernels: {error.message}"
                     self._unloadable[library] = Measurement("timeout", message)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-_ROTATED_BYTES = 192 << 20  # several times the largest L2 cache
+_ROTATED_BYTES = 192 << 20  # This is several times the largest L2 cache.
 _MAX_SETS = 32
 
 
@@ -18,8 +18,9 @@ _MAX_SETS = 32
 class Effort:
     batches: int
     batch_seconds: float
-    each_kernel: bool = False  # fills Measurement.launches, on CUDA
-    same_buffers: bool = False  # for every call, so that they may stay in the L2 cache
+    each_kernel: bool = False  # This fills Measurement.launches, on CUDA only.
+    # Every call then gets the same buffers, which may stay in the L2 cache.
+    same_buffers: bool = False
 
 
 CHECK_ONLY = Effort(0, 0)
@@ -28,24 +29,24 @@ THOROUGH = Effort(9, 0.008)
 
 
 class Launch(NamedTuple):
-    """One kernel of a call. Its time includes the gap after the kernel before it."""
+    """Describes one kernel of a call. Its time includes the gap after the previous kernel."""
 
     seconds: float
     blocks: int
     threads: int
     shared_bytes: int
     registers: int
-    local_bytes: int  # spilled, or in arrays that registers cannot hold
+    local_bytes: int  # Local memory holds spills, and arrays that registers cannot hold.
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """A wrong result is timed too, so go by `status`. Times are seconds a call."""
+    """Holds times in seconds per call. A wrong result is timed too, so check `status` first."""
 
     status: Literal["ok", "wrong", "failed", "crashed", "timeout", "skipped"]
     message: str = ""
     batches: tuple[float, ...] = ()
-    load_seconds: float = 0  # that the driver took to compile or fetch the kernels
+    load_seconds: float = 0  # The driver took this long to compile or fetch the kernels.
     launches: tuple[Launch, ...] = ()
 
     @property
@@ -54,7 +55,7 @@ class Measurement:
 
     @property
     def spread(self) -> float | None:
-        """The batches' interquartile range, as a share of their median."""
+        """Returns the batches' interquartile range, as a share of their median."""
         if len(self.batches) < 2:
             return None
         low, median, high = statistics.quantiles(self.batches, method="inclusive")
@@ -62,14 +63,17 @@ class Measurement:
 
 
 def sets_to_rotate(data_bytes: int) -> int:
-    """How many copies of the buffers it takes for each call to find its own out of the cache."""
+    """Returns how many copies of the buffers it takes for every call to miss the L2 cache."""
     return min(math.ceil(_ROTATED_BYTES / max(data_bytes, 1)), _MAX_SETS)
 
 
 def time_batches(
     calls: Sequence[Callable[[], object]], wait: Callable[[], object], effort: Effort
 ) -> tuple[float, ...]:
-    """Seconds a call in each batch. The calls take turns, and one has already been made."""
+    """Returns the seconds per call of each batch.
+
+    The calls take turns, and the caller must already have made the first of them once.
+    """
     turns = itertools.cycle(calls[:1] if effort.same_buffers else [*calls[1:], calls[0]])
 
     def batch(length: int) -> float:
@@ -82,7 +86,7 @@ def time_batches(
 
     wait()
     single = batch(1)
-    if single >= effort.batch_seconds:  # slow: fewer batches, in about the same time
+    if single >= effort.batch_seconds:  # A slow call gets fewer batches, in about the same time.
         more = min(effort.batches - 1, int(effort.batches * effort.batch_seconds / single))
         return (single, *(batch(1) for _ in range(more)))
     warm = batch(math.ceil(effort.batch_seconds / single))

@@ -1,4 +1,4 @@
-"""What counts as a correct output."""
+"""Decides whether an output is close enough to the reference to count as correct."""
 
 from __future__ import annotations
 
@@ -9,16 +9,17 @@ import numpy as np
 from autoschedule.ir.expr import Type
 from autoschedule.runtime.run.layout import Array, Layout, dtype_of, to_numbers
 
-_FLOAT_SHARE = 1e-4  # of the reference's largest magnitude
-# The 16-bit floats cannot resolve that, so they get two units in the last place.
+_FLOAT_SHARE = 1e-4  # This is a share of the reference's largest magnitude.
+# The 16-bit floats are too coarse for _FLOAT_SHARE, so they get two units in the last place.
 _COARSE_SHARES = {Type("float", 16): 2.0**-9, Type("bfloat", 16): 2.0**-6}
-_CHUNK = 1 << 18  # elements compared at once, so that temporaries stay in cache
+_CHUNK = 1 << 18  # This many elements are compared at once, so that temporaries stay in cache.
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    limit: float  # on the absolute difference
-    outliers: int = 0  # elements that may pass the limit, though not by being NaN or infinite
+    limit: float  # This bounds the absolute difference.
+    # This many elements may exceed the limit, though none may be wrongly NaN or infinite.
+    outliers: int = 0
 
 
 def tolerance_for(
@@ -26,7 +27,7 @@ def tolerance_for(
 ) -> Tolerance:
     outliers = int(outlier_share * reference.size)
     if not element.is_float:
-        # Any two bools are within 1 of each other.
+        # Any two bools are within 1 of each other, so they must match exactly.
         return Tolerance(0 if integer_only or element.bits == 1 else 1, outliers)
     magnitudes = np.abs(to_numbers(reference, element))
     largest = float(np.max(magnitudes, where=np.isfinite(magnitudes), initial=0))
@@ -34,7 +35,7 @@ def tolerance_for(
 
 
 def mismatch(actual: Array, expected: Array, layout: Layout, tolerance: Tolerance) -> str | None:
-    """How two blocks of bytes differ, or None if they agree well enough."""
+    """Says how two blocks of bytes differ, or returns None if they agree well enough."""
     got, wanted = (
         to_numbers(np.asarray(block).view(dtype_of(layout.type)), layout.type)
         for block in (actual, expected)

@@ -1,4 +1,4 @@
-"""The runner's side of its worker process, which keeps the last dataset on the device."""
+"""Runs in the Runner's worker process, and keeps the latest dataset on the device."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from autoschedule.runtime.run.library import Library
 from autoschedule.runtime.run.resident import Resident
 from autoschedule.runtime.run.timing import Effort, Measurement
 
-# A library; a plain copy of as many bytes; or a module's function that does its own measuring.
+# A candidate is a library, a plain copy of as many bytes, or a module's function that does its own
+# measuring.
 Candidate: TypeAlias = Path | Literal["copy"] | Callable[[Dataset, Effort], Measurement]
 
-_resident: list[Resident] = []  # at most one
+_resident: list[Resident] = []  # This holds at most one.
 
 
 def load_kernels(runtime: Path, library: Path) -> float:
@@ -42,11 +43,11 @@ def measure_library(runtime: Path, library: Path, effort: Effort) -> Measurement
     except RunError as error:
         try:
             resident.wait()
-        except RunError:  # after a fault in a kernel, CUDA refuses this process for good
+        except RunError:  # After a fault in a kernel, CUDA refuses this process for good.
             return Measurement("crashed", str(error))
         result = Measurement("failed", str(error))
     load_runtime(runtime).release_spare_memory()
-    if result.status == "wrong":  # a stray write may have reached the inputs
+    if result.status == "wrong":  # A stray write may have reached the inputs.
         _evict()
     return result
 
