@@ -11,8 +11,9 @@ from charset_normalizer import from_bytes
 
 from autoschedule.errors import ScheduleError
 
-# Our files are nearly all ASCII, which gives too little evidence to choose among more code pages.
-# Latin-1 accepts any bytes, so a comment in another code page does no harm.
+# The first of these that can decode a file is taken. Our files are nearly all ASCII, which gives
+# too little evidence to choose by likelihood. Latin-1 accepts any bytes, so a comment in another
+# code page does no harm.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
@@ -23,10 +24,10 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise ScheduleError(f"cannot read {path}: {error.strerror}; check the path") from None
     # With a finite threshold, the packed cells of a CSV could be rejected as noise.
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf).best()
-    if found is None:
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
         raise ScheduleError(f"{path} is not text: save it as UTF-8")
-    return str(found)
+    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
 
 
 def parse_toml(text: str) -> dict[str, Any]:
