@@ -92,6 +92,11 @@ def test_a_cross_toolchain_does_not_build_the_plugin(tmp_path):
     )
     cross = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]
     cross += ["-DCMAKE_SIZEOF_VOID_P=8", f"-DAutoschedule_DIR={cmake_dir()}"]
+    # The host's compiler is the c++ on the path. This one only signs its output.
+    (host := tmp_path / "bin" / "c++").parent.mkdir()
+    host.write_text('#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done\nprintf host > "$2"\n')
+    host.chmod(0o755)
     environment = os.environ | {"CXX": "false", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment["PATH"] = os.pathsep.join((str(host.parent), os.environ["PATH"]))
     run("cmake", "-S", tmp_path, "-B", tmp_path / "build", *cross, env=environment)
-    assert (tmp_path / "build" / "libautoschedule.so").stat().st_size > 0
+    assert (tmp_path / "build" / "libautoschedule.so").read_text() == "host"

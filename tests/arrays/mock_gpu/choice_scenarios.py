@@ -29,6 +29,7 @@ from tests.support.array_specimens import random, smooth, vector_copy
 
 NAMES = ["Large", "Large", "Small"]
 TARGET = "host-cuda-cuda_capability_75"
+COPY = Job(Dumped(dump(hl.Pipeline(vector_copy()))), AsWritten(), TARGET)
 
 
 @pytest.fixture
@@ -59,9 +60,8 @@ def test_a_tuner_has_one_gpu(choose, events, visible, named, gpu):
     recipe = functools.partial(
         from_arrays, arguments={"values": random(1024)}, outputs={"copy": random(1024)}
     )
-    job = Job(Dumped(dump(hl.Pipeline(vector_copy()))), AsWritten(), TARGET)
     with Builder(workers=1) as builder, Runner(builder.runtime(TARGET)) as runner:
-        runner.measure(runner.prepare(recipe), builder.build([job])[0].library, CHECK_ONLY)
+        runner.measure(runner.prepare(recipe), builder.build([COPY])[0].library, CHECK_ONLY)
     assert set(events()) - {("free", gpu)} == {("meter", gpu), ("allocate", gpu), ("launch", gpu)}
 
 

@@ -11,6 +11,8 @@ import pytest
 from recorded import seen
 
 import autoschedule
+from autoschedule.arrays.compiler import Compiler
+from autoschedule.arrays.function import Function
 from autoschedule.frontend.copies import dump
 from autoschedule.runtime.build.builder import Builder
 from autoschedule.runtime.build.jobs import AsWritten, Dumped, Job
@@ -20,10 +22,19 @@ from autoschedule.runtime.run.timing import QUICK
 from tests.support.array_specimens import INTERMEDIATES, many_stages, random, shares
 
 
+@pytest.fixture(scope="module")
+def compiler():
+    """Builds the pipeline once, however many functions are made from it."""
+    found = Compiler(hl.Pipeline(many_stages()), "cuda", None, None, {"database": None})
+    built = found.library({})
+    found.library = lambda _: built
+    return found
+
+
 @pytest.fixture
-def f():
+def f(compiler):
     """It starts with no memory, and must end with none, all of it freed after its kernels."""
-    live, function = seen("live_allocations"), [autoschedule.compile(many_stages(), target="cuda")]
+    live, function = seen("live_allocations"), [Function(compiler)]
     yield lambda values: function[0](values, shape=values.shape)
     function.clear()
     gc.collect()
