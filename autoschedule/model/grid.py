@@ -5,8 +5,8 @@ to suit its axis gets a constant number of blocks, a chunk, and each of those st
 rest. Fusing it with another would be simpler, but under a guard Halide no longer takes a variable
 divisor for one value, and loses track of the bounds.
 
-A stride is a loop round the kernel's whole body, which costs registers. So the fast path of a
-large kernel has a launch for each chunk instead, while those are few.
+A stride is a loop round the kernel's whole body, which costs registers and can double its time. So
+the fast path of a large kernel has a launch for each chunk instead, while those are few.
 """
 
 from __future__ import annotations
@@ -27,7 +27,8 @@ from autoschedule.model.sweeps import sweep_of
 # A small grid's chunks are widened to so many blocks, for the sake of runs that are far larger.
 _FAST_BLOCKS, _GENERAL_BLOCKS = 256, 2048
 _MOST_LAUNCHES = 64  # for one loop
-_LONG_CHUNK = 256  # steps, which need no limit on their launches
+_LONG_CHUNK = 256  # Chunks of this many steps need no limit on their launches.
+_SHORT_CHUNK = 4  # Those of this many go without one if no condition on a run can state it.
 
 
 class Grid(NamedTuple):
@@ -91,13 +92,13 @@ def grid_of(
         grid = arranged(1, launches=True)
         whole = {axis.loop for axis in axes if axis.alignment == 0}
         steps = {n: chunk * sizes[n] for n, chunk in grid.chunks.items() if n not in whole}
-        few = [
-            _within(program, stage, loop, _MOST_LAUNCHES * count, True)
+        few = {
+            loop: _within(program, stage, loop, _MOST_LAUNCHES * count, True)
             for loop, count in steps.items()
             if count < _LONG_CHUNK
-        ]
-        if None not in few:
-            limits = tuple(fact for facts in few for fact in facts or ())
+        }
+        if all(facts is not None or steps[loop] >= _SHORT_CHUNK for loop, facts in few.items()):
+            limits = tuple(fact for facts in few.values() for fact in facts or ())
             return Grid(grid.groups, grid.chunks, grid.facts + limits, frozenset(grid.chunks))
     return arranged(_FAST_BLOCKS if fast else _GENERAL_BLOCKS, launches=False)
 
