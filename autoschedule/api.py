@@ -29,7 +29,8 @@ from autoschedule.frontend.serialized import Serialized, serialize
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import rewrites_of
-from autoschedule.model.options import Options
+from autoschedule.kernel.listing import listing
+from autoschedule.plan.options import Options
 from autoschedule.recording import first_changed, make_record
 from autoschedule.report.origin import Origin
 from autoschedule.report.page import fragment
@@ -64,9 +65,18 @@ class Schedule:
         """The target to compile with."""
         return hl.Target(self._record.target)
 
-    def explain(self) -> str:
-        """The kernels: what each holds, its block shape, shared bytes, time and bottleneck."""
-        return self._record.explanation
+    def explain(self, *, loops: bool = False) -> str:
+        """The kernels: what each holds, its block shape, shared bytes, time and bottleneck.
+
+        With `loops`, each kernel's loop tree follows.
+        """
+        if not loops:
+            return self._record.explanation
+        if not (solution := self._origin and self._origin.solution()):
+            raise ScheduleError("a saved schedule has no loop trees: call schedule() for them")
+        trees = (listing(solution.draft.dag, kernel) for kernel in solution.kernels)
+        parts = (f"\nLoops of kernel {n}:\n{tree}" for n, tree in enumerate(trees, 1))
+        return self._record.explanation + "".join(parts)
 
     def header(self, name: str) -> str:
         """The text of <name>.schedule.h, which defines apply_schedule_<name>(Pipeline, Target)."""

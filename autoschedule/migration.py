@@ -64,12 +64,56 @@ def _schedule_1_to_2(content: Document) -> Document:
     return content | {"back_ends": sorted(back_ends), "definitions": []}
 
 
+def _plan_1_to_2(content: Document) -> Document:
+    """Turns each tile's sizes into splits. What version 1 left to be derived stays open."""
+    kinds = {"lanes": "cyclic", "runs": "blocked"}
+    memories = {"thread": "register", "block": "shared", "root": "global"}
+    placements = {key: [level, memories[level]] for key, level in content["places"].items()}
+    return {
+        "factorings": [
+            [func, stage, [[[kinds.get(kind, kind), size] for kind, size in cuts] for cuts in way]]
+            for func, stage, way in content["factorings"]
+        ],
+        "placements": placements
+        | {str(f): ["thread", "inline"] for f in content.get("inlined", ())},
+        "stages": [[key, stage, _tile_as_stage(tile)] for key, stage, tile in content["tiles"]],
+        "innermost": content["innermost"],
+        "padded": {},
+    }
+
+
+def _tile_as_stage(tile: Document) -> Document:
+    unroll, splits = tile["unroll"], list[list[Any]]()
+    vector = next((n for n, size in enumerate(unroll) if size > 1), 0) if tile.get("packed") else -1
+    for n, size in enumerate(unroll):
+        if tile.get("swept") and n == len(unroll) - 1:
+            splits.append([n, None, "host"])
+        if "whole" in tile and tile["whole"][n]:
+            splits.append([n, None, "serial"])
+        for field, bind in (("serial", "serial"), ("threads", "thread")):
+            splits += [[n, tile[field][n], bind]] if field in tile and tile[field][n] > 1 else []
+        splits += [[n, size, "vector" if n == vector else "unroll"]] * (size > 1 or n == vector)
+    return {
+        "splits": splits,
+        "aligned": [n for n, is_aligned in enumerate(tile.get("aligned", ())) if is_aligned],
+        "atomic": tile.get("atomic", False),
+        "team": tile.get("team", 0),
+        "cached": None if tile.get("registers") else [],
+    }
+
+
+def _trials_1_to_2(content: Document) -> Document:
+    """Version 1 named each trial's kernels in terms that are gone, so its Plan alone must do."""
+    return content | {"trials": [trial | {"kernels": None} for trial in content["trials"]]}
+
+
 SCHEDULE = Format((_schedule_1_to_2,))
 # A result holds a schedule. Results, trials and batches hold Plans. What is held keeps a version of
 # its own. Each row of a CSV holds a result.
-PLAN = Format()
+PLAN = Format((_plan_1_to_2,))
 RESULT = Format()
-TRIALS = Format()  # The document is a journal's first line, with the other lines under "trials".
+# The document is a journal's first line, with the other lines under "trials".
+TRIALS = Format((_trials_1_to_2,))
 BATCH = Format()  # This covers both the manifest and the board's results.
 DEVICE = Format(is_written_by_hand=True)
 SPACE = Format(is_written_by_hand=True)

@@ -11,9 +11,9 @@ from autoschedule.codegen import reliance
 from autoschedule.codegen.back_ends import api_in
 from autoschedule.codegen.embedded.definitions import describe_funcs
 from autoschedule.codegen.handles import owners
-from autoschedule.codegen.ledger import settle
 from autoschedule.codegen.outline import FuncOutline, outline
 from autoschedule.codegen.record import Definition, Record
+from autoschedule.codegen.verifier import verified
 from autoschedule.database.needs import needs_of
 from autoschedule.devices.device import Device
 from autoschedule.frontend.fingerprint import structure
@@ -39,7 +39,7 @@ def make_record(
     provenance: str,
 ) -> Record:
     """What Schedule(record) needs, for any Solution. `pipeline` must still be unscheduled."""
-    script = settle(script_of(solution) if isinstance(solution, Solution) else solution.script)
+    script = verified(script_of(solution) if isinstance(solution, Solution) else solution.script)
     own, steps = api_in(target.to_string()), rewrites_of(script)
     pipeline = rewritten(pipeline, steps)
     graph = reread(pipeline, steps, graph, device)
@@ -48,7 +48,7 @@ def make_record(
         explanation = f"{explanation.rstrip()}\n\n{script[0].comment}\n"
     if isinstance(solution, Solution):
         back_ends = tuple(_safe_back_ends(solution, own, device))
-        levels = _by_position(graph, reliance.levels(solution.choices, solution.kernels, device))
+        levels = _by_position(graph, reliance.levels(solution.draft, solution.kernels, device))
     elif solution.definitions:
         back_ends, levels = solution.back_ends, solution.levels
     else:
@@ -116,7 +116,7 @@ def _by_position(graph: Graph, levels: Mapping[int, int]) -> dict[int, int]:
 def _safe_back_ends(solution: Solution, own: str, device: Device) -> Iterator[str]:
     """Its own, and those on which the same device would have all that it needs."""
     needs, kernels = needs_of(solution, device), solution.kernels
-    funcs = (node.func for node in solution.choices.program.nodes if not node.on_host)
+    funcs = (node.func for node in solution.draft.dag.nodes if not node.on_host)
     nodes = list(postorder(root for func in funcs for s in func.stages for root in s.roots))
     has_barriers_in_branches = any(nest.stage[1] for k in kernels for nest in k.nests[:-1])
     is_inexact = any(step.kind == "inverse_roots" for step in graph_of(solution).rewrites)

@@ -15,7 +15,7 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import copy_pipeline
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import Rewrite, Script, Section
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.rewrite import (
     bands,
     digits,
@@ -84,7 +84,7 @@ class _Version(NamedTuple):
 class _Solved(NamedTuple):
     version: _Version
     solution: Solution
-    subject: Subject  # one for every kind, so that its Program is built once
+    subject: Subject  # one for every kind, so that its StageDag is built once
     said: list[warnings.WarningMessage]
 
     @property
@@ -112,7 +112,7 @@ def best_solution(
 
 
 def graph_of(solution: Solution) -> Graph:
-    return solution.choices.program.graph
+    return solution.draft.dag.graph
 
 
 def script_of(solution: Solution) -> Script:
@@ -164,7 +164,7 @@ class _Chooser:
     def solved(self, version: _Version) -> _Solved:
         with warnings.catch_warnings(record=True, action="always") as said:
             found = solve(version.graph, self._device, self._options)
-        return _Solved(version, found, Subject(found.choices, found.costs, self._device), said)
+        return _Solved(version, found, Subject(found.draft, found.costs, self._device), said)
 
     def _loads(self, step: Rewrite) -> bool:
         try:

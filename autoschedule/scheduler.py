@@ -8,33 +8,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from autoschedule import rules
+from autoschedule.analysis.dag import StageDag
+from autoschedule.analysis.inference import Analysis
+from autoschedule.codegen.emit import emit
 from autoschedule.codegen.explain import explanation
-from autoschedule.codegen.lower import lower
+from autoschedule.cost.features import joint_features
+from autoschedule.cost.host import host_time
+from autoschedule.cost.time import Cost, cost_of
 from autoschedule.devices.device import Device
-from autoschedule.errors import ScheduleError
+from autoschedule.errors import IllegalError, ScheduleError
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.names import c_name
 from autoschedule.ir.script import Script
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.assembly import Assembler
-from autoschedule.model.body import IllegalError
-from autoschedule.model.choices import Choices
-from autoschedule.model.cost import Cost, cost_of
-from autoschedule.model.host_time import host_time
-from autoschedule.model.joints import as_one, joint_demand, joints_of
-from autoschedule.model.kernel import Kernel
-from autoschedule.model.options import Options
-from autoschedule.model.plan import Plan
-from autoschedule.model.program import Program
-from autoschedule.search.joining import joined, siblings_of
+from autoschedule.kernel.build import KernelBuilder
+from autoschedule.kernel.draft import Draft
+from autoschedule.kernel.joints import as_one, joints_of
+from autoschedule.kernel.specialize import specialized
+from autoschedule.kernel.tree import Kernel
+from autoschedule.plan.options import Options
+from autoschedule.plan.plan import Plan
 from autoschedule.search.planner import search
 
-_JOINING_GAIN = 0.95  # a joint has no fast path, so a smaller gain is not worth it
+_RIVALS_GAIN = 0.95  # A rival may have no fast path, so a smaller gain is not worth it.
 
 
 @dataclass(frozen=True)
 class Solution:
-    choices: Choices
+    draft: Draft
     kernels: tuple[Kernel, ...]
     costs: tuple[Cost, ...]
     script: Script
@@ -43,7 +44,8 @@ class Solution:
 
     @property
     def plan(self) -> Plan:
-        return self.choices.plan()
+        """It holds every decision, so it means the same whatever the defaults become."""
+        return self.draft.decided(self.kernels).plan()
 
     @property
     def predicted_us(self) -> float:
@@ -52,21 +54,20 @@ class Solution:
 
 def solve(graph: Graph, device: Device, options: Options) -> Solution:
     with no_collections():
-        choices = search(Analysis(graph), device, options)
-    for node in choices.program.nodes:
+        draft = search(Analysis(graph), device, options)
+    for node in draft.dag.nodes:
         if node.foreign and node.on_host and not node.func.host_only:
             warnings.warn(
                 f"{node.func.label} runs on the CPU, for the sake of a stage beside it that must; "
                 "to keep its work on the GPU, put a Func that only copies between the two",
                 stacklevel=3,
             )
-    best = realize(choices, device)
-    for outputs in () if options.single_level else siblings_of(choices):
-        bar = _JOINING_GAIN * best.predicted_us
-        for rival in joined(best.choices, outputs, device):
-            with suppress(ScheduleError):
-                if (found := realize(rival, device)).predicted_us < bar:
-                    best, bar = found, found.predicted_us
+    best = realize(draft, device)
+    bar = _RIVALS_GAIN * best.predicted_us
+    for rival in rules.rivals(draft, device):
+        with suppress(ScheduleError):
+            if (found := realize(rival, device)).predicted_us < bar:
+                best, bar = found, found.predicted_us
     return best
 
 
@@ -87,35 +88,35 @@ def no_collections() -> Iterator[None]:
 
 
 def realize_plan(graph: Graph, device: Device, options: Options, plan: Plan) -> Solution:
-    program = Program(Analysis(graph), options, dict(plan.factorings), plan.inlined)
-    return realize(Choices.of(program, plan), device)
+    dag = StageDag(Analysis(graph), options, dict(plan.factorings), plan.inlined)
+    return realize(Draft.of(dag, plan), device)
 
 
-def realize(choices: Choices, device: Device, assembler: Assembler | None = None) -> Solution:
-    program, kernels = choices.program, []
-    assembler = assembler or Assembler(program, device)
-    for root in choices.roots():
+def realize(draft: Draft, device: Device, builder: KernelBuilder | None = None) -> Solution:
+    dag, kernels = draft.dag, []
+    builder = builder or KernelBuilder(dag, device)
+    for root in draft.roots():
         try:
-            kernels.append(assembler.finished(choices, root))
+            kernels.append(specialized(builder, draft, builder.kernel(draft, root)))
         except IllegalError as error:
-            name = program.nodes[root[0]].func.name
+            name = dag.nodes[root[0]].func.name
             raise ScheduleError(
                 f"the kernel of {name} does not suit {device.name}, because {error}; "
                 "make the schedule again for this device"
             ) from None
-    joints = joints_of(program, kernels, device)
+    joints = joints_of(dag, kernels, device)
     kernels = [*map(as_one, joints)]
-    for kernel in kernels if device.prints_source else ():
-        _refuse_namesakes(program, kernel)
-    costs = [cost_of(joint_demand(program, joint, device), device) for joint in joints]
-    host = host_time(program)
-    text = explanation(program, device, joints, costs, host)
-    return Solution(choices, tuple(kernels), tuple(costs), lower(choices, joints), text, host.us)
+    for kernel in kernels if device.backend.prints_source else ():
+        _refuse_namesakes(dag, kernel)
+    costs = [cost_of(joint_features(dag, joint, device), device) for joint in joints]
+    host = host_time(dag)
+    text = explanation(dag, device, joints, costs, host)
+    return Solution(draft, tuple(kernels), tuple(costs), emit(dag, joints), text, host.us)
 
 
-def _refuse_namesakes(program: Program, kernel: Kernel) -> None:
-    held = [held.func for nest in kernel.nests for held in nest.body.held]
-    funcs = [program.nodes[index].func for index in (*kernel.layouts, *kernel.shared, *held)]
+def _refuse_namesakes(dag: StageDag, kernel: Kernel) -> None:
+    held = [array.func for array in kernel.arrays]
+    funcs = [dag.nodes[index].func for index in (*kernel.buffers, *kernel.shared, *held)]
     known: dict[str, str] = {}
     for func in funcs:
         if (other := known.setdefault(c_name(func.name), func.name)) != func.name:

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from autoschedule.ir.script import FuncRef
-from autoschedule.model.kernel import Kernel
-from autoschedule.model.plan import Place
+from autoschedule.kernel.tree import Kernel
+from autoschedule.kernel.verify import most_shared_bytes
+from autoschedule.plan.plan import STORED
 from autoschedule.scheduler import Solution
 from fuzz.dry_run import Asked
 
-_RAGGED = 1.25  # the room that the scheduler leaves for Halide's looser bounds on such a buffer
 # Tiles, alignment and padding round a buffer up along each of its dimensions.
 _ROUNDING, _SMALL_BYTES, _SMALL_ARRAY = 4, 1 << 20, 64
 
@@ -32,24 +32,24 @@ def launch_differences(
             continue
         if math.prod(launch.threads) > kernel.threads:
             yield f"{launch} should have {kernel.threads} threads"
-        if launch.shared_bytes > _most_shared(kernel):
+        if launch.shared_bytes > most_shared_bytes(kernel):
             yield f"{launch} should have {kernel.shared_bytes} shared bytes"
-        if launch.buffers > _buffers(solution, kernel) and not kernel.fallbacks:
+        if launch.buffers > _buffers(solution, kernel) and not kernel.falls_back:
             yield f"{launch} should have {_buffers(solution, kernel)} buffers"
 
 
 def memory_differences(solution: Solution, asked: Asked) -> Iterator[str]:
     """For a run at the estimates."""
-    choices = solution.choices
-    stored = {func for func, place in enumerate(choices.places) if place is Place.ROOT}
-    stored |= {func for kernel in solution.kernels for func, _ in kernel.fallbacks}
-    ours = sum(n.bytes for n in choices.program.nodes if n.index in stored and not n.is_buffer)
+    draft = solution.draft
+    stored = {func for func, place in enumerate(draft.placements) if place == STORED}
+    stored |= {func for kernel in solution.kernels if kernel.falls_back for func in kernel.shared}
+    ours = sum(n.bytes for n in draft.dag.nodes if n.index in stored and not n.is_buffer)
     if sum(asked.allocations) > _ROUNDING * ours + _SMALL_BYTES:
         yield f"it allocates {asked.allocations} bytes, and should take {ours} in all"
 
 
 def array_differences(solution: Solution, arrays: Sequence[str]) -> Iterator[str]:
-    held = (held for kernel in solution.kernels for nest in kernel.nests for held in nest.body.held)
+    held = (array for kernel in solution.kernels for array in kernel.arrays)
     ours = max((math.prod(each.extents) for each in held), default=0)
     for size in arrays:
         if not size.isdigit() or int(size) > max(_ROUNDING * ours, _SMALL_ARRAY):
@@ -67,10 +67,6 @@ def _words(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name)
 
 
-def _most_shared(kernel: Kernel) -> float:
-    return sum(each.bytes * (_RAGGED if each.ragged else 1) for each in kernel.shared.values())
-
-
 def _buffers(solution: Solution, kernel: Kernel) -> int:
-    nodes = solution.choices.program.nodes
-    return sum(len(nodes[func].func.types) for func in kernel.layouts)
+    nodes = solution.draft.dag.nodes
+    return sum(len(nodes[func].func.types) for func in kernel.buffers)

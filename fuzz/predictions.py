@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from autoschedule.codegen.slowness import is_slow, verdict_in
-from autoschedule.model.lower_bound import lower_bound
+from autoschedule.cost.lower_bound import lower_bound
 from autoschedule.runtime.workers import Pool, TaskError, Worker
 from autoschedule.scheduler import Solution
 from fuzz.edits import COUNTS, WHOLE_FUNC, Edit, edits_for
@@ -75,7 +75,7 @@ def _finding(seed: int, edits: Sequence[Edit], before: float, after: float) -> d
 def gap_of(settings: Settings, seed: int) -> list[dict[str, Any]]:
     solution = _solved(generate(seed), settings)
     us = solution.predicted_us
-    bound = lower_bound(solution.choices.program.analysis, resolved(settings)[1])
+    bound = lower_bound(solution.draft.dag.analysis, resolved(settings)[1])
     found = {"seed": seed, "ratio": round(us / bound.us, 1), "us": round(us, 1)}
     return [found | {"is_slow": is_slow(us, bound), "verdict": verdict_in(solution.explanation)}]
 

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import halide as hl
 
+from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import Expr, Type, postorder
 from autoschedule.ir.graph import Func, Stage
-from autoschedule.model.digest import loops_of
 from fuzz.draft import SCENARIOS
 from fuzz.edits import MIRRORED, ROOTS, WHOLE_FUNC, Edit, as_written, is_view, nodes_of, roots_of
 from fuzz.generator import Case

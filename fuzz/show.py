@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import halide as hl
 
-from autoschedule.codegen.ledger import describe
+from autoschedule.codegen.verifier import describe
 from autoschedule.ir.script import Argument, Option
 from autoschedule.rewriting import script_of
 from fuzz.draft import SCENARIOS

@@ -16,17 +16,17 @@ from typing import Any, NamedTuple
 import halide as hl
 import numpy as np
 
+from autoschedule.analysis.dag import StageDag
+from autoschedule.analysis.inference import Analysis
 from autoschedule.codegen.apply import apply_script
-from autoschedule.codegen.ledger import directives
+from autoschedule.codegen.verifier import directives
 from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import read_quietly
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import FuncRef, Option, Script, rewrites_of
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.options import Options
-from autoschedule.model.program import Program as Stages
+from autoschedule.plan.options import Options
 from autoschedule.rewriting import best_solution, graph_of, script_of
 from autoschedule.scheduler import Solution, no_collections, realize_plan
 from autoschedule.search.sampling import random_plan
@@ -116,7 +116,7 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
     except hl.HalideError as error:
         return Verdict("does not compile", str(error), moves)
     if seconds > _LONG_COMPILE:
-        nodes = Stages(Analysis(graph), Options(), {}).nodes
+        nodes = StageDag(Analysis(graph), Options(), {}).nodes
         on_cpu = {n.func.alias or n.func.label for n in nodes if n.on_host}
         with suppress(hl.HalideError):  # a plain kernel may take too many buffers
             usual = _timed(compiler, case_for(seed, settings.respelled).plainly(on_cpu), target)[1]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import halide as hl
 
+from autoschedule.analysis.gathers import read_by_the_host
 from autoschedule.api import Schedule, load, record_of
 from autoschedule.arrays.signature import Signature
 from autoschedule.cache import builds_folder, cache_key, cached, is_whole
@@ -15,7 +16,6 @@ from autoschedule.codegen.saved import to_json
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump, restore
 from autoschedule.ir.graph import Graph
-from autoschedule.model.gathers import read_by_the_host
 from autoschedule.runtime.build.link import link
 from autoschedule.runtime.build.targets import api_of, for_library, for_runtime
 from autoschedule.runtime.run import abi

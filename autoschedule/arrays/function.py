@@ -21,7 +21,7 @@ from autoschedule.arrays.libraries import ArrayLibrary, Form, sole_library
 from autoschedule.arrays.mixture import Mixture
 from autoschedule.arrays.signature import Shape
 from autoschedule.arrays.variants import Variant, Variants
-from autoschedule.codegen.ledger import directives
+from autoschedule.codegen.verifier import directives
 from autoschedule.devices.installed import cuda_ordinal
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import as_pipeline

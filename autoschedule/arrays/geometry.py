@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from autoschedule.analysis.in_place import overwritable_inputs
 from autoschedule.arrays.libraries import Form
 from autoschedule.arrays.signature import Shape, Signature, Slot
 from autoschedule.frontend.evaluate import evaluate
 from autoschedule.frontend.sizes import FIELDS, dense_stride
 from autoschedule.ir.expr import Symbol, postorder
 from autoschedule.ir.graph import Graph
-from autoschedule.model.in_place import overwritable_inputs
 from autoschedule.runtime.run.layout import Axis, Layout, type_name
 
 _INT32_LIMIT = 2**31

@@ -15,7 +15,7 @@ def predicted_at(origin: Origin, sizes: Graph) -> float | None:
     """Returns microseconds at the estimates of `sizes`, or None if the fast paths fail there."""
     if (solution := origin.solution()) is None:
         return None
-    graph = _with_estimates_of(solution.choices.program.graph, sizes)
+    graph = _with_estimates_of(solution.draft.dag.graph, sizes)
     try:
         return realize_plan(graph, origin.device, origin.options, solution.plan).predicted_us
     except STALE:

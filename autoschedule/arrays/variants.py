@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from autoschedule.analysis.inference import Analysis
 from autoschedule.api import origin_of
 from autoschedule.arrays.build import Built
 from autoschedule.arrays.compiler import Compiler
 from autoschedule.arrays.resizing import predicted_at
+from autoschedule.cost.lower_bound import lower_bound
 from autoschedule.errors import ScheduleError
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.lower_bound import lower_bound
 from autoschedule.report.origin import Origin
 
 _FAR = 4  # A size is far from an estimate if it differs by this factor.

@@ -36,6 +36,7 @@ def register(subparsers: Any) -> None:
     parser.add_argument(
         "--measure", action="store_true", help="time it here too; on CUDA, each kernel"
     )
+    parser.add_argument("--loops", action="store_true", help="print each kernel's loop tree")
     add_force_flag(parser)
     add_data_flags(parser)
     parser.set_defaults(run=run)
@@ -55,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.html:
         report = page(name, record_of(found), origin_of(found), measured)
         write_outputs({arguments.html: stamped(report, "markup")}, force=arguments.force)
-    print(found.explain())
+    print(found.explain(loops=arguments.loops))
     if measured:
         print(f"Measured {measured.us:,.1f} us on {measured.where}")
         for number, us in enumerate(measured.kernel_us, 1):

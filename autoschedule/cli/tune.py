@@ -26,7 +26,7 @@ from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.targets import resolve
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.plugin.build import plugin_path
 from autoschedule.plugin.capture import capture
 from autoschedule.runtime.build.jobs import Generator

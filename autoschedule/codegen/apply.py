@@ -9,7 +9,8 @@ from typing import Any
 
 import halide as hl
 
-from autoschedule.codegen.back_ends import APIS, api_in, refusal, unsafe_features
+from autoschedule.backends.backend import BACKENDS
+from autoschedule.codegen.back_ends import api_in, refusal, unsafe_features
 from autoschedule.codegen.embedded.conditions import (
     address,
     all_of,
@@ -19,7 +20,7 @@ from autoschedule.codegen.embedded.conditions import (
     refuse_back_ends,
 )
 from autoschedule.codegen.handles import Owner, halide_name, owners
-from autoschedule.codegen.ledger import describe, directives, joined_outputs, settle
+from autoschedule.codegen.verifier import describe, directives, joined_outputs, verified
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import copy_pipeline, reserve_names
 from autoschedule.frontend.serialized import Serialized, deserialize, serialize
@@ -27,8 +28,8 @@ from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import (
     Argument,
+    Condition,
     Directive,
-    Fact,
     FuncRef,
     NewLoop,
     Option,
@@ -63,7 +64,7 @@ def apply_script(
     `guard` is the target that the script was made for, and the back ends that it is safe on.
     Returns Halide's name for each Func that the script schedules.
     """
-    script = settle(script)
+    script = verified(script)
     if steps := rewrites_of(script):
         if rehearse:
             apply_script(script, graph, copy_pipeline(pipeline), rehearse=False)
@@ -92,7 +93,7 @@ def apply_script(
 
 def _guard(outputs: list[hl.Func], guard: tuple[str, Collection[str]] | None) -> None:
     if guard:
-        own = APIS[api_in(guard[0])].feature
+        own = BACKENDS[api_in(guard[0])].feature
         refuse_back_ends(outputs, own, unsafe_features(guard[1]), refusal(*guard))
 
 
@@ -126,7 +127,7 @@ class _Applier:
         # The pipeline's Funcs go by position, and those that directives make by their FuncRef.
         self._funcs: dict[int | FuncRef, hl.Func] = {}
         self._loops: dict[OwnLoop, Any] = {}
-        self._conditions: dict[tuple[Fact, ...], hl.Expr] = {}
+        self._conditions: dict[tuple[Condition, ...], hl.Expr] = {}
 
     def run(self, script: Script) -> dict[FuncRef, str]:
         # rfactor shifts the Funcs' positions and replaces RVars, so every handle comes first.
@@ -196,7 +197,7 @@ class _Applier:
             self._loops[loop] = loops[loop.index]
         return self._loops[loop]
 
-    def _term(self, fact: Fact) -> hl.Expr:
+    def _term(self, fact: Condition) -> hl.Expr:
         kind, _, dim = fact.symbol
         value = self._owner(fact.symbol)
         if kind != "param":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from autoschedule.codegen.embedded.conditions import parameter_keys
-from autoschedule.codegen.ledger import directives
+from autoschedule.codegen.verifier import directives
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import FuncRef, NewLoop, Script

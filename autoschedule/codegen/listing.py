@@ -12,11 +12,11 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from autoschedule.codegen.handles import Owner, ParameterRef
-from autoschedule.codegen.ledger import directives
 from autoschedule.codegen.record import Record
+from autoschedule.codegen.verifier import directives
 from autoschedule.ir.script import (
+    Condition,
     Directive,
-    Fact,
     FuncRef,
     LoopRef,
     NewLoop,
@@ -68,7 +68,7 @@ class Listing:
         self._record = record
         self._names: dict[Hashable, str] = {}
         self._taken = set(_RESERVED)
-        self._conditions: set[tuple[Fact, ...]] = set()
+        self._conditions: set[tuple[Condition, ...]] = set()
 
         steps = list(directives(record.script))
         used = [item for step in steps for item in (step.func, *step.args)]
@@ -109,8 +109,8 @@ class Listing:
     def condition_name(self, directive: Directive) -> str:
         return self._identifier(directive.when, f"{directive.func.label}_fast_path")
 
-    def terms(self, facts: tuple[Fact, ...], *, is_cpp: bool) -> Iterator[str]:
-        """Spells each Fact as an expression, in C++ or in Python."""
+    def terms(self, facts: tuple[Condition, ...], *, is_cpp: bool) -> Iterator[str]:
+        """Spells each Condition as an expression, in C++ or in Python."""
         for fact in facts:
             value, *buffers = (self.owner_name(self._record.owners[s]) for s in fact.symbols)
             if fact.symbol.kind == "address":

@@ -8,12 +8,13 @@ import textwrap
 from collections.abc import Sequence
 from string import Template
 
-from autoschedule.codegen.back_ends import APIS, api_in, refusal, unsafe_features
+from autoschedule.backends.backend import BACKENDS
+from autoschedule.codegen.back_ends import api_in, refusal, unsafe_features
 from autoschedule.codegen.embedded import conditions, definitions
 from autoschedule.codegen.handles import halide_name
-from autoschedule.codegen.ledger import joined_outputs
 from autoschedule.codegen.listing import WIDTH, Chain, Listing, comment, indented, paragraphs
 from autoschedule.codegen.record import Record
+from autoschedule.codegen.verifier import joined_outputs
 from autoschedule.ir.script import (
     Argument,
     Directive,
@@ -137,7 +138,7 @@ def _checks(record: Record) -> str:
         by_hand={at: func.by_hand for at, func in enumerate(record.outline) if func.by_hand},
         levels=record.levels,
         joined=", ".join(f"names[{func.position}]" for func in (*leaders, *followers)),
-        own=APIS[api_in(record.target)].feature,
+        own=BACKENDS[api_in(record.target)].feature,
         unsafe=json.dumps(unsafe_features(record.back_ends)),
         refusal="\n".join(indented([*map(_string, words)])),
         digest="{digest}" if record.definitions else "",

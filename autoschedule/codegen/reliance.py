@@ -7,21 +7,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from autoschedule.codegen.ledger import directives
+from autoschedule.analysis.atomics import is_extremum, is_native
+from autoschedule.analysis.bounds import Blindness
+from autoschedule.analysis.dag import StageDag
+from autoschedule.analysis.gathers import feeding, gathered_indices
+from autoschedule.analysis.inference import Analysis
+from autoschedule.codegen.verifier import directives
 from autoschedule.devices.device import Device
-from autoschedule.errors import ScheduleError
+from autoschedule.errors import IllegalError, ScheduleError
 from autoschedule.ir.expr import Expr
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import FuncRef, Script
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.assembly import Assembler
-from autoschedule.model.atomics import is_extremum, is_native
-from autoschedule.model.body import IllegalError
-from autoschedule.model.bounds import Blindness
-from autoschedule.model.choices import Choices
-from autoschedule.model.gathers import feeding, gathered_indices
-from autoschedule.model.kernel import Kernel
-from autoschedule.model.program import Program
+from autoschedule.kernel.build import KernelBuilder
+from autoschedule.kernel.draft import Draft
+from autoschedule.kernel.tree import Kernel
 
 # An rfactor regroups an update's terms, so it relies on what the update does to the running value.
 OPERATORS = 1
@@ -32,17 +31,17 @@ SIGNS = 2
 EVERYTHING = 3
 
 
-def levels(choices: Choices, kernels: Iterable[Kernel], device: Device) -> dict[int, int]:
+def levels(draft: Draft, kernels: Iterable[Kernel], device: Device) -> dict[int, int]:
     """Gives the level of each Func whose values the kernels rely on, by its index in the Graph."""
-    program, graph = choices.program, choices.program.graph
-    found = {func: OPERATORS for func, _ in program.factorings}
+    dag, graph = draft.dag, draft.dag.graph
+    found = {func: OPERATORS for func, _ in dag.factorings}
     weights: list[Expr] = []
-    for func, stage in (n.stage for kernel in kernels for n in kernel.nests if n.tile.atomic):
-        node = program.nodes[func]
+    for func, stage in (n.stage for kernel in kernels for n in kernel.nests if n.atomic):
+        node = dag.nodes[func]
         own, value = (node.parent or node).id, node.func.stages[stage].values[0]
         found[own] = max(found.get(own, 0), SIGNS)
         counts = any(operand.op == "const" for operand in value.args)
-        is_safe = counts or is_native(program, node, stage) or is_extremum(node, stage)
+        is_safe = counts or is_native(dag, node, stage) or is_extremum(node, stage)
         if not is_safe:  # It is then right only while the sums grow, so every weight matters.
             found[own] = EVERYTHING
             weights += [each for update in graph.funcs[own].stages[1:] for each in update.values]
@@ -52,8 +51,8 @@ def levels(choices: Choices, kernels: Iterable[Kernel], device: Device) -> dict[
         if (indices := gathered_indices(graph, index))
     }
     indices = [index for each in indexing.values() for index in each]
-    if indices and not _holds(choices, device, Blindness.FUNCS):
-        if _holds(choices, device, Blindness.CLAMPS):
+    if indices and not _holds(draft, device, Blindness.FUNCS):
+        if _holds(draft, device, Blindness.CLAMPS):
             found |= dict.fromkeys(feeding(graph, indices, through_clamps=False), RANGE)
         else:
             found |= dict.fromkeys(indexing, EVERYTHING)
@@ -78,26 +77,26 @@ def levels_without_a_plan(graph: Graph, script: Script) -> dict[int, int]:
     return found | dict.fromkeys(feeding(graph, exprs), EVERYTHING)
 
 
-def _holds(choices: Choices, device: Device, blindness: Blindness) -> bool:
+def _holds(draft: Draft, device: Device, blindness: Blindness) -> bool:
     """Tests that the kernels fit the device without the bounds that `blindness` hides."""
-    program = choices.program
+    dag = draft.dag
     try:
-        analysis = Analysis(program.graph, blind=blindness)
-        if analysis.inlined != program.analysis.inlined or (
+        analysis = Analysis(dag.graph, blind=blindness)
+        if analysis.inlined != dag.analysis.inlined or (
             analysis.coordinates and blindness is Blindness.FUNCS
         ):
             return False
-        blind = Program(analysis, program.options, program.factorings, program.inlined)
-        assembler, again = Assembler(blind, device), Choices.of(blind, choices.plan())
-        usual = Assembler(program, device)
-        for root in choices.roots():
-            kernel = assembler.kernel(again, root)
+        blind = StageDag(analysis, dag.options, dag.factorings, dag.inlined)
+        builder, again = KernelBuilder(blind, device), Draft.of(blind, draft.plan())
+        usual = KernelBuilder(dag, device)
+        for root in draft.roots():
+            kernel = builder.kernel(again, root)
             # The Script tests the usual kernel's conditions, so this one must need no others.
-            if kernel.fallbacks and kernel.facts != usual.kernel(choices, root).facts:
+            if kernel.falls_back and kernel.conditions != usual.kernel(draft, root).conditions:
                 return False
     except (IllegalError, ScheduleError):
         return False
-    pairs = zip(blind.nodes, program.nodes, strict=True)
+    pairs = zip(blind.nodes, dag.nodes, strict=True)
     return all(
         wide <= max(narrow, device.max_grid_yz)
         for a, b in pairs

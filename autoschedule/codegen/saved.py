@@ -8,14 +8,14 @@ import json
 from typing import Any
 
 from autoschedule.codegen.handles import ParameterRef
-from autoschedule.codegen.ledger import settle
 from autoschedule.codegen.outline import FuncOutline
 from autoschedule.codegen.record import Definition, Record
+from autoschedule.codegen.verifier import verified
 from autoschedule.errors import ScheduleError
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import (
+    Condition,
     Directive,
-    Fact,
     FuncRef,
     NewLoop,
     Option,
@@ -112,7 +112,7 @@ def _decode(content: dict[str, Any]) -> Record:
             for func in content["outline"]
         ),
         owners={Symbol(*symbol): _decode_reference(owner) for symbol, owner in content["owners"]},
-        script=settle(script),
+        script=verified(script),
         back_ends=tuple(content["back_ends"]),
         definitions=tuple(Definition(*found) for found in content["definitions"]),
     )
@@ -139,7 +139,7 @@ def _decode_call(call: dict[str, Any]) -> Directive:
         call["verb"],
         tuple(_decode_reference(argument) for argument in call["args"]),
         tuple(
-            Fact(Symbol(*symbol), relation, value, tuple(Symbol(*each) for each in addresses))
+            Condition(Symbol(*symbol), relation, value, tuple(Symbol(*each) for each in addresses))
             for symbol, relation, value, *addresses in call.get("when", [])
         ),
         _decode_reference(call.get("result")),

@@ -7,16 +7,16 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from autoschedule.analysis.dag import Node, StageDag
+from autoschedule.analysis.recurrences import Kind, Recurrence, recurrence_of
+from autoschedule.backends.backend import WARP
+from autoschedule.cost.features import features_of
+from autoschedule.cost.host import HostTime
+from autoschedule.cost.lower_bound import LowerBound, needs_of
+from autoschedule.cost.time import Cost
 from autoschedule.devices.device import Device
-from autoschedule.model.cost import Cost
-from autoschedule.model.demand import demand_of
-from autoschedule.model.host_time import HostTime
-from autoschedule.model.kernel import Kernel
-from autoschedule.model.lower_bound import LowerBound, needs_of
-from autoschedule.model.options import Options
-from autoschedule.model.program import Node, Program
-from autoschedule.model.recurrences import Kind, Recurrence, recurrence_of
-from autoschedule.model.warps import WARP
+from autoschedule.kernel.tree import Kernel
+from autoschedule.plan.options import Options
 
 SLOW_RATIO, SLOW_US = 20, 100
 _HEADING = "Slow: "
@@ -64,7 +64,7 @@ def warn_if_slow(explanation: str, stacklevel: int = 3) -> None:
 
 
 def diagnose(
-    program: Program,
+    dag: StageDag,
     device: Device,
     kernels: Sequence[Kernel],
     costs: Sequence[Cost],
@@ -74,24 +74,26 @@ def diagnose(
     """Says what is wrong with the part of the schedule that takes longest."""
     on_gpu = sum(cost.us for cost in costs)
     if host.us > on_gpu:
-        node = program.nodes[max(host.computing, key=host.computing.__getitem__)]
+        node = dag.nodes[max(host.computing, key=host.computing.__getitem__)]
         cure = "remove what keeps it there, or move the bulk of its work into a Func of its own"
         return Finding(node.func.label, "runs on the CPU", cure)
     kernel, cost = max(zip(kernels, costs, strict=True), key=lambda pair: pair[1].us)
-    root = _origin(program.nodes[kernel.root.stage[0]], kernel.root.stage[1])
+    root = _origin(dag.nodes[kernel.root.stage[0]], kernel.root.stage[1])
     if sum(each.us for each in costs if each.bottleneck == "launch") > on_gpu / 2:
-        demands = (demand_of(program, each, device) for each in kernels)
-        cause = f"is the slowest of {sum(demand.launches for demand in demands):,} short launches"
+        demands = (features_of(dag, each, device) for each in kernels)
+        cause = (
+            f"is the slowest of {sum(features.launches for features in demands):,} short launches"
+        )
         cure = "do the work of many small updates in one, or give each launch more points"
         return Finding(_name(*root), cause, cure)
-    updates = sorted(_updates(program, kernel), key=lambda update: -update.serial_steps)
+    updates = sorted(_updates(dag, kernel), key=lambda update: -update.serial_steps)
     room = device.multiprocessors * device.threads_per_multiprocessor
     threads = kernel.blocks * kernel.threads
     for update in updates:
         is_serial = update.serial_steps >= _LONG and threads < _FEW_THREADS * room
         if is_serial or (update.recurrence.kind is Kind.SCATTER and update.node is root[0]):
-            return _of_update(update, program.options, device, threads if is_serial else None)
-    return _of_waste(program, device, kernel, cost, bound)
+            return _of_update(update, dag.options, device, threads if is_serial else None)
+    return _of_waste(dag, device, kernel, cost, bound)
 
 
 def _name(node: Node, stage: int) -> str:
@@ -105,23 +107,23 @@ def _origin(node: Node, stage: int) -> tuple[Node, int]:
     return node, stage
 
 
-def _updates(program: Program, kernel: Kernel) -> Iterator[_Update]:
-    stages = {(func, n) for func in kernel.members for n in range(len(program.nodes[func].digests))}
+def _updates(dag: StageDag, kernel: Kernel) -> Iterator[_Update]:
+    stages = {
+        (func, n) for func in kernel.group.funcs for n in range(len(dag.nodes[func].summaries))
+    }
     stages = {each for each in stages if each[0] != kernel.root.stage[0]} | {kernel.root.stage}
     shared_out = {axis.loop for axis in kernel.axes}
     for func, stage in sorted(stages):
-        node = program.nodes[func]
+        node = dag.nodes[func]
         own, own_stage = _origin(node, stage)
-        if own_stage and (recurrence := recurrence_of(program.analysis, own.id, own_stage)):
+        if own_stage and (recurrence := recurrence_of(dag.analysis, own.id, own_stage)):
             steps = math.prod(
                 node.loop_extents[stage][n]
                 for n, loop in enumerate(node.func.stages[stage].loops)
                 if not loop.parallel
                 and not ((func, stage) == kernel.root.stage and n in shared_out)
             )
-            near = (
-                program.graph.funcs[n] for n in (own.id, *program.graph.dag.predecessors(own.id))
-            )
+            near = (dag.graph.funcs[n] for n in (own.id, *dag.graph.dag.predecessors(own.id)))
             is_fenced = any(f.has_wrappers or f.scheduled in ("hand", "pinned") for f in near)
             yield _Update(own, own_stage, recurrence, steps, is_fenced)
 
@@ -175,18 +177,18 @@ def _obstacle(update: _Update, options: Options, device: Device) -> tuple[str, s
 
 
 def _of_waste(
-    program: Program, device: Device, kernel: Kernel, cost: Cost, bound: LowerBound
+    dag: StageDag, device: Device, kernel: Kernel, cost: Cost, bound: LowerBound
 ) -> Finding:
-    root, stage = _origin(program.nodes[kernel.root.stage[0]], kernel.root.stage[1])
-    name, demand = _name(root, stage), demand_of(program, kernel, device)
-    needed, stored = needs_of(program.analysis)[root.id].points, math.prod(root.extents)
+    root, stage = _origin(dag.nodes[kernel.root.stage[0]], kernel.root.stage[1])
+    name, features = _name(root, stage), features_of(dag, kernel, device)
+    needed, stored = needs_of(dag.analysis)[root.id].points, math.prod(root.extents)
     if stored > _WASTEFUL * needed:
         cause = f"is computed at {stored:,} points, of which at most {needed:,.0f} are read"
         return Finding(name, cause, "clamp the indices at which it is read more tightly")
-    if program.options.single_level:
+    if dag.options.single_level:
         cause = "shares no loads or results among its points, under single_level=True"
         return Finding(name, cause, "leave that option out")
-    issued = demand.counts.arithmetic * WARP * demand.blocks
+    issued = features.counts.arithmetic * WARP * features.blocks
     if cost.bottleneck == "issue" and issued > _WASTEFUL * bound.instructions:
         cure = f"call compute_root() on its dearest producer, or {_TUNE}"
         return Finding(name, "computes the same values many times over", cure)

@@ -14,7 +14,7 @@ from autoschedule.devices.device import Device
 from autoschedule.frontend.fingerprint import algorithm
 from autoschedule.frontend.targets import back_end_of
 from autoschedule.ir.graph import Dim, Func, Graph
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 
 
 @dataclass(frozen=True)

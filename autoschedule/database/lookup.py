@@ -22,8 +22,8 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import copy_pipeline
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import Script, rewrites_of
-from autoschedule.model.memory import peak_bytes
-from autoschedule.model.options import Options
+from autoschedule.kernel.memory import peak_bytes
+from autoschedule.plan.options import Options
 from autoschedule.rewrite.steps import graph_after
 from autoschedule.rewriting import best_solution, script_of
 from autoschedule.scheduler import Solution, realize_plan
@@ -118,7 +118,7 @@ def _with_present_checks(
     if not entry.schedule.definitions and (plan := read_plan(entry.plan)):
         with suppress(*STALE):
             solution = realize_plan(graph, device, options, plan)
-            if suits(plan, solution.choices.program):
+            if suits(plan, solution.draft.dag):
                 return solution
     return entry.schedule
 
@@ -131,15 +131,15 @@ def _resized(
         return None
     try:
         graph = graph_after(pipeline, rewrites_of(entry.schedule.script), graph, device)
-        solution = realize_plan(graph, device, heuristic.choices.program.options, plan)
-        legal = suits(plan, solution.choices.program)
+        solution = realize_plan(graph, device, heuristic.draft.dag.options, plan)
+        legal = suits(plan, solution.draft.dag)
     except STALE:
         return None
     # The heuristic is the cost model's own favourite, so the prediction is corrected by what was
     # measured. The further away the measured size is, the less the correction counts.
     trust = 1 / (1 + entry.key.distance(key) / max(len(key.sizes), 1))
     better = solution.predicted_us / entry.surprise**trust < heuristic.predicted_us
-    fits = peak_bytes(solution.choices) <= device.memory_bytes
+    fits = peak_bytes(solution.draft) <= device.memory_bytes
     return solution if legal and better and fits else None
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from autoschedule.codegen.ledger import directives
+from autoschedule.codegen.verifier import directives
 from autoschedule.devices.device import Device
-from autoschedule.model.memory import peak_bytes
+from autoschedule.kernel.memory import peak_bytes
 from autoschedule.scheduler import Solution
 
 
@@ -28,21 +28,21 @@ class Needs:
 
 
 def needs_of(solution: Solution, device: Device) -> Needs:
-    kernels, nodes = solution.kernels, solution.choices.program.nodes
-    buffers = (sum(len(nodes[func].func.types) for func in kernel.layouts) for kernel in kernels)
+    kernels, nodes = solution.kernels, solution.draft.dag.nodes
+    buffers = (sum(len(nodes[func].func.types) for func in kernel.buffers) for kernel in kernels)
     verbs = {directive.verb for directive in directives(solution.script)}
     return Needs(
         max_threads=max((kernel.threads for kernel in kernels), default=0),
         max_shared_bytes=max((kernel.shared_bytes for kernel in kernels), default=0),
         max_grid_yz=device.max_grid_yz,  # The grids are folded to fit exactly this limit.
         max_buffers=max(buffers, default=0),
-        memory_bytes=peak_bytes(solution.choices),
+        memory_bytes=peak_bytes(solution.draft),
         atomics="atomic" in verbs,
         vector_loads="vectorize" in verbs,
         cuda_atomics=any(
             nest is not kernel.root or nodes[nest.stage[0]].func.types[0].is_float
             for kernel in kernels
             for nest in kernel.nests
-            if nest.tile.atomic
+            if nest.atomic
         ),
     )

@@ -1,8 +1,11 @@
-"""Describes a GPU as the scheduler sees it. Back ends differ by these fields, never by name."""
+"""Describes a GPU as the scheduler sees it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from autoschedule.backends.backend import CUDA, Backend
+from autoschedule.devices.weights import Weights, usual_weights
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,5 @@ class Device:
     cuda_atomics: bool = True
     skips_barriers: bool = True  # A barrier may stand in a branch that is uniform across a block.
     float16: bool = True
-    device_pointers: bool = True  # A specialization can test a buffer's address on the device.
-    # Kernels are emitted as C-like source, which lacks Halide's bit-counting intrinsics.
-    prints_source: bool = False
+    weights: Weights = field(default_factory=usual_weights)
+    backend: Backend = CUDA  # The target sets this, and narrows the limits above to its own.

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from autoschedule.devices.device import Device
+from autoschedule.devices.weights import load_weights
 from autoschedule.errors import ScheduleError
 from autoschedule.migration import DEVICE
 from autoschedule.text import parse_toml, read_text
@@ -20,14 +21,9 @@ _DEFAULTS = Path(__file__).parent / "defaults"
 _KINDS = {
     field.name: str(field.type).removesuffix(" | None") for field in dataclasses.fields(Device)
 }
-_OPTIONAL = (
-    "name",
-    "cuda_capability",
-    "cuda_atomics",
-    "skips_barriers",
-    "device_pointers",
-    "prints_source",
-)
+_KINDS["weights"] = "str"
+del _KINDS["backend"]
+_OPTIONAL = ("name", "cuda_capability", "cuda_atomics", "skips_barriers", "weights")
 # These ranges are wide enough for any GPU, and narrow enough to catch a figure in the wrong unit.
 _RANGES: dict[str, tuple[float, float]] = {
     "max_threads": (32, 1024),
@@ -82,11 +78,15 @@ def default_device(family: str) -> Device:
 
 def device_to_toml(device: Device) -> str:
     """Returns the text of a complete device file, which needs no base."""
-    fields = {key: value for key, value in dataclasses.asdict(device).items() if value is not None}
+    fields = {key: value for key, value in _fields(device).items() if value is not None}
     # A file that is cut short in a number would still load, so it ends with the booleans.
     keys = sorted(fields, key=lambda key: (_KINDS[key] == "bool", key not in _OPTIONAL))
     lines = [f"{key} = {json.dumps(fields[key], ensure_ascii=False)}" for key in keys]
     return "\n".join([f"version = {DEVICE.version}", *lines, ""])
+
+
+def _fields(device: Device) -> dict[str, Any]:
+    return {key: getattr(device, key) for key in _KINDS} | {"weights": device.weights.source}
 
 
 def _preset(name: str) -> Path | None:
@@ -97,7 +97,7 @@ def _preset(name: str) -> Path | None:
 def _load(path: Path) -> Device:
     text = read_text(path)
     try:
-        return _device(_entries(text), path.stem)
+        return _device(_entries(text), path)
     except ScheduleError as error:
         raise ScheduleError(f"device file {path}: {error}") from None
 
@@ -116,7 +116,7 @@ def _entries(text: str) -> dict[str, Any]:
     return entries
 
 
-def _device(entries: dict[str, Any], name: str) -> Device:
+def _device(entries: dict[str, Any], path: Path) -> Device:
     entries = DEVICE.upgrade({"version": 1} | entries, "it")  # The version may be left out.
     fields: dict[str, Any] = {}
     if "base" in entries:
@@ -125,14 +125,15 @@ def _device(entries: dict[str, Any], name: str) -> Device:
             raise ScheduleError(
                 f"base {base!r} is no preset; use one of {', '.join(preset_names())}"
             )
-        fields = dataclasses.asdict(_load(preset))
-    fields["name"] = name
+        fields = _fields(_load(preset))
+    fields["name"] = path.stem
     fields |= {key: _checked(key, value) for key, value in entries.items()}
     if missing := [key for key in _KINDS if key not in fields and key not in _OPTIONAL]:
         others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
         raise ScheduleError(
             f'it lacks {missing[0]}{others}; complete it, or start from a preset: base = "h100"'
         )
+    fields["weights"] = load_weights(fields.get("weights", "h100"), path.parent)
     device = Device(**fields)
     for limit, whole in (
         ("max_threads", "threads_per_multiprocessor"),

@@ -47,7 +47,7 @@ def lacking(
             return "a GPU cannot report a failed require(); use Pipeline.add_requirement()"
         if node.value in extern_calls and not _MATH.fullmatch(node.value):
             return f"the C function {node.value} needs the CPU; write it in Halide"
-        if is_lacking_in_c(node) and device is not None and device.prints_source:
+        if is_lacking_in_c(node) and device is not None and device.backend.prints_source:
             cure = "use !" if node.value == "bitwise_not" else "write it with shifts and masks"
             return f"Halide has no {node.value} of that type for this back end; {cure}"
         if node.value in _WIDENING and node.type.bits == 32 and not node.type.is_float:

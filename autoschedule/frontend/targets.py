@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from typing import Any
 
 import halide as hl
 
+from autoschedule.backends import quirks
+from autoschedule.backends.backend import SUPPORTED, Backend
 from autoschedule.devices.capabilities import SMALL_BOARDS
 from autoschedule.devices.device import Device
 from autoschedule.devices.files import default_device, load_device
@@ -14,13 +17,13 @@ from autoschedule.devices.local import local_device
 from autoschedule.errors import ScheduleError
 
 _Feature = hl.TargetFeature
-_BACK_ENDS = {"cuda": _Feature.CUDA, "metal": _Feature.Metal, "opencl": _Feature.OpenCL}
+_BACK_ENDS = {name: getattr(_Feature, backend.feature) for name, backend in SUPPORTED.items()}
 _CAPABILITIES = {
     number: getattr(_Feature, f"CUDACapability{number}")
     for number in (30, 32, 35, 50, 61, 70, 75, 80, 86)
 }
 _OLDEST_CAPABILITY = 50  # that today's drivers support
-_KB = 1024
+_APPLE_THREADS = 256
 
 
 def resolve(
@@ -37,9 +40,26 @@ def resolve(
         found = local_device(back_end)
     else:
         found = load_device(device)
+    found = _within(found, SUPPORTED[back_end])
     if back_end == "cuda":
         return _for_cuda(resolved, found)
-    return (resolved, _for_metal(found)) if back_end == "metal" else _for_opencl(resolved, found)
+    if (
+        back_end == "metal" and found.cuda_capability
+    ):  # An NVIDIA card says nothing of Apple's GPUs.
+        found = replace(found, max_threads=min(found.max_threads, _APPLE_THREADS))
+    return _for_opencl(resolved, found) if back_end == "opencl" else (resolved, found)
+
+
+def _within(device: Device, backend: Backend) -> Device:
+    limits = dict(backend.limits or {})
+    if quirks.OPENCL_ATOMICS.applies(backend):
+        limits["cuda_atomics"] = False
+    if quirks.BRANCHED_BARRIER.applies(backend):
+        limits["skips_barriers"] = False
+    narrowed: dict[str, Any] = {
+        name: min(limit, getattr(device, name)) for name, limit in limits.items()
+    }
+    return replace(device, backend=backend, **narrowed)
 
 
 def _parse(target: str | hl.Target) -> hl.Target:
@@ -101,28 +121,8 @@ def _for_cuda(target: hl.Target, device: Device) -> tuple[hl.Target, Device]:
     warps = registers // (-(-device.max_registers // 8) * 8 * 32)
     return target, replace(
         device,
-        max_threads=min(device.max_threads, 1024, max(warps // 4 * 4, 1) * 32),
-        max_shared_bytes=min(device.max_shared_bytes, 48 * _KB),  # Halide never asks for more
-        max_grid_yz=min(device.max_grid_yz, 65_535),
+        max_threads=min(device.max_threads, max(warps // 4 * 4, 1) * 32),
         cuda_capability=device.cuda_capability or named,
-    )
-
-
-def _for_metal(device: Device) -> Device:
-    return replace(
-        device,
-        # What an NVIDIA card allows says nothing of an Apple GPU.
-        max_threads=min(device.max_threads, 256 if device.cuda_capability else 1024),
-        max_shared_bytes=min(device.max_shared_bytes, 32 * _KB),
-        max_buffers=min(device.max_buffers, 30),  # Metal has 31, and Halide's scalars take one
-        atomics=False,
-        cuda_atomics=False,
-        skips_barriers=False,  # so that the very same directives can be checked on OpenCL
-        vector_loads=False,
-        device_pointers=False,
-        prints_source=True,
-        float64=False,
-        int64=False,
     )
 
 
@@ -131,11 +131,6 @@ def _for_opencl(target: hl.Target, device: Device) -> tuple[hl.Target, Device]:
         target = target.with_feature(_Feature.CLDoubles)
     return target, replace(
         device,
-        max_buffers=min(device.max_buffers, 64),  # arguments get 1 KB, scalars included
-        cuda_atomics=False,  # Halide 21 gets both wrong
-        skips_barriers=False,  # legal, but PoCL miscompiles it
-        device_pointers=False,  # a buffer holds only a handle
-        prints_source=True,
         float64=target.has_feature(_Feature.CLDoubles),
         float16=target.has_feature(_Feature.CLHalf),
     )

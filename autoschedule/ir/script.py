@@ -46,7 +46,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Fact:
+class Condition:
     """One term of a specialization's condition."""
 
     symbol: Symbol
@@ -91,7 +91,7 @@ class Directive:
     stage: int  # 0 is the pure definition
     verb: str
     args: tuple[Argument, ...] = ()
-    when: tuple[Fact, ...] = ()
+    when: tuple[Condition, ...] = ()
     result: FuncRef | None = None
 
 

@@ -19,8 +19,8 @@ import halide as hl
 
 from autoschedule.codegen.embedded.conditions import parameter_keys
 from autoschedule.codegen.handles import halide_name
-from autoschedule.codegen.ledger import directives
 from autoschedule.codegen.record import Record
+from autoschedule.codegen.verifier import directives
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import FuncRef, NewLoop, Option, OwnLoop
 

@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from autoschedule.model.choices import Choices
-from autoschedule.model.kernel import Kernel
-from autoschedule.model.program import StageId
+from autoschedule.analysis.dag import StageId
+from autoschedule.kernel.draft import Draft
+from autoschedule.kernel.tree import Kernel
 from autoschedule.report.markup import Markup, joined, tag
 from autoschedule.report.names import Names, is_alias
 
@@ -45,25 +45,25 @@ class _Chip(NamedTuple):
     width: float
 
 
-def roles_in(choices: Choices, root: StageId, kernel: Kernel | None) -> dict[int, str]:
+def roles_in(draft: Draft, root: StageId, kernel: Kernel | None) -> dict[int, str]:
     """With no kernel, `root` is a stage that the CPU or the user's own schedule runs."""
     roles = {}
     if kernel:
-        held = {held.func for nest in kernel.nests for held in nest.body.held}
-        for func in kernel.members:
-            if not is_alias(choices, func):
+        held = {array.func for array in kernel.arrays}
+        for func in kernel.group.funcs:
+            if not is_alias(draft, func):
                 roles[func] = "registers" if func in held else "inlined"
         roles |= dict.fromkeys(kernel.shared, "shared")
     roles[root[0]] = "stored"
-    read = [producer for func in roles for producer in _producers(choices, func, root)]
+    read = [producer for func in roles for producer in _producers(draft, func, root)]
     return dict(sorted((dict.fromkeys(read, "loaded") | roles).items()))
 
 
-def diagram(choices: Choices, names: Names, boxes: Sequence[Box]) -> Markup:
+def diagram(draft: Draft, names: Names, boxes: Sequence[Box]) -> Markup:
     drawn, arcs, top = [], [], 1.0
     last_writer: dict[int, tuple[int, float]] = {}  # a box's number, and where its arcs leave
     for number, box in enumerate(boxes):
-        markup, height = _box(choices, names, box, top)
+        markup, height = _box(draft, names, box, top)
         drawn.append(markup)
         for func, role in box.roles.items():
             if role in ("loaded", "stored") and func in last_writer:
@@ -74,21 +74,19 @@ def diagram(choices: Choices, names: Names, boxes: Sequence[Box]) -> Markup:
     return tag("svg", *arcs, *drawn, width=_WIDTH, height=top, class_="diagram")
 
 
-def _producers(choices: Choices, func: int, root: StageId) -> Iterator[int]:
-    program = choices.program
-    node = program.nodes[func]
+def _producers(draft: Draft, func: int, root: StageId) -> Iterator[int]:
+    dag = draft.dag
+    node = dag.nodes[func]
     stages = node.reads[root[1] : root[1] + 1] if func == root[0] else node.reads
     read = [producer for reads in stages for producer, _ in reads]
-    read += [each.index for each in program.nodes if each.id in node.func.extern_reads]
+    read += [each.index for each in dag.nodes if each.id in node.func.extern_reads]
     for producer in dict.fromkeys(read):
-        yield from (
-            _producers(choices, producer, root) if is_alias(choices, producer) else [producer]
-        )
+        yield from (_producers(draft, producer, root) if is_alias(draft, producer) else [producer])
 
 
-def _box(choices: Choices, names: Names, box: Box, top: float) -> tuple[Markup, float]:
+def _box(draft: Draft, names: Names, box: Box, top: float) -> tuple[Markup, float]:
     sources = {
-        func: [] if role == "loaded" else sorted(set(_producers(choices, func, box.root)))
+        func: [] if role == "loaded" else sorted(set(_producers(draft, func, box.root)))
         for func, role in box.roles.items()
     }
     widths = {func: _LETTER * len(_short(names[func])) + 14 for func in box.roles}

@@ -5,20 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 
+from autoschedule.analysis.dag import StageDag, StageId
 from autoschedule.frontend.labels import without_counter
-from autoschedule.model.choices import Choices
-from autoschedule.model.plan import Place
-from autoschedule.model.program import Program, StageId
+from autoschedule.kernel.draft import Draft
+from autoschedule.plan.plan import FUSED
 
 
 class Names:
     """The user's own name, unless Halide made it up or two Funcs share it."""
 
-    def __init__(self, program: Program) -> None:
-        named = (n for n in program.nodes if n.parent is None and not n.func.alias)
+    def __init__(self, dag: StageDag) -> None:
+        named = (n for n in dag.nodes if n.parent is None and not n.func.alias)
         own = {n.index: without_counter(n.func.name) for n in named}
         uses = Counter(own.values())
-        self._names = [node.func.label for node in program.nodes]
+        self._names = [node.func.label for node in dag.nodes]
         for index, name in own.items():
             if uses[name] == 1 and not re.fullmatch(r"[fpb]\d+(_im)?|lambda_\d+", name):
                 self._names[index] = name
@@ -30,8 +30,8 @@ class Names:
         return self[stage[0]] + (f".update({stage[1] - 1})" if stage[1] else "")
 
 
-def is_alias(choices: Choices, func: int) -> bool:
+def is_alias(draft: Draft, func: int) -> bool:
     """It only stands for another Func or an input, and holds no copy of it."""
-    node = choices.program.nodes[func]
-    stands_in = node.is_wrapper or choices.program.view_of(node) is not None
-    return stands_in and choices.places[func] is Place.THREAD
+    node = draft.dag.nodes[func]
+    stands_in = node.is_wrapper or draft.dag.view_of(node) is not None
+    return stands_in and draft.placements[func] == FUSED

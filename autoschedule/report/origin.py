@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from autoschedule.codegen.ledger import settle
+from autoschedule.codegen.verifier import verified
 from autoschedule.database.entry import Entry
 from autoschedule.database.plans import STALE, read_plan
 from autoschedule.devices.device import Device
 from autoschedule.ir.graph import Graph
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.scheduler import Solution, realize_plan
 
 
@@ -34,7 +34,7 @@ class Origin(NamedTuple):
             found = plan and realize_plan(self.graph, self.device, self.options, plan)
         except STALE:
             return None
-        return found if found and settle(found.script) == self.choice.schedule.script else None
+        return found if found and verified(found.script) == self.choice.schedule.script else None
 
     def measured(self) -> Measured | None:
         if isinstance(self.choice, Solution):

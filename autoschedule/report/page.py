@@ -8,15 +8,15 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from autoschedule.backends.backend import WARP
 from autoschedule.codegen.explain import block_shape
 from autoschedule.codegen.header import header
 from autoschedule.codegen.record import Record
 from autoschedule.codegen.slowness import verdict_in
+from autoschedule.cost.features import features_of
+from autoschedule.cost.lower_bound import lower_bound
 from autoschedule.devices.device import Device
-from autoschedule.model.demand import demand_of
-from autoschedule.model.lower_bound import lower_bound
-from autoschedule.model.plan import Place
-from autoschedule.model.warps import WARP
+from autoschedule.plan.plan import FUSED, SHARED, STORED
 from autoschedule.report.diagram import ROLES, Box, diagram, roles_in
 from autoschedule.report.markup import Markup, joined, microseconds, table, tag
 from autoschedule.report.names import Names
@@ -26,9 +26,9 @@ from autoschedule.report.roofline import Point, roofline
 from autoschedule.scheduler import Solution
 
 _PLACES = {
-    Place.THREAD: "fused into threads",
-    Place.BLOCK: "fused in shared memory",
-    Place.ROOT: "not fused",
+    FUSED: "fused into threads",
+    SHARED: "fused in shared memory",
+    STORED: "not fused",
 }
 _BAR_WIDTH = 90
 _SAME_US = 0.05
@@ -60,13 +60,13 @@ class _Report:
         self, name: str, record: Record, solution: Solution, device: Device, times: Measured | None
     ) -> None:
         self._solution, self._device = solution, device
-        self._program = solution.choices.program
-        self._names = Names(self._program)
+        self._dag = solution.draft.dag
+        self._names = Names(self._dag)
         self._file, text = f"{name}.schedule.h", header(record, name)
         self._lines = list(enumerate(text.splitlines(), 1))
         self._anchor = f"kernel-{hashlib.sha256(text.encode()).hexdigest()[:6]}-"
         self._numbers = range(len(solution.kernels))
-        self._demands = [demand_of(self._program, kernel, device) for kernel in solution.kernels]
+        self._demands = [features_of(self._dag, kernel, device) for kernel in solution.kernels]
         self._measured = dict(enumerate(times.kernel_us if times else ()))
 
     def sections(self) -> Iterator[Markup]:
@@ -76,13 +76,13 @@ class _Report:
             yield tag(
                 "p", f"Of that, the CPU's stages and their copies take {microseconds(host_us)}."
             )
-        bound = lower_bound(self._program.analysis, self._device)
+        bound = lower_bound(self._dag.analysis, self._device)
         yield tag("p", f"Lower bound: {microseconds(bound.us)}, set by {bound.limit}.")
         if verdict := verdict_in(self._solution.explanation):
             yield tag("p", tag("strong", "Slow: "), f"{verdict}.")
         yield tag("h2", "Pipeline")
         yield tag("p", *(tag("span", text, class_=f"key {role}") for role, text in ROLES.items()))
-        yield tag("div", diagram(self._solution.choices, self._names, self._boxes()), class_="wide")
+        yield tag("div", diagram(self._solution.draft, self._names, self._boxes()), class_="wide")
         yield tag("h2", "Time")
         yield tag("div", self._times(), self._roofline(), class_="beside")
         yield tag("h2", "Why each producer is fused or not")
@@ -99,19 +99,17 @@ class _Report:
         return self._names.of_stage(self._solution.kernels[n].root.stage)
 
     def _boxes(self) -> list[Box]:
-        choices, boxes = self._solution.choices, []
+        draft, boxes = self._solution.draft, []
         for n, kernel in enumerate(self._solution.kernels):
             cost, root = self._solution.costs[n], kernel.root.stage
             title = f"Kernel {n + 1}" + (f" (update {root[1] - 1})" if root[1] else "")
             title += f": {microseconds(cost.us)}, bound by {cost.bottleneck}"
-            boxes.append(
-                Box(title, f"#{self._anchor}{n + 1}", root, roles_in(choices, root, kernel))
-            )
-        for node in self._program.nodes:
+            boxes.append(Box(title, f"#{self._anchor}{n + 1}", root, roles_in(draft, root, kernel)))
+        for node in self._dag.nodes:
             if node.foreign and node.func.kind != "input":
                 title = "On the CPU" if node.on_host else "Left as it was scheduled"
-                stages = [(node.index, stage) for stage in range(max(len(node.digests), 1))]
-                boxes += [Box(title, "", each, roles_in(choices, each, None)) for each in stages]
+                stages = [(node.index, stage) for stage in range(max(len(node.summaries), 1))]
+                boxes += [Box(title, "", each, roles_in(draft, each, None)) for each in stages]
         return sorted(boxes, key=lambda box: box.root)
 
     def _times(self) -> Markup:
@@ -136,14 +134,14 @@ class _Report:
         return tag("figure", roofline(points, self._device), tag("figcaption", caption))
 
     def _reasons(self) -> Iterator[list[object]]:
-        for reason in reasons(self._solution.choices, self._device):
+        for reason in reasons(self._solution.draft, self._device):
             texts = [reason.rule] if reason.rule else map(_alternative, reason.alternatives)
             why = joined(tag("div", text) for text in texts)
             yield [tag("code", self._names[reason.func]), _PLACES[reason.place], why]
 
     def _card(self, n: int) -> Markup:
         kernel, cost, demand = self._solution.kernels[n], self._solution.costs[n], self._demands[n]
-        loops = self._program.nodes[kernel.root.stage[0]].func.stages[kernel.root.stage[1]].loops
+        loops = self._dag.nodes[kernel.root.stage[0]].func.stages[kernel.root.stage[1]].loops
         tile = ", ".join(f"{loops[axis.loop].label} {axis.size}" for axis in kernel.axes)
         points = kernel.root.rounds * math.prod(axis.unroll for axis in kernel.axes)
         facts = {

@@ -6,54 +6,54 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from autoschedule import rules
+from autoschedule.analysis.dag import Node, StageId
 from autoschedule.devices.device import Device
-from autoschedule.model.choices import Choices
-from autoschedule.model.groups import kernels_with, own_kernels
-from autoschedule.model.plan import Place
-from autoschedule.model.program import Node, StageId
+from autoschedule.kernel.draft import Draft, Move
+from autoschedule.kernel.groups import kernels_around
+from autoschedule.plan.plan import FUSED, SHARED, STORED, Placement
 from autoschedule.report.names import is_alias
-from autoschedule.search.moves import Move, moves
-from autoschedule.search.tiling import ILLEGAL, Tiler
+from autoschedule.search.descent import ILLEGAL, Tiler
 
 
 class Alternative(NamedTuple):
-    place: Place
+    place: Placement
     more_us: float  # infinite where it is illegal
     refusal: str = ""
 
 
 class Reason(NamedTuple):
     func: int
-    place: Place
+    place: Placement
     alternatives: tuple[Alternative, ...] = ()
     rule: str = ""  # what left no choice
 
 
-def reasons(choices: Choices, device: Device) -> Iterator[Reason]:
+def reasons(draft: Draft, device: Device) -> Iterator[Reason]:
     """A reduction and the wrapper that holds its result are one decision."""
-    nodes, pricer = choices.program.nodes, _Pricer(choices, device)
+    nodes, pricer = draft.dag.nodes, _Pricer(draft, device)
     wrappers = {node.parent.index: node for node in nodes if node.parent and node.is_wrapper}
     for node in nodes:
-        if node.is_buffer or node.is_wrapper or is_alias(choices, node.index):
+        if node.is_buffer or node.is_wrapper or is_alias(draft, node.index):
             continue
         decided = wrappers.get(node.index, node)
         funcs = (node.index, decided.index)
-        place = _outermost(choices, funcs)
-        if len(node.places) == 1:
+        place = _outermost(draft, funcs)
+        if len(node.placements) == 1:
             yield Reason(node.index, place, rule=_rule(node))
             continue
-        best: dict[Place, Alternative] = {}
-        for move in moves(choices, decided, refining=True):
-            other = _outermost(move.applied_to(choices), funcs)
-            if other is not place:
+        best: dict[Placement, Alternative] = {}
+        for move in rules.moves(draft, decided, True):
+            other = _outermost(draft.edited(move), funcs)
+            if other != place:
                 found = Alternative(other, *pricer.difference(move))
                 best[other] = min(best.get(other, found), found, key=lambda each: each.more_us)
         rule = "it costs no more to compute than to load" if node.is_trivial and not best else ""
         yield Reason(node.index, place, tuple(best.values()), rule)
 
 
-def _outermost(choices: Choices, funcs: Iterable[int]) -> Place:
-    return max((choices.places[func] for func in funcs), key=list(Place).index)
+def _outermost(draft: Draft, funcs: Iterable[int]) -> Placement:
+    return max((draft.placements[func] for func in funcs), key=[FUSED, SHARED, STORED].index)
 
 
 def _rule(node: Node) -> str:
@@ -69,21 +69,19 @@ def _rule(node: Node) -> str:
 
 
 class _Pricer:
-    def __init__(self, choices: Choices, device: Device) -> None:
-        self._choices, self._tiler = choices, Tiler(choices.program, device)
-        self._present = {root: self._tiler.present(choices, root) for root in choices.roots()}
+    def __init__(self, draft: Draft, device: Device) -> None:
+        self._draft, self._tiler = draft, Tiler(draft.dag, device)
+        self._present = {root: self._tiler.present(draft, root) for root in draft.roots()}
 
     def difference(self, move: Move) -> tuple[float, str]:
-        changed = move.applied_to(self._choices)
-        more = -sum(self._present[root].price for root in _affected(self._choices, move))
+        changed = self._draft.edited(move)
+        more = -sum(self._present[root].objective for root in _affected(self._draft, move))
         for root in _affected(changed, move):
-            more += self._tiler.seeded(changed, root, self._present.get(root, ILLEGAL)).price
+            more += self._tiler.sketched(changed, root, self._present.get(root, ILLEGAL)).objective
             if math.isinf(more):
                 return more, self._tiler.refusal
         return more, ""
 
 
-def _affected(choices: Choices, move: Move) -> list[StageId]:
-    finders = (own_kernels, kernels_with)
-    found = (find(choices.program, choices.places, f) for f in move.funcs for find in finders)
-    return sorted({root for roots in found for root in roots})
+def _affected(draft: Draft, move: Move) -> list[StageId]:
+    return kernels_around(draft.dag, draft.placements, move.funcs)

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 
+from autoschedule.analysis.atomics import is_extremum
 from autoschedule.ir.script import Rewrite
-from autoschedule.model.atomics import is_extremum
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 
-from autoschedule.model.atomics import is_extremum
+from autoschedule.analysis.atomics import is_extremum
 from autoschedule.rewrite.subject import Alternatives, Subject
 
 _MOST_COUNTERS = 1 << 24

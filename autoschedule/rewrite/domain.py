@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from autoschedule.model.digest import loops_of
-from autoschedule.model.emptiness import narrowing
+from autoschedule.analysis.emptiness import narrowing
+from autoschedule.analysis.summary import loops_of
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _FEWEST_STEPS = 64

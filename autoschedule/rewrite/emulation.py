@@ -9,7 +9,7 @@ from autoschedule.frontend.host import computes_in_bfloat, is_lacking_in_c
 from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import FuncRef, Rewrite
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.rewrite.subject import is_ours, reference
 
 
@@ -21,7 +21,9 @@ def bfloat(graph: Graph, device: Device, options: Options) -> list[Rewrite]:
 
 def bit_counts(graph: Graph, device: Device, options: Options) -> list[Rewrite]:
     funcs = _having(graph, is_lacking_in_c)
-    return [Rewrite("bit_counts", (func,)) for func in funcs] if device.prints_source else []
+    return (
+        [Rewrite("bit_counts", (func,)) for func in funcs] if device.backend.prints_source else []
+    )
 
 
 def _having(graph: Graph, test: Callable[[Expr], bool]) -> Iterator[FuncRef]:

@@ -14,7 +14,7 @@ def propose(subject: Subject) -> Alternatives:
     for update in subject.updates():
         (node, index), stage = update, update.stage
         is_fold = stage.algebra == "none" and update.may_regroup and not node.scatters(index)
-        gaps, last = node.gaps[index], len(stage.loops) - 1
+        gaps, last = node.empty_cases[index], len(stage.loops) - 1
         if is_fold and all(gap.when for gap in gaps) and (runs := levels(subject, update, last)):
             steps.append(
                 update.rewrite("folds", subject.options.strict_float, bool(gaps), 0, *runs)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from autoschedule.analysis.gathers import feeding, gathered_indices
 from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.script import Rewrite
-from autoschedule.model.gathers import feeding, gathered_indices
 from autoschedule.rewrite.subject import Alternatives, Subject, reference
 
 
 def propose(subject: Subject) -> Alternatives:
     # Only CUDA's inverse square root is known to be as accurate as the division.
-    if subject.options.strict_float or subject.device.prints_source:
+    if subject.options.strict_float or subject.device.backend.prints_source:
         return []
     if not any(cost.bottleneck == "issue" for cost in subject.costs):
         return []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autoschedule.model.atomics import is_native, is_summable
+from autoschedule.analysis.atomics import is_native, is_summable
 from autoschedule.rewrite.subject import Alternatives, Subject
 
 # With fewer bins, neighbouring steps often hit the same one, and their atomics are serialized.
@@ -10,13 +10,13 @@ _FEWEST_BINS = 64
 
 
 def propose(subject: Subject) -> Alternatives:
-    program, device = subject.program, subject.device
+    dag, device = subject.dag, subject.device
     return [
         [
             update.rewrite("keys")
             for update in subject.scatters()
             if update.bins >= _FEWEST_BINS
-            and is_summable(program, device, *update)
-            and not is_native(program, *update)
+            and is_summable(dag, device, *update)
+            and not is_native(dag, *update)
         ]
     ]

@@ -9,11 +9,11 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.emptiness import narrowing
-from autoschedule.model.program import Program
+from autoschedule import rules
+from autoschedule.analysis.dag import StageDag
+from autoschedule.analysis.emptiness import narrowing
+from autoschedule.analysis.inference import Analysis
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
-from autoschedule.search.reductions import candidates
 
 _FEWEST_STEPS = 64
 _FAN_INS = (16, 32)  # One thread merges this many lanes.
@@ -32,11 +32,11 @@ def propose(subject: Subject) -> Alternatives:
         funcs[node.id] = replace(funcs[node.id], stages=tuple(stages))
     as_sums = Analysis(replace(subject.graph, funcs=tuple(funcs)))
     lenient = replace(subject.options, strict_float=False)
-    ways = candidates(Program(as_sums, lenient, {}), subject.device)
+    ways = rules.factorings(StageDag(as_sums, lenient, {}), subject.device)
     choices = []
     for update in updates:
         own = ways.get((update.node.id, update.index), [])
-        divided = [way for way in own if any(cut.kind == "lanes" for cuts in way for cut in cuts)]
+        divided = [way for way in own if any(cut.kind == "cyclic" for cuts in way for cut in cuts)]
         firsts = [[max(cut.size, 1) for cut in way[0]] for way in divided]
         firsts += [_thinned(first, _FEWER) for first in firsts[-1:] if math.prod(first) > _MANY]
         sizes = [_rounds(first, fan_in) for first in firsts for fan_in in _FAN_INS]
@@ -47,7 +47,7 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _is_stuck(update: Update) -> bool:
-    stage, stored = update.stage, update.node.digests[update.index].store_loops
+    stage, stored = update.stage, update.node.summaries[update.index].store_loops
     rvars = sum(1 << n for n, loop in enumerate(stage.loops) if loop.dim is None)
     if stage.algebra == "commutative" or update.steps < _FEWEST_STEPS or any(narrowing(stage)):
         return False

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import math
 
+from autoschedule.analysis.emptiness import narrowing
+from autoschedule.analysis.in_place import overwritable_inputs
+from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.script import Rewrite
-from autoschedule.model.digest import loops_of
-from autoschedule.model.emptiness import narrowing
-from autoschedule.model.in_place import overwritable_inputs
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _RUN = 32
@@ -47,12 +47,12 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
     if not (runs := levels(subject, update, walk)):
         return None
     # An output that starts as undef must keep whatever its buffer held, which a rewrite would lose.
-    if node.func.is_output and "undef" in node.digests[0].calls:
+    if node.func.is_output and "undef" in node.summaries[0].calls:
         return None
     # If no read of another Func moves with the scan, an empty scan needs no guard: it reads only
     # its initial value.
     moving = any(access.loops >> walk & 1 for _, access in node.reads[index])
-    gaps = [gap for gap in node.gaps[index] if moving or gap.loops != 1 << walk]
+    gaps = [gap for gap in node.empty_cases[index] if moving or gap.loops != 1 << walk]
     if any(gap.when is None for gap in gaps):
         return None
     graph = subject.graph

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
+from autoschedule.analysis.dag import Node
 from autoschedule.ir.script import Rewrite
-from autoschedule.model.plan import Place
-from autoschedule.model.program import Node
+from autoschedule.plan.plan import STORED
 from autoschedule.rewrite.subject import Alternatives, Subject, reference
 
 _MOST_ELEMENTS = 8
@@ -16,8 +16,8 @@ _FEWEST_BYTES = 1 << 20  # A second pass over fewer bytes costs no more than its
 
 def propose(subject: Subject) -> Alternatives:
     """Proposes all the joins, and also just those of reductions, whose gain is more certain."""
-    program = subject.choices.program
-    stored = {node.id for node in program.nodes if subject.choices.places[node.index] is Place.ROOT}
+    dag = subject.draft.dag
+    stored = {node.id for node in dag.nodes if subject.draft.placements[node.index] == STORED}
     depths = _depths(subject, stored)
     peers: dict[Hashable, list[Node]] = defaultdict(list)
     for node in subject.nodes:
@@ -44,7 +44,7 @@ def _depths(subject: Subject, stored: set[int]) -> dict[int, int]:
 
 
 def _may_join(node: Node) -> bool:
-    func, last = node.func, len(node.digests) - 1
+    func, last = node.func, len(node.summaries) - 1
     if func.is_output or func.scheduled != "no" or any(node.fixed_by_user) or node.plain:
         return False
     by_point = sum(loop.dim is not None for loop in func.stages[last].loops) == len(func.dims)
@@ -73,7 +73,7 @@ def _sources(subject: Subject, node: Node, stored: set[int]) -> set[int]:
         for producer in set(subject.graph.dag.predecessors(pending.pop())) - found:
             found.add(producer)
             pending += [] if producer in stored else [producer]
-    large = (n.id for n in subject.program.nodes if n.id in found and n.bytes >= _FEWEST_BYTES)
+    large = (n.id for n in subject.dag.nodes if n.id in found and n.bytes >= _FEWEST_BYTES)
     return stored.intersection(large)
 
 

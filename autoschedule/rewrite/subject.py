@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
+from autoschedule.analysis.dag import Node, StageDag
+from autoschedule.analysis.emptiness import narrowing
+from autoschedule.cost.time import Cost
 from autoschedule.devices.device import Device
 from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Func, Graph, Stage
 from autoschedule.ir.script import FuncRef, Rewrite
-from autoschedule.model.choices import Choices
-from autoschedule.model.cost import Cost
-from autoschedule.model.emptiness import narrowing
-from autoschedule.model.options import Options
-from autoschedule.model.program import Node, Program
+from autoschedule.kernel.draft import Draft
+from autoschedule.plan.options import Options
 
 # The search runs once for each inner list of rewrites, and the fastest result is kept.
 Alternatives: TypeAlias = list[list[Rewrite]]
@@ -84,17 +84,17 @@ def is_ours(graph: Graph, index: int) -> bool:
 class Subject:
     """Holds a pipeline with the best Plan found for it so far, and that Plan's kernel costs."""
 
-    choices: Choices
+    draft: Draft
     costs: Sequence[Cost]
     device: Device
 
     @property
     def graph(self) -> Graph:
-        return self.choices.program.graph
+        return self.draft.dag.graph
 
     @property
     def options(self) -> Options:
-        return self.choices.program.options
+        return self.draft.dag.options
 
     @property
     def us(self) -> float:
@@ -106,15 +106,15 @@ class Subject:
         return self.device.multiprocessors * self.device.threads_per_multiprocessor
 
     @cached_property
-    def program(self) -> Program:
+    def dag(self) -> StageDag:
         """Gives the pipeline's stages without the rfactors of the current Plan."""
-        program = self.choices.program
-        return Program(program.analysis, program.options, {}, program.inlined)
+        dag = self.draft.dag
+        return StageDag(dag.analysis, dag.options, {}, dag.inlined)
 
     @cached_property
     def nodes(self) -> list[Node]:
         """Lists the Funcs that may be rewritten."""
-        own = (node for node in self.program.nodes if node.parent is None and not node.on_host)
+        own = (node for node in self.dag.nodes if node.parent is None and not node.on_host)
         return [node for node in own if is_ours(self.graph, node.id)]
 
     def scatters(self) -> Iterator[Update]:

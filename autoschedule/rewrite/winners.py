@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autoschedule.model.emptiness import narrowing
+from autoschedule.analysis.emptiness import narrowing
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _FEWEST_STEPS = 1024
@@ -15,6 +15,6 @@ def propose(subject: Subject) -> Alternatives:
 def _overwrites(update: Update) -> bool:
     (node, index), stage = update, update.stage
     # The gather evaluates some step at every point, so the RDom must never be empty.
-    if update.own_reads or node.gaps[index] or any(narrowing(stage)):
+    if update.own_reads or node.empty_cases[index] or any(narrowing(stage)):
         return False
     return node.scatters(index) and update.steps >= _FEWEST_STEPS

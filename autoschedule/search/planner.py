@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import islice
 
+from autoschedule import rules
+from autoschedule.analysis.dag import StageDag, StageId
+from autoschedule.analysis.directions import natural_innermost
+from autoschedule.analysis.inference import Analysis
 from autoschedule.devices.device import Device
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.choices import Choices
-from autoschedule.model.directions import natural_innermost
-from autoschedule.model.memory import peak_bytes
-from autoschedule.model.options import Options
-from autoschedule.model.plan import Factoring
-from autoschedule.model.program import Program, StageId
-from autoschedule.model.weights import WEIGHTS, Weights
+from autoschedule.kernel.draft import Draft
+from autoschedule.kernel.memory import peak_bytes
+from autoschedule.plan.options import Options
+from autoschedule.plan.plan import Factoring
 from autoschedule.search.exploring import explore
-from autoschedule.search.greedy import Greedy
+from autoschedule.search.grouping import Grouping
 from autoschedule.search.inlining import crowding, oversized
-from autoschedule.search.reductions import candidates
-from autoschedule.search.regions import plain_starts
 
 _MOST_RETRIES = 6
 _CLOSE = 1.2  # groupings within this of the best are refined as well
@@ -28,74 +27,70 @@ _EFFORT = 60_000  # see Tiler.effort
 _RENTS = (1e-5, 1e-3, 1e-1)  # microseconds a byte
 
 
-def search(
-    analysis: Analysis, device: Device, options: Options, weights: Weights = WEIGHTS
-) -> Choices:
-    inlined = crowding(Program(analysis, options, {}), device)
+def search(analysis: Analysis, device: Device, options: Options) -> Draft:
+    inlined = crowding(StageDag(analysis, options, {}), device)
     while True:
-        best = _search(analysis, device, options, weights, inlined)
+        best = _search(analysis, device, options, inlined)
         if not (more := oversized(best, device)):
             return best
         inlined |= more
 
 
-def _search(
-    analysis: Analysis, device: Device, options: Options, weights: Weights, inlined: set[int]
-) -> Choices:
+def _search(analysis: Analysis, device: Device, options: Options, inlined: set[int]) -> Draft:
     def grouped(
         factorings: dict[StageId, Factoring], rent: float = 0, *, as_spelled: bool = False
-    ) -> Greedy:
+    ) -> Grouping:
         used = {stage: factoring for stage, factoring in factorings.items() if factoring}
-        greedy = Greedy(Program(analysis, options, used, inlined), device, rent, weights)
+        grouping = Grouping(StageDag(analysis, options, used, inlined), device, rent)
         if as_spelled:
-            greedy.choices.innermost.clear()
-        greedy.group()
-        return greedy
+            grouping.draft.innermost.clear()
+        grouping.group()
+        return grouping
 
-    ways = candidates(Program(analysis, options, {}, inlined), device)
-    factorings = {stage: choices[0] for stage, choices in ways.items()}
+    ways = rules.factorings(StageDag(analysis, options, {}, inlined), device)
+    factorings = {stage: each[0] for stage, each in ways.items()}
     tried = [grouped(factorings)]
     # Reductions of one shape change together, as those of a softmax must to share a kernel.
     alike = defaultdict(list)
-    for stage, choices in ways.items():
-        alike[tuple(choices)].append(stage)
-    retries = [(stages, way) for choices, stages in alike.items() for way in choices[1:]]
+    for stage, each in ways.items():
+        alike[tuple(each)].append(stage)
+    retries = [(stages, way) for each, stages in alike.items() for way in each[1:]]
     for stages, way in retries[:_MOST_RETRIES]:
         changed = factorings | dict.fromkeys(stages, way)
         tried.append(grouped(changed))
-        if tried[-1].price < min(greedy.price for greedy in tried[:-1]):
+        if tried[-1].objective < min(grouping.objective for grouping in tried[:-1]):
             factorings = changed
     # The layout that suits a Func in device memory may not suit it in a block.
-    if natural_innermost(min(tried, key=lambda greedy: greedy.price).choices.program):
+    if natural_innermost(min(tried, key=lambda grouping: grouping.objective).draft.dag):
         tried.append(grouped(factorings, as_spelled=True))
-    tried.sort(key=lambda greedy: greedy.price)
-    leaders = [greedy for greedy in tried[:2] if greedy.price <= _CLOSE * tried[0].price]
-    for greedy in leaders:
-        greedy.refine()
-    leader = leaders[-1 if leaders[-1].price < _OVERTAKING * leaders[0].price else 0]
-    left = _EFFORT - sum(greedy.effort for greedy in tried)
-    best = _second_look(leader, [greedy for greedy in tried if greedy is not leader], left).choices
+    tried.sort(key=lambda grouping: grouping.objective)
+    leaders = [each for each in tried[:2] if each.objective <= _CLOSE * tried[0].objective]
+    for grouping in leaders:
+        grouping.refine()
+    leader = leaders[-1 if leaders[-1].objective < _OVERTAKING * leaders[0].objective else 0]
+    left = _EFFORT - sum(grouping.effort for grouping in tried)
+    best = _second_look(leader, [each for each in tried if each is not leader], left).draft
     for rent in _RENTS:
         if peak_bytes(best) > device.memory_bytes:
-            greedy = grouped(best.program.factorings, rent)
-            greedy.refine()
-            best = min(best, greedy.choices, key=peak_bytes)
+            grouping = grouped(best.dag.factorings, rent)
+            grouping.refine()
+            best = min(best, grouping.draft, key=peak_bytes)
     return best
 
 
-def _second_look(leader: Greedy, rivals: list[Greedy], effort: float) -> Greedy:
+def _second_look(leader: Grouping, rivals: list[Grouping], effort: float) -> Grouping:
     """Tries the plain starts, and spends the `effort` on the best groupings in turn."""
-    for places in plain_starts(leader.choices.program):
-        if plain := leader.restarted(places, _WITHIN_REACH * leader.price):
+    for placements in islice(rules.starts(leader.draft.dag), 1, None):
+        if plain := leader.restarted(placements, _WITHIN_REACH * leader.objective):
             plain.refine()
-            leader = plain if plain.price < _WORTH_RESTARTING * leader.price else leader
+            leader = plain if plain.objective < _WORTH_RESTARTING * leader.objective else leader
     best = leader
-    for greedy in (leader, *rivals):
-        if effort > 0 and greedy.price < _WITHIN_REACH * best.price:
-            before = greedy.effort
-            if greedy is not leader:
-                greedy.refine()
-            explore(greedy, effort)
-            effort -= greedy.effort - before
-            best = greedy if greedy.price < _OVERTAKING * best.price else best
+    for grouping in (leader, *rivals):
+        if effort > 0 and grouping.objective < _WITHIN_REACH * best.objective:
+            before = grouping.effort
+            if grouping is not leader:
+                grouping.refine()
+            explore(grouping, effort)
+            effort -= grouping.effort - before
+            best = grouping if grouping.objective < _OVERTAKING * best.objective else best
     return best

@@ -19,7 +19,7 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.labels import without_counter
 from autoschedule.frontend.read import as_pipeline, read_quietly
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.recording import make_record
 from autoschedule.runtime.build.jobs import Dumped
 from autoschedule.runtime.check.case import Case

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import networkx as nx
 
-from autoschedule.model.plan import Plan, StageKey
+from autoschedule.plan.plan import Plan, StageKey
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    plan: Plan
+    plan: Plan  # This leaves open what follows from the splits, so that those can change.
+    decided: Plan
     parts: tuple[Part, ...]
     peak_bytes: int
 
@@ -76,13 +77,13 @@ def changed_plan(candidate: Candidate, changes: Sequence[Change]) -> Plan:
                 *(row for row in plan.factorings if str(row[0][0]) not in funcs),
                 *(row for row in source.factorings if str(row[0][0]) in funcs),
             ),
-            places=(
-                *(row for row in plan.places if row[0] not in funcs),
-                *(row for row in source.places if row[0] in funcs),
+            placements=(
+                *(row for row in plan.placements if row[0] not in funcs),
+                *(row for row in source.placements if row[0] in funcs),
             ),
-            tiles=(
-                *(row for row in plan.tiles if row[0] not in stages and row[0][0] not in funcs),
-                *(row for row in source.tiles if row[0] in stages or row[0][0] in funcs),
+            stages=(
+                *(row for row in plan.stages if row[0] not in stages and row[0][0] not in funcs),
+                *(row for row in source.stages if row[0] in stages or row[0][0] in funcs),
             ),
             innermost=(
                 *(row for row in plan.innermost if row[0] not in funcs),
@@ -117,7 +118,7 @@ def origin(func: str) -> str:
 
 def _moved_funcs(base: Candidate, other: Candidate) -> set[str]:
     a, b = base.plan, other.plan
-    moved = {func for func, _ in {*a.places} ^ {*b.places}}
+    moved = {func for func, _ in {*a.placements} ^ {*b.placements}}
     moved |= {func for func, _ in {*a.innermost} ^ {*b.innermost}}
     if factored := {str(stage[0]) for stage, _ in {*a.factorings} ^ {*b.factorings}}:
         every = (func for part in (*base.parts, *other.parts) for func in part.funcs)

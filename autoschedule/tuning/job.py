@@ -14,7 +14,7 @@ from autoschedule.devices.device import Device
 from autoschedule.devices.local import local_device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.runtime.build.jobs import Dumped, Generator
 from autoschedule.runtime.build.targets import api_of
 from autoschedule.runtime.check.case import Case

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from autoschedule.database.journal import Journal, damaged, journals
 from autoschedule.database.key import Key
-from autoschedule.database.plans import read_plan, write_plan
+from autoschedule.database.plans import read_plan
+from autoschedule.plan.text import to_json
 from autoschedule.tuning.history import History, Trial
 from autoschedule.tuning.learned import Example
 from autoschedule.tuning.parts import FEATURES
@@ -33,7 +34,7 @@ def record(journal: Journal, history: History, trial: Trial, seconds: float) -> 
         {
             "seconds": round(seconds, 3),
             "reading": vars(trial.reading),
-            "plan": write_plan(trial.candidate.plan),
+            "plan": to_json(trial.candidate.decided),
             "kernels": sorted(trial.candidate.signature),
             "features": FEATURES,
             "examples": examples,
@@ -75,6 +76,6 @@ def examples(folder: Path, key: Key) -> list[Example]:
 
 def _trial(line: dict[str, Any], space: PlanSpace) -> Trial | None:
     candidate = (plan := read_plan(line["plan"])) and space.candidate(plan)
-    if not candidate or sorted(candidate.signature) != line["kernels"]:
+    if not candidate or line["kernels"] not in (None, sorted(candidate.signature)):
         return None
     return Trial(candidate, Reading.of(line["reading"]))

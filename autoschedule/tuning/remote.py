@@ -10,9 +10,10 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from autoschedule.database.plans import read_plan, write_plan
+from autoschedule.database.plans import read_plan
 from autoschedule.database.store import make_folder
 from autoschedule.errors import ScheduleError
+from autoschedule.plan.text import to_json
 from autoschedule.runtime.workers import cores
 from autoschedule.tuning import batch
 from autoschedule.tuning.candidate import Candidate
@@ -103,7 +104,7 @@ def _write(
         build = future.result()
         if build.library:
             libraries.append(build.library)
-            plans.append(write_plan(finalist.plan) if isinstance(finalist, Candidate) else None)
+            plans.append(to_json(finalist.decided) if isinstance(finalist, Candidate) else None)
         elif isinstance(finalist, Candidate):
             study.tell(finalist, Reading(build.status, f"while building: {build.message}"))
     if not libraries:

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 from autoschedule.codegen.explain import block_shape
 from autoschedule.errors import ScheduleError
 from autoschedule.ir.graph import Graph
+from autoschedule.kernel.tree import Kernel
 from autoschedule.migration import SPACE
-from autoschedule.model.kernel import Kernel
 from autoschedule.text import parse_toml, read_text
 
 PINNED, ANY = "pinned", "any"
@@ -30,7 +30,7 @@ Table: TypeAlias = Mapping[str, str | list[Value]]
 def knobs(kernel: Kernel) -> dict[str, Value]:
     bodies = [nest.body for nest in kernel.nests]
     lanes = (site.lanes for body in bodies for site in (*body.loads, body.store))
-    steps = (step.factor for body in bodies for step in body.unrolled.values())
+    steps = (step.factor for body in bodies for step in body.rvars.values())
     return {
         "block": _shape(block_shape(kernel)),
         "threads": (kernel.threads,),
@@ -38,7 +38,7 @@ def knobs(kernel: Kernel) -> dict[str, Value]:
         "vector_width": (max(lanes),),
         "unroll": (max(steps, default=1),),
         "staging": (bool(kernel.shared),),
-        "padding": (any(buffer.padded for buffer in kernel.shared.values()),),
+        "padding": (any(buffer.rounding for buffer in kernel.shared.values()),),
     }
 
 

@@ -21,12 +21,13 @@ from autoschedule.database.journal import Journal
 from autoschedule.database.key import digest, key_of
 from autoschedule.database.lookup import illegality, provenance
 from autoschedule.database.needs import needs_of
-from autoschedule.database.plans import read_plan, write_plan
+from autoschedule.database.plans import read_plan
 from autoschedule.errors import ScheduleError
 from autoschedule.files import file_digest
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.read import read_quietly
 from autoschedule.ir.script import Script
+from autoschedule.plan.text import to_json
 from autoschedule.recording import make_record
 from autoschedule.rewriting import best_solution, script_of
 from autoschedule.tuning import log
@@ -217,7 +218,7 @@ class Study:
         else:
             solution = self.space.solution(finalist)
             record = make_record(self._pipeline, self._graph, job.target, job.device, solution, "")
-            needs, plan = needs_of(solution, job.device), write_plan(finalist.plan)
+            needs, plan = needs_of(solution, job.device), to_json(solution.plan)
             was, now = (sum(p.predicted_us for p in c.parts) for c in (self.space.start, finalist))
             surprise = speedup * now / was if was else 1
         buffers = [func for func in self._graph.funcs if func.is_output or func.kind == "input"]

@@ -71,7 +71,7 @@ def from_generators(listing: Path) -> list[Subject]:
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise ScheduleError(
             f"cannot use {listing} ({type(error).__name__}: {error}); "
-            "docs/command-line.md gives its form"
+            "docs/benchmarks.md gives its form"
         ) from None
     return subjects
 

@@ -2,25 +2,25 @@
 
 python -m benchmarks.costmodel.fit [record.jsonl] [--contenders more.jsonl] [--unseen other.jsonl]
 
-It prints the weights, and how well they do on pipelines that are left out of the fit.
+It prints the weights as a file that a device can name, and how well they do on pipelines that are
+left out of the fit.
 """
 
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from autoschedule.model.cost import estimate
-from autoschedule.model.registers import Registers, nest_registers
-from autoschedule.model.weights import WEIGHTS, Numbers, Weights
+from autoschedule.cost.registers import Numbers, Registers, nest_registers
+from autoschedule.cost.time import estimate
+from autoschedule.devices.weights import Weights
 from benchmarks.costmodel.replay import CONTENDERS, DEVICE, FEWEST, RECORD, Timed, load, quality
 
 _FOLDS = 4
@@ -47,11 +47,11 @@ class _Loss:
     """
 
     def __init__(self, plans: Sequence[Timed]) -> None:
-        owned = [(n, k) for n, plan in enumerate(plans) for k in plan.kernels if k.demand.blocks]
+        owned = [(n, k) for n, plan in enumerate(plans) for k in plan.kernels if k.features.blocks]
         self._plan, kernels = np.array([n for n, _ in owned]), [kernel for _, kernel in owned]
-        self._demands = _columns([kernel.demand for kernel in kernels])
-        self._nests = _columns([p for kernel in kernels for p in kernel.demand.pressures])
-        self._first_nests = np.cumsum([0, *(len(k.demand.pressures) for k in kernels[:-1])])
+        self._features = _columns([kernel.features for kernel in kernels])
+        self._nests = _columns([p for kernel in kernels for p in kernel.features.pressures])
+        self._first_nests = np.cumsum([0, *(len(k.features.pressures) for k in kernels[:-1])])
         us = np.array([kernel.us for kernel in kernels])
         totals, alone = np.array([plan.us for plan in plans]), np.maximum(us - _EVENT_US, 1)
         # A kernel that is timed by itself also writes back what the delay before it left in L2.
@@ -71,7 +71,7 @@ class _Loss:
         nests = nest_registers(self._nests, DEVICE.max_registers, weights, _ARRAYS)
         joins = zip((np.maximum, np.maximum, np.add, np.maximum), nests, strict=True)
         registers = Registers._make(join.reduceat(each, self._first_nests) for join, each in joins)
-        found = estimate(self._demands, registers, DEVICE, weights, _ARRAYS)
+        found = estimate(self._features, registers, DEVICE, weights, _ARRAYS)
         us = found.launch + found.running
         error = np.log(us / self._us)
         error -= _SHARED * np.bincount(self._pipeline, error * self._weight)[self._pipeline]
@@ -79,7 +79,7 @@ class _Loss:
         errors += _robust(np.log(np.maximum(registers.used, _FEWEST_REGISTERS) / self._used), 0.3)
         errors += 0.15 * _robust(np.log((registers.spilled + 4) / (self._spilled + 4)), 1)
         slower, quicker, gaps = self._pairs
-        totals, prices = self._log_totals(us), self._log_totals(us * (1 + found.caution))
+        totals, prices = self._log_totals(us), self._log_totals(us * (1 + found.penalty))
         order = np.tanh((totals[slower] - totals[quicker]) / _TIE)
         chances = np.exp((self._least(prices) - prices) / _CHOSEN_TIE)
         chances /= np.bincount(self._pipelines, chances)[self._pipelines]
@@ -96,16 +96,19 @@ class _Loss:
         return found[self._pipelines]
 
 
-def fit(plans: Sequence[Timed], start: Weights = WEIGHTS) -> Weights:
+def fit(plans: Sequence[Timed], start: Weights = DEVICE.weights) -> Weights:
     from scipy.optimize import minimize
 
-    loss, first = _Loss(plans), np.log(dataclasses.astuple(start))
+    loss, first = _Loss(plans), np.log([*start.values.values()])
+
+    def weights(values: Iterable[float]) -> Weights:
+        return Weights("fitted", dict(zip(start.values, values, strict=True)))
 
     def total(logs: Any) -> float:
-        return loss(Weights(*np.exp(logs))) + _PULL * float(np.sum((logs - first) ** 2))
+        return loss(weights(np.exp(logs))) + _PULL * float(np.sum((logs - first) ** 2))
 
     found = minimize(total, first, method="L-BFGS-B", options={"maxiter": 70})
-    return Weights(*(float(f"{value:.3g}") for value in np.exp(found.x)))
+    return weights(float(f"{value:.3g}") for value in np.exp(found.x))
 
 
 def _robust(error: Any, scale: float) -> Any:
@@ -134,13 +137,18 @@ def _columns(rows: Sequence[Any]) -> Any:
     return SimpleNamespace(**{name: _columns([getattr(r, name) for r in rows]) for name in names})
 
 
-def left_out(plans: Sequence[Timed]) -> dict[str, Weights]:
-    """For each pipeline, weights that were fitted without it."""
-    names = sorted({plan.pipeline for plan in plans})
-    found: dict[str, Weights] = {}
-    for fold in range(_FOLDS):
-        held = names[fold::_FOLDS]
-        found |= dict.fromkeys(held, fit([p for p in plans if p.pipeline not in held]))
+def left_out(plans: Sequence[Timed], known: Weights = DEVICE.weights) -> dict[str, Weights]:
+    """Returns, for each pipeline, weights that were fitted without it.
+
+    The `known` weights were fitted to every pipeline, and would leak into a fit that starts from
+    them. So each fold starts from just their orders of magnitude.
+    """
+    rough = Weights(
+        "rough", {name: 4.0 ** round(np.log2(w) / 2) for name, w in known.values.items()}
+    )
+    names, found = sorted({plan.pipeline for plan in plans}), dict[str, Weights]()
+    for held in (names[fold::_FOLDS] for fold in range(min(_FOLDS, len(names)))):
+        found |= dict.fromkeys(held, fit([p for p in plans if p.pipeline not in held], rough))
     return found
 
 
@@ -158,5 +166,5 @@ if __name__ == "__main__":
     print("As they are:", quality(record))
     if arguments.unseen:
         print("On the unseen pipelines:", quality(load(arguments.unseen)))
-    print(fit(fitted))
+    print(*(f"{name} = {value}" for name, value in fit(fitted).values.items()), sep="\n")
     print("Left out of the fit:", quality(record, left_out(fitted).__getitem__))

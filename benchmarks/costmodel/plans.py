@@ -3,36 +3,35 @@
 from __future__ import annotations
 
 import random
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import halide as hl
 
+from autoschedule import rules
+from autoschedule.analysis.dag import StageDag
+from autoschedule.analysis.inference import Analysis
 from autoschedule.devices.device import Device
+from autoschedule.devices.weights import Weights
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.read import as_pipeline, read
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.script import Script
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.options import Options
-from autoschedule.model.plan import Plan
-from autoschedule.model.program import Program
-from autoschedule.model.weights import WEIGHTS, Weights
+from autoschedule.plan.options import Options
+from autoschedule.plan.plan import Plan
 from autoschedule.scheduler import Solution, realize
-from autoschedule.search.greedy import Greedy
-from autoschedule.search.moves import Move
+from autoschedule.search.descent import Tiler
+from autoschedule.search.grouping import Grouping
 from autoschedule.search.planner import search
-from autoschedule.search.reductions import candidates
 from autoschedule.search.sampling import regrouped, retile
-from autoschedule.search.tiling import Tiler
 from benchmarks.patterns import HELD_OUT, PATTERNS
 from fuzz.generator import generate
 from pipelines import SUITE
 
 _SLOWEST = 4  # times the search's own Plan, as predicted
 _RIVALS = 5
-_EXPONENTS = ("overlap", "hiding", "warp_hiding", "block_hiding")  # which shaking could overflow
+_EXPONENTS = ("overlap", "hiding", "warp_hiding")  # which shaking could overflow
 _LONGEST_US = 5_000
 _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 
@@ -66,35 +65,35 @@ def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[S
     if not (best := _own(analysis, device)):
         return []
     rivals = [search(analysis, _distorted(device, rng), Options()) for _ in range(_RIVALS)]
-    starts = [best.choices, *rivals]
-    ways = candidates(Program(analysis, Options(), {}), device)
+    starts = [best.draft, *rivals]
+    ways = rules.factorings(StageDag(analysis, Options(), {}), device)
     for rank in range(max(map(len, ways.values()), default=0)):
         chosen = {stage: options[rank % len(options)] for stage, options in ways.items()}
-        greedy = Greedy(
-            Program(analysis, Options(), {s: w for s, w in chosen.items() if w}), device
+        grouping = Grouping(
+            StageDag(analysis, Options(), {s: w for s, w in chosen.items() if w}), device
         )
-        greedy.group()
-        starts += [best.choices, greedy.choices]
-    tilers = {choices.program: Tiler(choices.program, device) for choices in starts}
+        grouping.group()
+        starts += [best.draft, grouping.draft]
+    tilers = {draft.dag: Tiler(draft.dag, device) for draft in starts}
 
     code = sum(nest.body.code + 100 for kernel in best.kernels for nest in kernel.nests)
     count = max(int(count * min(_CODE_A_PLAN / code, 1) ** 0.5), 2)
     found: dict[Plan, Solution] = {best.plan: best}
-    for solution in (realize(choices, device) for choices in rivals):
+    for solution in (realize(draft, device) for draft in rivals):
         found.setdefault(solution.plan, solution)
     for _ in range(5 * count):
         if len(found) >= count:
             break
-        choices = Move().applied_to(rng.choice(starts))
-        tiler = tilers[choices.program]
+        draft = rng.choice(starts).edited()
+        tiler = tilers[draft.dag]
         if rng.random() < 0.5:
-            choices = regrouped(choices, tiler, rng, rng.randint(1, 4 + len(choices.places) // 2))
-        for root in choices.roots():
+            draft = regrouped(draft, tiler, rng, rng.randint(1, 4 + len(draft.placements) // 2))
+        for root in draft.roots():
             if rng.random() < 0.25:
-                tiler.seeded(choices, root)
-            retile(choices, tiler, root, rng, rng.choice((0, 1, 2, 3, 4, 6, 9)))
+                tiler.sketched(draft, root)
+            retile(draft, tiler, root, rng, rng.choice((0, 1, 2, 3, 4, 6, 9)))
         try:
-            solution = realize(choices, device, tiler.assembler)
+            solution = realize(draft, device, tiler.builder)
         except ScheduleError:
             continue
         if solution.predicted_us < _SLOWEST * best.predicted_us:
@@ -114,8 +113,10 @@ def sample_contenders(dump: bytes, device_name: str, count: int, seed: int) -> l
     found = {best.plan: best}
     for attempt in range(2 * count):
         if len(found) < count:
-            weights = _shaken(rng, 0.4 + 0.4 * attempt / count)
-            solution = realize(search(analysis, device, Options(), weights), device)
+            shaken = replace(
+                device, weights=_shaken(device.weights, rng, 0.4 + 0.4 * attempt / count)
+            )
+            solution = realize(search(analysis, shaken, Options()), device)
             found.setdefault(solution.plan, solution)
     return [*map(_sample, found.values())]
 
@@ -123,7 +124,7 @@ def sample_contenders(dump: bytes, device_name: str, count: int, seed: int) -> l
 def _own(analysis: Analysis, device: Device) -> Solution | None:
     """None if the pipeline is not worth timing."""
     best = realize(search(analysis, device, Options()), device)
-    on_host = any(node.on_host for node in best.choices.program.nodes)  # whose time no model has
+    on_host = any(node.on_host for node in best.draft.dag.nodes)  # whose time no model has
     return best if 0 < best.predicted_us <= _LONGEST_US and not on_host else None
 
 
@@ -132,9 +133,11 @@ def _sample(solution: Solution) -> Sample:
     return Sample(solution.plan, solution.script, shapes)
 
 
-def _shaken(rng: random.Random, spread: float) -> Weights:
-    changed = {name: w * rng.lognormvariate(0, spread) for name, w in asdict(WEIGHTS).items()}
-    return replace(WEIGHTS, **{name: w for name, w in changed.items() if name not in _EXPONENTS})
+def _shaken(weights: Weights, rng: random.Random, spread: float) -> Weights:
+    factors = {
+        name: rng.lognormvariate(0, spread * (name not in _EXPONENTS)) for name in weights.values
+    }
+    return Weights("shaken", {name: w * factors[name] for name, w in weights.values.items()})
 
 
 def _distorted(device: Device, rng: random.Random) -> Device:

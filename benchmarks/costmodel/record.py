@@ -18,7 +18,7 @@ from typing import TextIO
 
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.targets import resolve
-from autoschedule.model.plan_text import to_json
+from autoschedule.plan.text import to_json
 from autoschedule.runtime.build.builder import Builder
 from autoschedule.runtime.build.jobs import Build, Dumped, Job, Reference, Scripted
 from autoschedule.runtime.check.case import Case

@@ -7,25 +7,26 @@ import json
 import lzma
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autoschedule.errors import ScheduleError
+from autoschedule.analysis.dag import StageDag
+from autoschedule.analysis.inference import Analysis
+from autoschedule.cost.features import Features, features_of
+from autoschedule.cost.time import cost_of
+from autoschedule.devices.device import Device
+from autoschedule.devices.weights import Weights
+from autoschedule.errors import IllegalError, ScheduleError
 from autoschedule.frontend.read import read
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.assembly import Assembler
-from autoschedule.model.body import IllegalError
-from autoschedule.model.choices import Choices
-from autoschedule.model.cost import cost_of
-from autoschedule.model.demand import Demand, demand_of
-from autoschedule.model.options import Options
-from autoschedule.model.plan_text import from_json
-from autoschedule.model.program import Program
-from autoschedule.model.weights import WEIGHTS, Weights
+from autoschedule.kernel.build import KernelBuilder
+from autoschedule.kernel.draft import Draft
+from autoschedule.plan.options import Options
+from autoschedule.plan.text import from_json
 from benchmarks.costmodel.plans import pipeline_named
 
 VERSION = 1
@@ -37,7 +38,7 @@ FEWEST = 10  # Plans of a pipeline that are worth ranking
 
 
 class TimedKernel(NamedTuple):
-    demand: Demand
+    features: Features
     us: float  # 0 if it never ran
     registers: int
     local_bytes: int
@@ -48,13 +49,13 @@ class Timed(NamedTuple):
     us: float
     kernels: tuple[TimedKernel, ...]
 
-    def predicted(self, weights: Weights) -> float:
-        return sum(cost_of(kernel.demand, DEVICE, weights).us for kernel in self.kernels)
+    def predicted(self, device: Device) -> float:
+        return sum(cost_of(kernel.features, device).us for kernel in self.kernels)
 
-    def price(self, weights: Weights) -> float:
-        """What the search chooses by."""
-        costs = (cost_of(kernel.demand, DEVICE, weights) for kernel in self.kernels)
-        return sum(cost.us * (1 + cost.caution) for cost in costs)
+    def objective(self, device: Device) -> float:
+        """The search chooses by this."""
+        costs = (cost_of(kernel.features, device) for kernel in self.kernels)
+        return sum(cost.us * (1 + cost.penalty) for cost in costs)
 
 
 class Quality(NamedTuple):
@@ -83,38 +84,38 @@ def load(path: Path) -> list[Timed]:
 
 def replayed(graph: Graph, lines: Iterable[dict[str, Any]]) -> Iterator[Timed]:
     """Leaves out the Plans that are no longer legal."""
-    analysis, assemblers = Analysis(graph), {}
+    analysis, builders = Analysis(graph), {}
     for line in lines:
         plan = from_json(line["plan"])
-        if plan.factorings not in assemblers:
-            program = Program(analysis, Options(), dict(plan.factorings), plan.inlined)
-            assemblers[plan.factorings] = Assembler(program, DEVICE)
-        assembler = assemblers[plan.factorings]
-        choices = Choices.of(assembler.program, plan)
+        if plan.factorings not in builders:
+            dag = StageDag(analysis, Options(), dict(plan.factorings), plan.inlined)
+            builders[plan.factorings] = KernelBuilder(dag, DEVICE)
+        builder = builders[plan.factorings]
+        draft = Draft.of(builder.dag, plan)
         try:
-            kernels = [assembler.kernel(choices, root) for root in choices.roots()]
+            kernels = [builder.kernel(draft, root) for root in draft.roots()]
         except IllegalError:
             continue
-        demands = [demand_of(choices.program, kernel, DEVICE) for kernel in kernels]
+        found_features = [features_of(draft.dag, kernel, DEVICE) for kernel in kernels]
         found = [
             TimedKernel(
-                demand, *((launch[0], *launch[-2:]) if launch and demand.blocks else [0] * 3)
+                features, *((launch[0], *launch[-2:]) if launch and features.blocks else [0] * 3)
             )
-            for demand, launch in zip(demands, line["kernels"], strict=True)
+            for features, launch in zip(found_features, line["kernels"], strict=True)
         ]
         yield Timed(line["pipeline"], line["us"], tuple(found))
 
 
 def quality(
-    plans: Sequence[Timed], weights_for: Callable[[str], Weights] = lambda _: WEIGHTS
+    plans: Sequence[Timed], weights_for: Callable[[str], Weights] = lambda _: DEVICE.weights
 ) -> Quality:
     correlations, ratios = [], []
     for name, group in itertools.groupby(plans, lambda plan: plan.pipeline):
-        timed, weights = list(group), weights_for(name)
+        timed, device = list(group), replace(DEVICE, weights=weights_for(name))
         if len(timed) >= FEWEST:
-            pairs = np.array([(plan.predicted(weights), plan.us) for plan in timed])
+            pairs = np.array([(plan.predicted(device), plan.us) for plan in timed])
             ranks = pairs.argsort(axis=0).argsort(axis=0)
             correlations.append(float(statistics.correlation(*ranks.T.tolist())))
-            first = min(timed, key=lambda plan: plan.price(weights))
+            first = min(timed, key=lambda plan: plan.objective(device))
             ratios.append(first.us / pairs[:, 1].min())
     return Quality(statistics.mean(correlations), statistics.geometric_mean(ratios))

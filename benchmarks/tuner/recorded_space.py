@@ -70,10 +70,11 @@ class Replay:
         replaced = {slot for change in changes for slot in change.replaced}
         kept = [part for part in candidate.parts if part.slot not in replaced]
         parts = (*kept, *(part for change in changes for part in change.parts))
-        return Candidate(changed_plan(candidate, changes), parts, candidate.peak_bytes)
+        plan = changed_plan(candidate, changes)
+        return Candidate(plan, plan, parts, candidate.peak_bytes)
 
     def patterns(self, candidate: Candidate, part: Part) -> Iterator[Change]:
-        """The record does not say which tilings were seeds."""
+        """The record does not say which tilings were sketches."""
         return iter(())
 
     def steps(self, candidate: Candidate, part: Part) -> Iterator[Change]:

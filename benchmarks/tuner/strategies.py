@@ -18,7 +18,7 @@ import numpy as np
 
 from autoschedule.frontend.read import read
 from autoschedule.frontend.targets import resolve
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.scheduler import solve
 from autoschedule.table import table
 from autoschedule.tuning.goal import Goal

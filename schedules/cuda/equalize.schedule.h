@@ -68,8 +68,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         histogram_partial.update(0)
             .atomic()
             .rename(pixel_x, pixel_x)
-            .split(pixel_x, pixel_x_o, pixel_x_i, 1536, TailStrategy::GuardWithIf)
             .rename(pixel_y_step, pixel_y_step)
+            .split(pixel_x, pixel_x_o, pixel_x_i, 1536, TailStrategy::GuardWithIf)
             .split(pixel_y_step, pixel_y_step_o, pixel_y_step_i, 5, TailStrategy::GuardWithIf)
             .fuse(pixel_x_i, pixel_y_step_i, r_thread)
             .split(r_thread, r_round, r_thread, 512, TailStrategy::GuardWithIf)
@@ -381,4 +381,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 1fa2bdf75a422068
+// By this digest autoschedule knows an edited file, and keeps it: 08660e48ec1b8636

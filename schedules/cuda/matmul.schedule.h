@@ -45,8 +45,8 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(yu)
             .vectorize(xu)
+            .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
@@ -309,4 +309,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 7ae2a7ba9a92b98a
+// By this digest autoschedule knows an edited file, and keeps it: 058e7768067a4b8a

@@ -25,11 +25,11 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var level = histogram.args()[0];
         RVar step_x = cdf.rvars(0)[0];
         Var c = equalized.args()[2];
-        Var part{"part$gpu"}, part_2{"part_2$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"};
-        Var yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"}, y_stride{"y_stride$gpu"};
-        Var part_o{"part_o$gpu"}, part_i{"part_i$gpu"}, level_o{"level_o$gpu"};
-        Var level_i{"level_i$gpu"}, level_u{"level_u$gpu"}, part_u{"part_u$gpu"};
-        Var block{"block$gpu"}, xu{"xu$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, tile{"tile$gpu"};
+        Var part{"part$gpu"}, part_2{"part_2$gpu"}, xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"};
+        Var yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"};
+        Var y_stride{"y_stride$gpu"}, part_o{"part_o$gpu"}, part_i{"part_i$gpu"};
+        Var level_o{"level_o$gpu"}, level_i{"level_i$gpu"}, level_u{"level_u$gpu"};
+        Var part_u{"part_u$gpu"}, block{"block$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, tile{"tile$gpu"};
         Var thread{"thread$gpu"}, round{"round$gpu"};
         RVar pixel_x_step{"pixel_x_step$gpu"}, pixel_x_part{"pixel_x_part$gpu"};
         RVar pixel_y_step{"pixel_y_step$gpu"}, pixel_y_part{"pixel_y_part$gpu"};
@@ -50,24 +50,27 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Func histogram_partial2 = histogram.update(0).rfactor(pixel_x_part2, part);
         Func histogram_partial2_in = histogram_partial2.in();
 
-        // Kernel 1: luma, 128x2 threads, 4 points each
+        // Kernel 1: luma, 32x4 threads, 16 points each
         luma.compute_root();
         Expr luma_fast_path =
+            equalized_buffer.dim(0).extent() >= 4 &&
             equalized_buffer.dim(1).extent() >= 4;
         luma.specialize(luma_fast_path)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xu, 4, TailStrategy::ShiftInwards)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo, y_launch)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
+            .reorder(xu, yu, xi, yi, xo, yo, y_launch)
+            .unroll(xu)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
             .never_partition_all();
         luma
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_stride, yo, 1280, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_stride, yo, 640, TailStrategy::GuardWithIf)
             .reorder(xi, yi, y_stride, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -404,4 +407,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 6bd345183f4c4e73
+// By this digest autoschedule knows an edited file, and keeps it: 10c5892b2e257df9

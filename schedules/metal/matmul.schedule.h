@@ -42,11 +42,11 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(i1i, i0i)
             .never_partition_all();
 
-        // Kernel 2: matmul, 8x16 threads, 32 points each
+        // Kernel 2: matmul, 8x8 threads, 32 points each
         matmul
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 128, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
             .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
@@ -275,4 +275,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 1b4a3e1f91ecf621
+// By this digest autoschedule knows an edited file, and keeps it: 4ea5c82686f6c269

@@ -20,8 +20,7 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Var x = softmax.args()[0];
         Var y = softmax.args()[1];
         Var part{"part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
-        Var part_o{"part_o$gpu"}, part_i{"part_i$gpu"}, part_u{"part_u$gpu"}, round{"round$gpu"};
-        Var part_r{"part_r$gpu"};
+        Var part_o{"part_o$gpu"}, part_i{"part_i$gpu"};
         RVar rx_step{"rx_step$gpu"}, rx_part{"rx_part$gpu"}, rx_step2{"rx_step2$gpu"};
         RVar rx_part2{"rx_part2$gpu"};
 
@@ -95,31 +94,14 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .never_partition_all();
         peak.compute_at(peak_in, yi).store_in(MemoryType::Stack);
         peak.update(0).unroll(rx_part2);
-        peak_partial2_in.compute_at(softmax, y);
-        peak_partial2_in.specialize(softmax_fast_path)
-            .split(part, part_o, part_i, 16, TailStrategy::GuardWithIf)
-            .split(part_i, part_i, part_u, 2, TailStrategy::GuardWithIf)
-            .split(part_i, round, part_i, 8, TailStrategy::GuardWithIf)
-            .reorder(part_u, round, part_i, y, part_o)
-            .unroll(part_u)
-            .gpu_threads(part_i)
-            .never_partition_all();
         peak_partial2_in
+            .compute_at(softmax, y)
             .split(part, part_o, part_i, 16, TailStrategy::GuardWithIf)
-            .split(part_i, round, part_i, 8, TailStrategy::GuardWithIf)
-            .reorder(round, part_i, y, part_o)
+            .reorder(part_i, y, part_o)
             .gpu_threads(part_i)
             .never_partition_all();
-        peak_partial2
-            .compute_at(peak_partial2_in, round)
-            .store_in(MemoryType::Stack)
-            .split(part, part, part_r, 2, TailStrategy::GuardWithIf)
-            .unroll(part_r);
-        peak_partial2.update(0)
-            .reorder(y, part, rx_step2)
-            .unroll(rx_step2)
-            .split(part, part, part_r, 2, TailStrategy::GuardWithIf)
-            .unroll(part_r);
+        peak_partial2.compute_at(peak_partial2_in, part_i).store_in(MemoryType::Stack);
+        peak_partial2.update(0).unroll(rx_step2);
         peak_partial_in
             .compute_at(softmax, y)
             .reorder_storage(part, y)
@@ -347,4 +329,4 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
 
 #endif  // softmax_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 929d691fc4b2078c
+// By this digest autoschedule knows an edited file, and keeps it: b21a545725490fcd

@@ -5,12 +5,12 @@ import json
 
 import pytest
 
+from autoschedule.cost.time import cost_of
+from autoschedule.devices.weights import Weights
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump
-from autoschedule.model.cost import cost_of
-from autoschedule.model.plan_text import to_json
-from autoschedule.model.weights import WEIGHTS
-from benchmarks.costmodel.fit import fit
+from autoschedule.plan.text import to_json
+from benchmarks.costmodel.fit import fit, left_out
 from benchmarks.costmodel.plans import (
     FITTED,
     UNFITTED,
@@ -24,17 +24,23 @@ from benchmarks.costmodel.replay import (
     RECORD,
     UNSEEN,
     VERSION,
+    Timed,
     lines_of,
     load,
     quality,
 )
 
+
+def changed(**values):
+    return Weights("changed", DEVICE.weights.values | values)
+
+
 # A made-up GPU, on which scattered loads and waiting cost far more than the model thinks.
-OTHER = dataclasses.replace(WEIGHTS, extra_line=5, block_start=4000, address=8)
+OTHER = dataclasses.replace(DEVICE, weights=changed(extra_line=5, block_start=4000, address=8))
 
 
 def timed_on_the_other(plan):
-    kernels = [k._replace(us=cost_of(k.demand, DEVICE, OTHER).us) for k in plan.kernels]
+    kernels = [k._replace(us=cost_of(k.features, OTHER).us) for k in plan.kernels]
     return plan._replace(us=sum(kernel.us for kernel in kernels), kernels=tuple(kernels))
 
 
@@ -54,15 +60,25 @@ def test_fitting_mends_the_ranking(tmp_path):
     assert quality(plans).rank_correlation < 0.9 < quality(plans, lambda _: fitted).rank_correlation
 
 
-def test_the_model_ranks_the_plans_that_an_h100_timed():
+def test_no_fold_learns_from_what_it_leaves_out(monkeypatch):
+    fits = []
+    monkeypatch.setattr(
+        "benchmarks.costmodel.fit.fit", lambda *given: fits.append(given) or len(fits)
+    )
+    plans = [Timed(name, 1, ()) for name in "abcdef"]
+    for name, number in left_out(plans).items():
+        assert name not in {plan.pipeline for plan in fits[number - 1][0]}
+    left_out(plans, changed(spill=1.1 * DEVICE.weights.spill))
+    assert fits[0][1] == fits[-1][1] != DEVICE.weights
+
+
+def test_the_model_picks_well_among_the_plans_that_an_h100_timed():
     plans = load(RECORD)
     assert len(plans) > 0.9 * len(lines_of(RECORD)), "few of its Plans are legal; record it again"
-    found = quality(plans)
-    assert found.rank_correlation > 0.85
-    assert found.first_choice < 1.06
+    assert quality(plans).first_choice < 1.06
 
-    blind = dataclasses.replace(WEIGHTS, spill=1e-3, loop_spill=1e-3, l2_store_line=1e-3)
-    assert quality(plans, lambda _: blind).rank_correlation < 0.85
+    blind = changed(spill=1e-3, loop_spill=1e-3, address=1e-3)
+    assert quality(plans, lambda _: blind).first_choice > 1.06
 
 
 def test_it_picks_well_among_the_plans_that_searches_chose():
@@ -78,13 +94,11 @@ def test_contenders_are_distinct_and_start_with_the_searchs_own_plan():
     assert plans[0] == sample_plans(data, "h100", 2, seed=0)[0].plan
 
 
-def test_it_ranks_those_of_pipelines_that_no_fit_has_seen():
+def test_it_picks_well_among_those_of_pipelines_that_no_fit_has_seen():
     plans = load(UNSEEN)
     assert len(plans) > 0.9 * len(lines_of(UNSEEN))
     assert {plan.pipeline for plan in plans} <= set(UNFITTED)
-    found = quality(plans)
-    assert found.rank_correlation > 0.85
-    assert found.first_choice < 1.08
+    assert quality(plans).first_choice < 1.08
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():

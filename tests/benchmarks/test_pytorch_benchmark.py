@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from autoschedule.analysis.inference import Analysis
+from autoschedule.analysis.regions import estimated_extent
 from autoschedule.frontend.read import read_quietly
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.regions import estimated_extent
 from benchmarks.pytorch import device_time, halide_jobs
 from benchmarks.pytorch.halide_jobs import JOBS
 from benchmarks.pytorch.results import Results

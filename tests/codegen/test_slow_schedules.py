@@ -8,12 +8,12 @@ import halide as hl
 import pytest
 
 import autoschedule
+from autoschedule.analysis.inference import Analysis
+from autoschedule.analysis.recurrences import Kind, recurrence_of
 from autoschedule.cli.main import main
+from autoschedule.cost.lower_bound import lower_bound
 from autoschedule.frontend.read import read
 from autoschedule.frontend.targets import resolve
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.lower_bound import lower_bound
-from autoschedule.model.recurrences import Kind, recurrence_of
 from autoschedule.plugin.build import plugin_path
 from benchmarks.patterns import PATTERNS
 from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y

@@ -13,7 +13,7 @@ import pytest
 import autoschedule
 from autoschedule.api import record_of
 from autoschedule.cli.main import main
-from autoschedule.codegen.ledger import directives
+from autoschedule.codegen.verifier import directives
 from autoschedule.database import journal, sheet, store
 from autoschedule.database.plans import read_plan, write_plan
 from autoschedule.devices.files import device_to_toml, load_device
@@ -21,7 +21,7 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.targets import resolve
 from autoschedule.migration import PLAN, Format
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.runtime.build.jobs import Dumped
 from autoschedule.runtime.check.case import Case
 from autoschedule.text import parse_toml

@@ -258,3 +258,29 @@ def test_local_describes_the_installed_device(target, file):
     device = resolve(target, "local")[1]
     assert device.name != resolve(target)[1].name
     assert load_device(file(device_to_toml(device))) == device
+
+
+def test_a_device_file_names_its_weights(tmp_path):
+    (tmp_path / "mine.toml").write_text("launch = 5.4\n")
+    (tmp_path / "gpu.toml").write_text('base = "h100"\nweights = "mine.toml"\n')
+    device, usual = load_device(tmp_path / "gpu.toml"), load_device("h100").weights
+    assert device.weights.values == usual.values | {"launch": 5.4}
+    (tmp_path / "again.toml").write_text(device_to_toml(device))
+    assert load_device(tmp_path / "again.toml") == device
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "no weights"),
+        ("lunch = 1", "not a weight"),
+        ("launch = 0", "above 0"),
+        ("=", "not TOML"),
+    ],
+)
+def test_bad_weights_are_refused(text, message, tmp_path):
+    if text:
+        (tmp_path / "mine.toml").write_text(text)
+    (tmp_path / "gpu.toml").write_text('base = "h100"\nweights = "mine.toml"\n')
+    with pytest.raises(ScheduleError, match=message):
+        load_device(tmp_path / "gpu.toml")

@@ -5,13 +5,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from autoschedule.model import assembly
 
 import autoschedule
 from autoschedule.codegen.apply import apply_script
 from autoschedule.frontend.fingerprint import algorithm
 from autoschedule.frontend.read import read
-from autoschedule.model import assembly
-from autoschedule.model.sharing import shared_buffer
+from autoschedule.kernel.sharing import shared_buffer
 from autoschedule.rewriting import script_of
 from fuzz import predictions, trial
 from fuzz.campaign import run_campaign

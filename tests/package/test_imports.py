@@ -41,8 +41,16 @@ def test_no_two_layers_import_each_other():
 
 def test_the_model_and_the_search_stand_on_plain_data():
     graph = layers()
-    assert "model" in graph["search"]
-    assert not {"halide", "frontend", "codegen", "runtime"} & {*graph["model"], *graph["search"]}
+    assert {"rules", "kernel", "cost"} <= {*graph["search"]}
+    middle = ("analysis", "plan", "kernel", "cost", "rules", "search", "backends")
+    assert not {"halide", "frontend", "codegen", "runtime"} & {n for m in middle for n in graph[m]}
+
+
+def test_nothing_outside_the_rules_knows_one_by_name():
+    paths = [*PACKAGE.rglob("*.py"), *(PACKAGE.parent / "fuzz").glob("*.py")]
+    used = {name for path in paths if path.parent.name != "rules" for name in imports(path)}
+    assert "autoschedule.rules" in used
+    assert not [name for name in used if name.startswith("autoschedule.rules.")]
 
 
 def test_every_module_imports_and_emit_works_without_the_modules_that_windows_lacks(tmp_path):

@@ -4,15 +4,16 @@ import halide as hl
 import numpy as np
 import pytest
 
+from autoschedule.analysis.inference import Analysis
 from autoschedule.codegen.apply import apply_script
 from autoschedule.frontend.read import read
 from autoschedule.frontend.targets import resolve
-from autoschedule.model.analysis import Analysis
-from autoschedule.model.options import Options
-from autoschedule.model.plan import Plan, Tile
+from autoschedule.plan.options import Options
+from autoschedule.plan.plan import Plan
 from autoschedule.scheduler import realize_plan
 from fuzz.program import Placed, Program
 from tests.support.oracle import Checked, estimated, image_param, integers, on_cpu
+from tests.support.placed import splits
 
 x, y = hl.Var("x"), hl.Var("y")
 
@@ -45,8 +46,8 @@ def masked(kind):
 def test_an_unrolled_loop_reads_no_more_of_a_mask(opencl):
     pipeline, (target, device) = hl.Pipeline(masked("in order")), resolve(opencl, "h100")
     graph = read(pipeline, device=device)
-    tile = Tile.plain(2)._replace(threads=(64, 1), unroll=(1, 3))
-    plan = Plan(tiles=(((str(len(graph.funcs) - 1), 1), tile),))
+    tile = splits(threads=(64, 1), unroll=(1, 3))
+    plan = Plan(stages=(((str(len(graph.funcs) - 1), 1), tile),))
     apply_script(realize_plan(graph, device, Options(), plan).script, graph, pipeline)
     values = {"image": integers(100, 131, 131), "mask": integers(2, 131, 131)}
     like = [Placed(integers(1, 131))]

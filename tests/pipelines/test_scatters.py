@@ -6,7 +6,7 @@ import halide as hl
 import numpy as np
 import pytest
 
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.scheduler import solve
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
 from tests.support.ptx import H100, kernels_of

@@ -1,4 +1,4 @@
-"""A pipeline with hostile names, and a Script for it that uses every verb and every Fact."""
+"""A pipeline with hostile names, and a Script for it that uses every verb and every Condition."""
 
 from types import SimpleNamespace
 
@@ -6,7 +6,7 @@ import halide as hl
 import numpy as np
 
 from autoschedule.ir.expr import Symbol
-from autoschedule.ir.script import Directive, Fact, FuncRef, NewLoop, Option, OwnLoop, Section
+from autoschedule.ir.script import Condition, Directive, FuncRef, NewLoop, Option, OwnLoop, Section
 
 IMAGE = 'in"put\\ é'
 
@@ -76,12 +76,12 @@ def script(graph):
     output = len(graph.funcs) - 1
     both_addresses = Symbol("address", output), Symbol("address", 0)
     aligned = (
-        Fact(Symbol("min", output, 0), "==", 0),
-        Fact(Symbol("extent", output, 0), "multiple of", 8),
-        Fact(Symbol("stride", 0, 1), ">=", 8),
-        Fact(Symbol("param", 0), "<=", 100),
-        Fact(Symbol("address", 0), "multiple of", 1),
-        Fact(Symbol("extent", output, 1), "multiple of", 4, both_addresses),
+        Condition(Symbol("min", output, 0), "==", 0),
+        Condition(Symbol("extent", output, 0), "multiple of", 8),
+        Condition(Symbol("stride", 0, 1), ">=", 8),
+        Condition(Symbol("param", 0), "<=", 100),
+        Condition(Symbol("address", 0), "multiple of", 1),
+        Condition(Symbol("extent", output, 1), "multiple of", 4, both_addresses),
     )
 
     def on(func, stage, *calls, when=()):

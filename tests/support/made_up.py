@@ -8,7 +8,7 @@ import halide as hl
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.read import as_pipeline
 from autoschedule.frontend.targets import resolve
-from autoschedule.model.options import Options
+from autoschedule.plan.options import Options
 from autoschedule.runtime.build.jobs import Dumped
 from autoschedule.runtime.run.timing import Launch
 from autoschedule.tuning.job import Job, Request

@@ -1,0 +1,1 @@
+"""What is known of an algorithm before any decision: bounds, accesses and dependences."""

@@ -1,0 +1,192 @@
+"""Which updates may run their RVars in parallel.
+
+Where Halide does not recognise an atomic add, it emits a compare-and-swap loop that loads the old
+value twice. The two loads can disagree, and an update is then lost. They cannot in shared memory
+while the value only grows, or only shrinks.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+import networkx as nx
+
+from autoschedule.analysis.dag import Node, StageDag
+from autoschedule.analysis.summary import loops_of
+from autoschedule.backends import quirks
+from autoschedule.devices.device import Device
+from autoschedule.ir.expr import Expr, postorder
+from autoschedule.ir.graph import Stage
+
+_OPAQUE = ("reinterpret", "shift_right", "bitwise_and")
+_LARGEST_UNSIGNED = 1 << 16  # a larger step may wrap round, and so undo another
+
+
+def allows_atomics(
+    dag: StageDag,
+    device: Device,
+    node: Node,
+    stage: int,
+    *,
+    shared: bool,
+    factored: bool = False,
+) -> bool:
+    """`factored` asks it of the partial result that rfactor would make of the stage."""
+    if shared and not device.cuda_atomics:
+        return False
+    if shared and is_extremum(node, stage):
+        return _is_allowed(dag, device, node, stage)
+    if not is_summable(dag, device, node, stage):
+        return False
+    is_safe = is_native(dag, node, stage, factored) or (shared and _grows(dag, node, stage))
+    return is_safe or not quirks.RACY_SWAP.applies()
+
+
+def is_summable(dag: StageDag, device: Device, node: Node, stage: int) -> bool:
+    """A true atomic add would do for the stage."""
+    increment, options = _increment(node.func.stages[stage], node.id), dag.options
+    if increment is None or not _is_allowed(dag, device, node, stage):
+        return False
+    may_reorder = not (options.deterministic or options.strict_float)
+    return not increment.type.is_float or (may_reorder and device.cuda_atomics)
+
+
+def is_extremum(node: Node, stage: int) -> bool:
+    """The stage keeps the least or the greatest of 32-bit values, so a value moves only one way."""
+    return _operand(node.func.stages[stage], node.id, ("min", "max")) is not None
+
+
+def _is_allowed(dag: StageDag, device: Device, node: Node, stage: int) -> bool:
+    return device.atomics and not dag.options.single_level and not node.has_gathers(stage)
+
+
+@lru_cache(maxsize=1 << 10)
+def is_native(dag: StageDag, node: Node, stage: int, factored: bool = False) -> bool:
+    """Halide is sure to see that the load and the store have one address.
+
+    It misses that once it has named a part of the address, or clamped a stored Func's value in it.
+    """
+    definition = _as_written(dag, node, stage)
+    increment = _increment(definition, node.parent.id if node.parent else node.id)
+    # rfactor wraps every RVar in a promise of its bounds, which makes it a part like any other.
+    rvars = [n for n, loop in enumerate(definition.loops) if loop.dim is None]
+    wrapped = rvars if factored or node.partial else []
+    if increment and not wrapped and all(_is_stored_key(dag, at) for at in definition.args):
+        return True
+    parts = [part for part in postorder(definition.args) if _may_be_named(part, wrapped)]
+    if increment is None or _repeats(parts, definition.args):
+        return False
+    added = set(postorder([increment]))
+    if not added.isdisjoint(parts):
+        return False
+    by_id = {other.id: other for other in dag.nodes}
+
+    def source(read: Expr) -> Node:
+        return dag.view_of(by_id[read.value[0]]) or by_id[read.value[0]]
+
+    keys, weights = ([part for part in found if part.op == "read"] for found in (parts, added))
+    # Once it is inlined, a Func may work out the same index, or load the same value.
+    inlined = [read for read in weights if source(read).func.kind != "input"]
+    moving = {loop for read in inlined for loop in loops_of(read)}
+    indices = [part for part in parts if all(p.op != "read" for p in postorder([part]))]
+    if inlined and any(moving.issuperset(loops_of(index)) for index in indices):
+        return False
+    loaded = {(source(read), read.args) for read in weights}
+    funcs = {read.value[0] for read in inlined}
+    return all(
+        source(key).func.kind == "input"
+        and (source(key), key.args) not in loaded
+        and funcs.isdisjoint(nx.descendants(dag.graph.dag, source(key).id))
+        for key in keys
+    )
+
+
+@lru_cache(maxsize=1 << 10)
+def likely_swaps(dag: StageDag, node: Node, stage: int, stored: frozenset[int]) -> bool:
+    """The address has a part that Halide names, or a value of one of the `stored` Funcs."""
+    definition = _as_written(dag, node, stage)  # rfactor's own indices seldom do harm
+    by_id = {other.id: other for other in dag.nodes}
+    if definition.values[0].op != "add":
+        return True
+    if not node.partial and all(_is_stored_key(dag, at) for at in definition.args):
+        return False
+    added = [arg for arg in definition.values[0].args if arg.op != "read"]
+    if _repeats(_varying(expressions := (*definition.args, *added)), expressions):
+        return True
+    pending, seen = [definition.args], set[int]()
+    while pending:
+        parts = _varying(expressions := pending.pop())
+        if _repeats(parts, expressions):
+            return True
+        for source in (by_id[part.value[0]] for part in parts if part.op == "read"):
+            if source.index not in seen and source.is_pure and source.func.stages:
+                if source.index in stored:
+                    return True
+                seen.add(source.index)
+                pending.append(source.func.stages[0].values)
+    return False
+
+
+def _as_written(dag: StageDag, node: Node, stage: int) -> Stage:
+    if node.partial and node.parent and stage:
+        return dag.graph.funcs[node.parent.id].stages[node.partial.stage]
+    return node.func.stages[stage]
+
+
+def _may_be_named(part: Expr, wrapped: Sequence[int]) -> bool:
+    """If Halide meets it twice. A size less one, or the like, it works out again."""
+    if part.op in ("var", "read"):
+        return part.op == "read" or part.value in wrapped
+    kinds = {arg.op for arg in part.args}
+    return bool(kinds) and not (part.op in ("add", "sub") and kinds == {"symbol", "const"})
+
+
+def _varying(expressions: Sequence[Expr]) -> list[Expr]:
+    return [part for part in postorder(expressions) if part.args and loops_of(part)]
+
+
+def _repeats(parts: Sequence[Expr], expressions: Sequence[Expr]) -> bool:
+    uses = Counter([*expressions, *(arg for part in parts for arg in part.args)])
+    return any(uses[part] > 1 for part in parts)
+
+
+def _increment(definition: Stage, func: int) -> Expr | None:
+    """What the stage adds to one 32-bit value, if that is all it does."""
+    return _operand(definition, func, ("add",))
+
+
+def _is_stored_key(dag: StageDag, index: Expr) -> bool:
+    """A Var, a constant, or what rewrite/scatter.h makes: a load that Halide cannot see into."""
+    if index.op in ("var", "const"):
+        return True
+    if index.operation != "unsafe_promise_clamped":
+        return False
+    key = index.args[0]
+    while key.operation in _OPAQUE and all(arg.op == "const" for arg in key.args[1:]):
+        key = key.args[0]
+    if key.op != "read" or not key.type.is_float or any(at.op != "var" for at in key.args):
+        return False
+    source: int = key.value[0]
+    func = dag.graph.funcs[source]
+    return func.scheduled == "root" and all(v.op == "reinterpret" for v in func.stages[0].values)
+
+
+def _operand(definition: Stage, func: int, ops: tuple[str, ...]) -> Expr | None:
+    if len(definition.values) > 1 or definition.algebra != "commutative":
+        return None
+    value = definition.values[0]
+    others = [arg for arg in value.args if arg.op != "read" or arg.value[0] != func]
+    return others[0] if value.op in ops and value.type.bits == 32 and len(others) == 1 else None
+
+
+@lru_cache(maxsize=1 << 10)
+def _grows(dag: StageDag, node: Node, stage: int) -> bool:
+    increment, known = _increment(node.func.stages[stage], node.id), len(dag.graph.funcs)
+    if increment is None:
+        return False
+    if any(part.op == "read" and part.value[0] >= known for part in postorder([increment])):
+        return False
+    span = dag.analysis.proven.of(increment, node.region.loops[stage])
+    return span.floor >= 0 and (increment.type.code != "uint" or span.ceiling <= _LARGEST_UNSIGNED)

@@ -1,0 +1,81 @@
+"""Funcs that only give a name to part of an expression.
+
+Each reader takes such a Func at its own point, so Halide computes it once however many there are.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from networkx.utils import UnionFind
+
+from autoschedule.analysis.dag import Node, StageDag, StageId
+from autoschedule.analysis.summary import Access
+
+_WEB = 64  # Funcs
+_LARGEST_WEB = 5_800  # expression nodes, which must fit in one statement
+_DEEPEST_WEB = 300  # Funcs; Halide takes half a minute to inline a chain of a thousand
+
+
+def accesses_of(dag: StageDag, consumer: StageId, node: Node) -> list[Access]:
+    reads = dag.nodes[consumer[0]].reads[consumer[1]]
+    return [access for producer, access in reads if producer == node.index]
+
+
+def is_reused(dag: StageDag, node: Node) -> bool:
+    """Whether some consumer reads it other than once a point, in the same order."""
+    for consumer in node.consumers:
+        accesses = accesses_of(dag, consumer, node)
+        loops = dag.nodes[consumer[0]].func.stages[consumer[1]].loops
+        if len(accesses) > 1 or not accesses[0].pointwise:
+            return True
+        order = [index.core.value for index in accesses[0].indices if index.core]
+        if order != list(range(len(loops))):
+            return True
+    return False
+
+
+@lru_cache(maxsize=1 << 6)
+def subexpressions(dag: StageDag) -> dict[int, StageId]:
+    """The pointwise Funcs whose values all flow into one stage, each with that stage."""
+    homes: dict[int, StageId] = {}
+    for node in reversed(_pointwise(dag)):
+        ends = {homes.get(consumer[0], consumer) for consumer in node.consumers}
+        if len(ends) == 1:
+            homes[node.index] = ends.pop()
+    return homes
+
+
+@lru_cache(maxsize=1 << 6)
+def webs(dag: StageDag) -> frozenset[int]:
+    """The pointwise Funcs that are joined to very many others, as those of a sorting network are.
+
+    Inlining one of them gains nothing until its neighbours follow, so they move together.
+    """
+    nodes = {node.index: node for node in _pointwise(dag)}
+    joined = UnionFind(nodes)
+    for index, node in nodes.items():
+        joined.union(index, *(consumer for consumer, _ in node.consumers if consumer in nodes))
+    depths: dict[int, int] = {}
+    for index, node in reversed(nodes.items()):
+        depths[index] = 1 + max((depths.get(reader, 0) for reader, _ in node.consumers), default=0)
+    return frozenset(
+        func
+        for web in joined.to_sets()
+        if len(web) > _WEB
+        and sum(nodes[f].summaries[0].nodes for f in web) <= _LARGEST_WEB
+        and max(depths[f] for f in web) <= _DEEPEST_WEB
+        for func in web
+    )
+
+
+def is_deep_in_a_web(dag: StageDag, node: Node) -> bool:
+    """Storing a Func of a web could spare work only if a whole expression ends in it."""
+    homes = subexpressions(dag)
+    ends_there = node.index not in homes and (node.index, 0) in homes.values()
+    return node.index in webs(dag) and not ends_there
+
+
+def _pointwise(dag: StageDag) -> list[Node]:
+    free = (node for node in dag.nodes if node.is_pure and len(node.placements) > 1)
+    return [node for node in free if not node.is_wrapper and not is_reused(dag, node)]

@@ -1,0 +1,113 @@
+"""Updates whose outer RVars count steps, in which no thread reads what another writes.
+
+Halide cannot prove the inner RVars of such a sweep independent, since it lets the outer ones vary
+too. With a launch for each step, they are.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from autoschedule.analysis.dag import Node
+from autoschedule.analysis.summary import loops_of
+from autoschedule.ir.expr import INT32, Expr, postorder
+
+_Terms = dict[Expr | None, int]  # a factor for each term of a sum; None stands for 1
+_Point = tuple[Expr, ...]
+
+
+class Wavefront(NamedTuple):
+    """The RVars that Halide takes for serial, innermost first."""
+
+    folded: tuple[int, ...]  # those that each thread still walks, as in a sum or a short scan
+    inner: tuple[int, ...]  # those that threads may share out
+    steps: tuple[int, ...]
+
+
+@lru_cache(maxsize=1 << 10)
+def wavefront_of(node: Node, stage: int) -> Wavefront | None:
+    definition = node.func.stages[stage]
+    serial = tuple(n for n, loop in enumerate(definition.loops) if not loop.parallel)
+    if len(serial) < 2 or not node.is_scan or node.narrowed[stage]:
+        return None
+    if node.has_gathers(stage) or any(part.op == "read" for part in postorder(definition.args)):
+        return None
+    reads = (part for part in postorder(definition.roots) if part.op == "read")
+    elsewhere = {read.args for read in reads if read.value[0] == node.id} - {definition.args}
+    for count in reversed(range(1, len(serial))):
+        first, steps = count, serial[count:]
+        while first and any(_walks(at, serial[first - 1], steps) for at in definition.args):
+            first -= 1
+        # What a step reads of its own points must be what the same thread stores.
+        own = [args for args in elsewhere if not _is_of_another_step(definition.args, args, steps)]
+        while first < count and not all(
+            _stays_in_thread(definition.args, args, loop, steps)
+            for args in own
+            for loop in serial[first:count]
+        ):
+            first += 1
+        if first < count:
+            return Wavefront(serial[:first], serial[first:count], steps)
+    return None
+
+
+def _is_of_another_step(stored: _Point, read: _Point, steps: tuple[int, ...]) -> bool:
+    return any(_differ(*pair, steps) for pair in zip(stored, read, strict=True))
+
+
+def _stays_in_thread(stored: _Point, read: _Point, loop: int, steps: tuple[int, ...]) -> bool:
+    """No other value of the loop stores what one of them reads."""
+    pairs = zip(stored, read, strict=True)
+    return any(_walks(at, loop, steps) and _terms(at) == _terms(other) for at, other in pairs)
+
+
+def _walks(index: Expr, loop: int, steps: tuple[int, ...]) -> bool:
+    """Within a step, each value of the loop gives another index."""
+    moving = [term for term in _terms(index) if term and not set(loops_of(term)) <= set(steps)]
+    return [(term.op, term.value) for term in moving] == [("var", loop)]
+
+
+def _differ(stored: Expr, read: Expr, steps: tuple[int, ...]) -> bool:
+    """Both indices are fixed within a step, and are never equal."""
+    if not {*loops_of(stored), *loops_of(read)} <= set(steps):
+        return False
+    period = _period(stored)
+    if period and period == _period(read):
+        return _distance(stored.args[0], read.args[0]) % period != 0
+    return _distance(stored, read) != 0
+
+
+def _period(index: Expr) -> int:
+    is_cyclic = index.op == "mod" and index.type == INT32 and index.args[1].op == "const"
+    return index.args[1].value if is_cyclic else 0
+
+
+def _distance(a: Expr, b: Expr) -> int:
+    """0 unless it is a constant."""
+    difference = _combined(_terms(a), _terms(b), -1)
+    return difference[None] if difference.keys() == {None} else 0
+
+
+def _terms(index: Expr) -> _Terms:
+    """Only 32-bit signed arithmetic is opened up, since Halide takes it never to wrap round."""
+    found: dict[Expr, _Terms] = {}
+    for part in postorder([index]):
+        found[part] = {part: 1}
+        if part.type != INT32:
+            continue
+        if part.op == "const":
+            found[part] = {None: part.value}
+        elif part.op in ("add", "sub"):
+            left, right = (found[arg] for arg in part.args)
+            found[part] = _combined(left, right, 1 if part.op == "add" else -1)
+        elif part.op == "mul":
+            for factor, other in (part.args, part.args[::-1]):
+                if factor.op == "const":
+                    found[part] = _combined({}, found[other], factor.value)
+    return found[index]
+
+
+def _combined(left: _Terms, right: _Terms, factor: int) -> _Terms:
+    sums = {term: left.get(term, 0) + factor * right.get(term, 0) for term in left | right}
+    return {term: total for term, total in sums.items() if total}

@@ -1,0 +1,1 @@
+"""What each GPU API allows, and the defects of the tools behind it."""

@@ -1,0 +1,66 @@
+"""The defects of Halide, LLVM and the drivers that the scheduler works round.
+
+Each workaround asks whether its quirk `applies`, so searching for a name finds all of its code.
+tests/backends/test_quirks.py turns each one off and expects the defect, so it fails once that is
+mended.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from autoschedule.backends.backend import BACKENDS, Backend
+
+IGNORED: set[Quirk] = set()
+_IN_C = tuple(name for name, backend in BACKENDS.items() if backend.prints_source)
+
+
+class Quirk(NamedTuple):
+    defect: str
+    backends: Collection[str] = tuple(BACKENDS)
+    halide: range = range(21, 22)  # It has been seen in these major versions.
+    upstream: str = ""
+
+    def applies(self, backend: Backend | None = None) -> bool:
+        return (backend is None or backend.name in self.backends) and self not in IGNORED
+
+
+# These give wrong results.
+RACY_SWAP = Quirk("An atomic update other than an add loads the old value twice, and can be lost.")
+OPENCL_ATOMICS = Quirk("Atomics on floats or in shared memory are miscompiled.", ("opencl",))
+BRANCHED_BARRIER = Quirk("PoCL miscompiles a barrier in a branch that all take.", ("opencl",))
+HEAP_ARRAYS = Quirk("A thread's array whose size varies goes to the heap, and is indexed wrongly.")
+SHARED_REUSE = Quirk("Shared space that is reused for wider elements is rounded down.")
+SHARED_VECTORS = Quirk("Shared buffers are moved, but keep their vectors' old alignment.")
+HINTED_PARTITION = Quirk("A guard that is partitioned with a boundary condition stalls or errs.")
+LIFTED_PREDICATE = Quirk("An expression that is lifted out of a predicate is no longer narrowed.")
+LIFTED_MASK = Quirk("A predicate's read of an input is lifted above the guard of a split's tail.")
+UNLIMITED_VAR = Quirk("A tail's guard limits the Var in a predicate only after a rename.")
+NEGATIVE_ROOT = Quirk("The bounds of a root or a logarithm are NaN if its operand may be negative.")
+LOOSE_QUOTIENT = Quirk("The clamp round a quotient with a varying divisor may be dropped.")
+KERNEL_NAMESAKES = Quirk("Two Funcs whose names are alike in C get kernels of one name.")
+
+# These abort Halide, LLVM or the driver.
+FUSED_START = Quirk("Skipping stages confuses two variables of a fused loop that was not renamed.")
+EMPTY_BUFFER = Quirk("A device buffer of no bytes aborts the run.")
+MEMOIZED_INPUT = Quirk("A kernel cannot be handed a memoized Func.")
+OVERLAP_TEST = Quirk("A member's test for overlap is not seen to be the same as the root's.")
+PARTLY_KNOWN = Quirk("A member keeps its fast path elsewhere if a part of its condition is known.")
+COPIED_ARRAYS = Quirk("Lowering fails on two copies of an array whose size is not yet simplified.")
+RESAMPLED_ARRAY = Quirk("Lowering fails on an array whose size varies from point to point.")
+GUARDED_FUSION = Quirk("A fused loop's variable is declared twice under a guard and a predicate.")
+SHIFTED_ARRAY = Quirk("The ends of a tile that shifts within constant bounds may not cancel.")
+SHIFTED_ARRAY_CHECK = Quirk("The check of such a tile's array is printed into the kernel.", _IN_C)
+BYTE_SHUFFLES = Quirk(
+    "LLVM joins bytes from several words into a shuffle, and fails an assertion about it.",
+    ("cuda",),
+    upstream="https://github.com/llvm/llvm-project/issues/148261",
+)
+NESTED_SCOPES = Quirk("Each array nests a scope in the source, past the compilers' limit.", _IN_C)
+EMPTY_KERNEL = Quirk("A kernel that is left with no argument does not compile.", _IN_C)
+
+# These take minutes to compile.
+TANGLED_BOUNDS = Quirk("The bounds of nested products of Vars grow exponentially.")
+SPACED_TAPS = Quirk("Each tap's range is clamped by itself, and their union is slow to simplify.")
+MANY_ADDRESSES = Quirk("LLVM is slow to step hundreds of addresses through a loop.")

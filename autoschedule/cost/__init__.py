@@ -1,0 +1,1 @@
+"""Predicts a kernel's time from its loop tree."""

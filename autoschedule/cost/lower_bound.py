@@ -1,0 +1,124 @@
+"""The least time that any schedule of an algorithm takes, at its estimates.
+
+It is a launch plus the longest of three times: to move each input and output once, to do the
+arithmetic once at the peak rate, and to follow the longest chain of true dependences.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from autoschedule.analysis.inference import Analysis
+from autoschedule.analysis.operations import FREE, Work
+from autoschedule.analysis.recurrences import Kind, Recurrence, recurrence_of
+from autoschedule.analysis.regions import estimated_extent
+from autoschedule.devices.device import Device
+from autoschedule.ir.graph import Stage
+
+_INTEGER_SLOWDOWN, _SPECIAL_SLOWDOWN = 2, 8  # against float32
+_INSTRUCTION_CYCLES = 4  # before its result can be used
+# Caches keep some bytes between runs, neighbours share some arithmetic, and launches overlap.
+_UNAVOIDABLE = 0.7
+
+
+class LowerBound(NamedTuple):
+    us: float
+    limit: str  # which of its terms is the longest
+    bytes: float
+    instructions: float
+
+
+class Need(NamedTuple):
+    """What must be computed of one Func, or read of one input."""
+
+    points: float
+    work: Work
+
+
+@lru_cache(maxsize=8)
+def lower_bound(analysis: Analysis, device: Device) -> LowerBound:
+    moved, work = 0.0, FREE
+    for func, need in zip(analysis.graph.funcs, needs_of(analysis), strict=True):
+        work = work.plus(need.work)
+        if func.kind == "input" or func.is_output:
+            moved += need.points * sum(kind.bytes for kind in func.types)
+    times = {
+        "a launch": 0,
+        "bytes": _UNAVOIDABLE * moved / (device.dram_gb_per_s * 1e3),
+        "arithmetic": _UNAVOIDABLE * _issue_us(work, device) / device.multiprocessors,
+        "dependences": _critical_path_us(analysis, device),
+    }
+    longest = max(times.values())
+    limit = max(times, key=times.__getitem__) if longest > device.launch_us else "a launch"
+    return LowerBound(device.launch_us + longest, limit, moved, work.all)
+
+
+@lru_cache(maxsize=8)
+def needs_of(analysis: Analysis) -> list[Need]:
+    """A Func needs no more points than its region has, nor than its consumers have reads."""
+    funcs, needs = analysis.graph.funcs, []
+    reads = [0.0] * len(funcs)
+    for index in reversed(range(len(funcs))):
+        func, region, work = funcs[index], analysis.estimates[index], FREE
+        box = math.prod(map(estimated_extent, region.required))
+        points = box if func.is_output else min(box, reads[index])
+        is_pointwise = all(map(_stores_at_vars, func.stages))
+        share = points / box if is_pointwise else 1
+        for summary, loops in zip(analysis.summaries[index], region.loops, strict=True):
+            extents = [estimated_extent(span) for span in loops]
+            most = share * math.prod(extents)
+            for term in summary.terms:
+                work = work.plus(term.work, min(_iterations(extents, term.loops), most))
+            for access in summary.reads:
+                times = min(_iterations(extents, access.loops), most)
+                reads[access.func] += times * access.points
+        for producer in func.extern_reads:
+            reads[producer] = math.inf
+        needs.append(Need(points, work))
+    return needs[::-1]
+
+
+def _stores_at_vars(stage: Stage) -> bool:
+    return sum(loop.dim is not None for loop in stage.loops) == len(stage.args)
+
+
+def _iterations(extents: Sequence[int], loops: int) -> int:
+    """Of the loops that have a bit in `loops`."""
+    return math.prod(extent for n, extent in enumerate(extents) if loops >> n & 1)
+
+
+def _issue_us(work: Work, device: Device) -> float:
+    """On one multiprocessor."""
+    slots = max(work.all, _INTEGER_SLOWDOWN * work.integer, _SPECIAL_SLOWDOWN * work.special)
+    slots = max(slots, device.float64_slowdown * work.double)
+    return slots / (device.lanes_per_multiprocessor * device.clock_ghz * 1e3)
+
+
+def _critical_path_us(analysis: Analysis, device: Device) -> float:
+    graph, ends = analysis.graph, list[float]()
+    for index, func in enumerate(graph.funcs):
+        start = max((ends[producer] for producer in graph.dag.predecessors(index)), default=0)
+        found = (recurrence_of(analysis, index, stage) for stage in range(1, len(func.stages)))
+        size = needs_of(analysis)[index].points * sum(kind.bytes for kind in func.types)
+        ends.append(start + sum(_chain_us(each, size, device) for each in found if each))
+    return max(ends)
+
+
+def _chain_us(recurrence: Recurrence, size: float, device: Device) -> float:
+    """`size` is the Func's bytes. Blocks can exchange values only between launches."""
+    step_us = recurrence.depth * _INSTRUCTION_CYCLES / (device.clock_ghz * 1e3)
+    if recurrence.regroups and recurrence.kind is Kind.SCAN:
+        # Runs that are scanned apart must then be joined, and each point corrected.
+        in_runs = 2 * (device.launch_us + size / (device.dram_gb_per_s * 1e3))
+        return min(recurrence.steps * step_us, in_runs)
+    if recurrence.regroups:
+        in_one_block = _issue_us(Work(recurrence.steps * recurrence.depth), device)
+        return min(in_one_block, device.launch_us)
+    if recurrence.within:  # a wavefront, whose tiles could each take many diagonals in a launch
+        return (recurrence.steps + recurrence.within) * step_us
+    if recurrence.width > 1:
+        step_us = min(recurrence.width * step_us, _UNAVOIDABLE * device.launch_us)
+    return recurrence.steps * step_us

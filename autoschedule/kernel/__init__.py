@@ -1,0 +1,1 @@
+"""Builds the loop tree that a Plan describes, and verifies it."""

@@ -1,0 +1,334 @@
+"""The loop tree of a kernel, which the verifier, the cost model and the directives all read.
+
+    If          one specialization; the fast one is first
+      For       the host's launches, the blocks, and the strides that a block takes
+        Buffer  shared memory, and a Nest for each stage that fills it, each before a Barrier
+        Nest    the threads, and the register tiles that each takes in turn
+          Body  one register tile: Arrays, the Steps of RVars, loads and Computes
+
+An UNROLL or VECTOR loop is jammed: each statement inside it is done for all of its steps at once.
+Equal subtrees are one object, so the cost model looks at each only once.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+from autoschedule.analysis.conditions import Conditions
+from autoschedule.analysis.dag import StageId
+from autoschedule.analysis.index_sets import IndexSet, Shape, constants, stepping
+from autoschedule.analysis.operations import FREE, Work
+from autoschedule.ir.script import Condition
+from autoschedule.kernel.groups import Group
+from autoschedule.plan.plan import Bind, Memory
+
+OUTSIDE = -1  # This is the level of what no RVar's loop surrounds.
+JAMMED = (Bind.UNROLL, Bind.VECTOR)
+Tail: TypeAlias = Literal["GuardWithIf", "ShiftInwards", "RoundUp"]
+
+
+@dataclass(slots=True, eq=False)
+class Axis:
+    """A parallel loop of a stage: the sizes of its pieces, and what happens at its ends."""
+
+    loop: int
+    extent: int  # This holds at the estimates.
+    threads: int = 1
+    unroll: int = 1
+    serial: int = 1
+    whole: bool = False  # One block walks all of its tiles.
+    grain: int = 1  # The tail keeps pieces of this size whole, and larger ones are guarded.
+    tail: Tail = "GuardWithIf"
+    guarded: bool = False  # Each unrolled point has a guard.
+    conditions: Conditions = ()
+    first: int | None = None  # The loop starts here, modulo `alignment`.
+    alignment: int = 1
+    realign: bool = False  # It starts there only because of align_bounds.
+    length_is_open: bool = False  # Its last tile shifts in from an end that is not a constant.
+    varying: bool = False  # Its extent differs between blocks or between fast runs.
+    plain_start: bool = False  # It starts at a constant, or at a multiple of one variable.
+    rebased: bool = False  # It is made to start at zero, so that Halide drops its guard.
+    size: int = field(init=False)
+    tiles: int = field(init=False)
+    blocks: int = field(init=False)
+    is_fixed: bool = field(init=False)  # One thread takes all its points, the same in every run.
+    indices: IndexSet = field(init=False)  # One register tile covers these.
+    block: Hashable = field(init=False)  # A block's footprint depends on nothing else of it.
+
+    def __post_init__(self) -> None:
+        self.size = self.threads * self.unroll * self.serial
+        self.tiles = -(-self.extent // self.size)
+        self.blocks = 1 if self.whole else self.tiles
+        self.is_fixed = self.alignment == 0 and self.size == self.unroll and not self.conditions
+        self.indices = constants(self.as_loop.offsets) if self.is_fixed else self.as_loop
+        rounds_up, sure = self.tail == "RoundUp", not self.conditions
+        self.block = self.loop, self.size, self.whole, rounds_up, self.first, self.alignment, sure
+
+    @property
+    def shifts_in_constant_bounds(self) -> bool:
+        return self.tail == "ShiftInwards" and not self.length_is_open
+
+    @property
+    def hides_array_sizes(self) -> bool:
+        return self.shifts_in_constant_bounds and self.extent % self.grain > 0
+
+    @property
+    def as_loop(self) -> IndexSet:
+        if self.first is None:
+            return stepping(self.loop, self.unroll)
+        alignment = self.alignment if self.size == self.unroll else self.unroll
+        return stepping(self.loop, self.unroll, math.gcd(self.alignment, alignment), self.first)
+
+
+class Piece(NamedTuple):
+    """A part of one of a stage's loops. Its name ends in `suffix`, unless it is the whole loop."""
+
+    loop: int
+    extent: int
+    suffix: str = ""
+
+
+class Loop(NamedTuple):
+    """One loop of the generated code. With no pieces, it is split off the loop next to it."""
+
+    bind: Bind
+    extent: int
+    pieces: tuple[Piece, ...]  # They are fused, with the innermost first.
+    unrolled: bool = False  # A serial loop's steps are written out one after another.
+    partitioned: bool = False
+
+
+def loop_over(bind: Bind, *pieces: Piece, unrolled: bool = False) -> Loop:
+    return Loop(bind, math.prod([piece.extent for piece in pieces]), pieces, unrolled)
+
+
+@dataclass(eq=False)
+class For:
+    """Loops of one stage, each directly inside the one before it."""
+
+    stage: StageId
+    loops: tuple[Loop, ...]
+    statements: list[Statement]
+
+
+@dataclass(eq=False)
+class Steps(For):
+    """An RVar that a thread walks, with `factor` of its steps unrolled."""
+
+    rvar: int = 0
+    factor: int = 1
+    whole: bool = False  # No loop is left of it.
+    guarded: bool = False  # Each unrolled step has a guard.
+    lifted: bool = False  # It goes innermost, so that its taps share their loads.
+    steps: int = 1  # A jammed group counts as one.
+    trips: int = 1  # This is its steps times those of the RVars round it.
+
+    @property
+    def batch(self) -> int:
+        return self.factor if self.guarded else 1
+
+
+@dataclass(eq=False)
+class Nest(For):
+    """The loops that share out a stage's points among one block's threads."""
+
+    axes: tuple[Axis, ...] = ()  # The innermost is first.
+    body: Body = field(init=False)
+    atomic: bool = False
+    wavefront: bool = False  # Its steps are launches, which is all that keeps it free of races.
+    flat: bool = False  # Its threads are one run, as they are in all nests that share memory.
+
+    def __post_init__(self) -> None:
+        (self.body,) = [each for each in self.statements if isinstance(each, Body)]
+        self.steps = {axis.loop: 1 for axis in self.axes}  # One block takes so many of each loop.
+        self.threads = self.rounds = self.batch = 1
+        lanes: list[tuple[int, int]] = []
+        for loop in reversed(self.loops):
+            for piece in () if loop.bind in JAMMED else loop.pieces:
+                self.steps[piece.loop] = self.steps.get(piece.loop, 1) * piece.extent
+            if loop.bind is Bind.THREAD:
+                self.threads *= loop.extent
+                lanes += [(piece.loop, piece.extent) for piece in loop.pieces if piece.extent > 1]
+            elif loop.bind is Bind.SERIAL:
+                self.rounds *= loop.extent
+                self.batch *= loop.extent if loop.unrolled else 1
+        self.lanes = tuple(lanes)
+        self.tiles = math.prod(self.steps.values())
+
+    @cached_property
+    def unrolls_only_if_fast(self) -> bool:
+        """Under a general path's guards, the sizes of its threads' arrays would vary, and a
+        rebased loop would seem to read beyond its inputs."""
+        return any(axis.rebased or (self.body.arrays and axis.unroll > 1) for axis in self.axes)
+
+
+@dataclass(slots=True, eq=False)
+class AccessGroup:
+    """The points of one Func, differing only by constants, that a register tile reads or writes."""
+
+    func: int
+    indices: list[IndexSet]
+    uses: float  # The readers ask for a value so often, after what they share among themselves.
+    used_at: int  # This is the level of the innermost reader.
+    level: int = OUTSIDE  # This is the level of the innermost RVar that moves it.
+    elements: int = 1  # It takes so many values of a Tuple.
+    points: float = 1
+    reached: float = 0  # So many are distinct, since a stencil may leave out its box's corners.
+    lanes: int = 1  # Its loads or stores are vectors of this width.
+    readers: set[int] = field(default_factory=set)
+    predicated: bool = False  # Some read of it is under a predicate.
+    drifts: bool = False  # Its points are at constant distances on the fast path alone.
+    between_stores: bool = False  # The nest's unrolled points read it as they go.
+    turns: float = 1  # Guards keep apart this many groups of its reads.
+    copies: float = 0  # Inlining would repeat its expression so often.
+    paths: float = 0  # It would do so this often within one statement.
+    pointwise: tuple[float, float] = (0, 0)  # Halide merges so many copies and paths by itself.
+
+    @property
+    def density(self) -> float:
+        """This share of `points` is what a stencil reaches."""
+        if not 0 < self.reached < self.points:
+            return 1
+        repeated = self.points > math.prod([len(at.offsets) for at in self.indices])
+        return 1 if repeated else self.reached / self.points
+
+    @property
+    def is_scattered(self) -> bool:
+        return any([at.shape >= Shape.NONLINEAR for at in self.indices])
+
+    @property
+    def is_gathered(self) -> bool:
+        return any([at.shape == Shape.GATHERED for at in self.indices])
+
+
+@dataclass(slots=True)
+class Array:
+    """A thread's registers for one Func, inside the RVar at `level`, and what fills them."""
+
+    func: int
+    level: int
+    extents: tuple[int, ...]
+    lanes: int = 1  # It is loaded as vectors of this width.
+    readers: tuple[int, ...] = ()  # If others need the Func too, these get a wrapper of their own.
+    resampled: tuple[int, ...] = ()  # Along these dimensions one point may need more than the next.
+    ahead: bool = False  # It is loaded once for all the unrolled steps of that RVar.
+    diagonal: bool = False  # Along some dimension it spans steps of two parallel loops, as x + z.
+    last_reader: int = field(default=0, compare=False)
+    statements: list[Statement] = field(default_factory=list, compare=False)
+
+
+class Compute(NamedTuple):
+    stage: StageId
+
+
+@dataclass(eq=False)
+class Body:
+    """What a thread does for one register tile. The tables are indexes of its statements."""
+
+    statements: list[Statement] = field(default_factory=list)
+    store: AccessGroup = field(init=False)
+    loads: list[AccessGroup] = field(default_factory=list)
+    reads: list[AccessGroup] = field(default_factory=list)  # These may keep values in registers.
+    arrays: list[Array] = field(default_factory=list)
+    rvars: dict[tuple[StageId, int], Steps] = field(default_factory=dict)
+    levels: dict[int, Steps] = field(default_factory=dict)  # These RVars are left as loops.
+    cached: set[str] = field(default_factory=set)  # These Funcs have an Array by choice.
+    conditions: set[Condition] = field(default_factory=set)
+    work: Work = FREE
+    code: float = 0  # Halide has so many expression nodes to compile.
+    inline_arrays: float = 0  # Reductions that have no directive take so many.
+    has_hints: bool = False  # Some Func marks a case as likely, as boundary conditions do.
+    masks_bits: bool = False  # It shifts or masks something that it loads.
+    branches: bool = False  # A slow path lies between its unrolled points.
+
+    @cached_property
+    def buffers(self) -> list[int]:
+        return sorted({access.func for access in (*self.loads, self.store)})
+
+    @cached_property
+    def has_edges(self) -> bool:
+        """Whether it loads through a boundary condition."""
+        indices = (at for access in self.loads for at in access.indices)
+        return any(at.shape == Shape.CLAMPED and at.loops for at in indices)
+
+    def trips(self, level: int) -> int:
+        return 1 if level == OUTSIDE else self.levels[level].trips
+
+
+class Layout(NamedTuple):
+    strides: tuple[int, ...]
+    extents: tuple[int, ...]
+    element_bytes: int
+
+
+class Buffer(NamedTuple):
+    """The memory of one Func, and the stages that fill it."""
+
+    func: int
+    memory: Memory
+    layout: Layout
+    order: tuple[int, ...]  # The innermost dimension is first.
+    statements: tuple[Statement, ...] = ()
+    bytes: int = 0
+    rounding: tuple[int, int] | None = None  # That dimension's extent is a multiple of that.
+    is_padded: bool = False  # The rounding is there to avoid bank conflicts.
+    varying: bool = False  # Its extents differ between blocks, so the host looks for the largest.
+
+
+class Barrier(NamedTuple):
+    pass
+
+
+class If(NamedTuple):
+    conditions: Conditions
+    statements: tuple[Statement, ...]
+
+
+Statement: TypeAlias = If | For | Buffer | Barrier | Body | Array | AccessGroup | Compute
+
+
+class Kernel:
+    """The specializations of one root stage. Its other fields are indexes of the first."""
+
+    def __init__(
+        self,
+        group: Group,
+        buffers: dict[int, Buffer],  # These are in device memory.
+        branches: tuple[If, ...],
+        falls_back: bool = False,  # Off the fast path, its shared stages are kernels of their own.
+    ) -> None:
+        self.group, self.buffers, self.branches = group, buffers, branches
+        self.falls_back, self.conditions = falls_back, branches[0].conditions
+        (self.grid,) = [each for each in branches[0].statements if isinstance(each, For)]
+        self.shared = {b.func: b for b in self.grid.statements if isinstance(b, Buffer)}
+        self.nests = list(nests_in(self.grid.statements))
+        self.root, self.axes = self.nests[-1], self.nests[-1].axes
+        self.blocks = math.prod([axis.blocks for axis in self.axes])
+        self.threads = max([nest.threads for nest in self.nests])
+        self.shared_bytes = sum([buffer.bytes for buffer in self.shared.values()])
+        self.arrays = [array for nest in self.nests for array in nest.body.arrays]
+
+    def layout(self, func: int) -> Layout:
+        return (self.shared.get(func) or self.buffers[func]).layout
+
+
+def nests_in(statements: Iterable[Statement]) -> Iterator[Nest]:
+    for statement in statements:
+        if isinstance(statement, Nest):
+            yield statement
+        elif isinstance(statement, If | For | Buffer):
+            yield from nests_in(statement.statements)
+
+
+def launch_of(statement: Statement) -> tuple[tuple[Loop, ...], list[Buffer], Nest]:
+    """Returns the loops round a stage's threads, the buffers in those, and the stage's own Nest."""
+    if isinstance(statement, Nest):
+        return (), [], statement
+    assert isinstance(statement, For | If)
+    loops, buffers, nest = launch_of(statement.statements[-1])
+    own = [each for each in statement.statements if isinstance(each, Buffer)]
+    return (*getattr(statement, "loops", ()), *loops), own + buffers, nest

@@ -1,1 +1,0 @@
-"""What a Plan means: its kernels, whether they are legal, and what they cost."""

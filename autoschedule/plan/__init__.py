@@ -1,0 +1,1 @@
+"""A schedule's decisions as plain data."""

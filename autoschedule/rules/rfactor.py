@@ -1,0 +1,212 @@
+"""The ways in which a reduction is worth dividing with rfactor."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from autoschedule.analysis.atomics import allows_atomics, likely_swaps
+from autoschedule.analysis.dag import Node, StageDag, StageId
+from autoschedule.analysis.directions import loops_along_memory, rvars_along_memory
+from autoschedule.analysis.emptiness import narrowing
+from autoschedule.backends.backend import WARP
+from autoschedule.devices.device import Device
+from autoschedule.plan.plan import STORED, Cut, Factoring
+
+_SHORTEST = 64  # steps, below which one thread is as quick as many
+_SHORTEST_PART = 8
+_MERGED_AT_ONCE = 64
+_ROW_THREADS = 256
+_FEW_BINS = 64
+_TILE_POINTS = 8
+_BYTES_A_CELL = 12  # that move for each, as it is cleared, updated and merged
+_MOST_TABLE_BYTES = 256 << 20
+
+
+def factorings(dag: StageDag, device: Device) -> Iterator[tuple[StageId, list[Factoring]]]:
+    for node in (n for n in dag.nodes if n.parent is None and not (n.foreign or n.plain)):
+        for stage in range(1, len(node.summaries)):
+            if (ways := _ways(dag, device, node, stage)) != [()]:
+                yield (node.id, stage), ways
+
+
+def _ways(dag: StageDag, device: Device, node: Node, stage: int) -> list[Factoring]:
+    """They are worked out with the RVars in the order of memory, if the terms may take any."""
+    definition = node.func.stages[stage]
+    if definition.algebra == "none" or node.has_gathers(stage):
+        return [()]
+    if not dag.may_regroup(node, stage):
+        return [()]
+    if any(narrowing(definition)):  # rfactor hides that from Halide, which then asks more of inputs
+        return [()]
+    loops, extents = definition.loops, node.loop_extents[stage]
+    spelled = [n for n, loop in enumerate(loops) if loop.dim is None]
+    commutes = definition.algebra == "commutative"
+    rvars = rvars_along_memory(dag, node, stage) if commutes else spelled
+    if node.scatters(stage):
+        ways = _scatter_ways(dag, device, node, stage, rvars)
+    else:
+        # An RVar of one step has nothing to divide, and Halide takes it for parallel.
+        single = {n for n in node.fixed_loops[stage] if extents[n] == 1 and loops[n].parallel}
+        rvars = [n for n in rvars if not loops[n].parallel]
+        has_cells = len(single.union(rvars) & {*spelled}) < len(spelled)
+        if not rvars or (has_cells and not commutes):
+            return [()]
+        ways = _sum_ways(dag, device, node, stage, rvars)
+    return [_as_spelled(way, rvars, spelled) for way in ways]
+
+
+def _as_spelled(way: Factoring, rvars: Sequence[int], spelled: Sequence[int]) -> Factoring:
+    """`way` has Cuts for `rvars`. The others are left whole."""
+    levels = []
+    for cuts in way:
+        given = dict(zip(rvars, cuts, strict=True))
+        levels.append(tuple(given.get(n, Cut()) for n in spelled))
+        rvars = [n for n in rvars if given[n].kind != "none"]
+        spelled = sorted(rvars)
+    return tuple(levels)
+
+
+def _sum_ways(
+    dag: StageDag, device: Device, node: Node, stage: int, rvars: Sequence[int]
+) -> list[Factoring]:
+    definition, extents = node.func.stages[stage], [node.loop_extents[stage][n] for n in rvars]
+    steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
+    points = math.prod(node.loop_extents[stage]) // steps
+    # A Func that must be stored gets its accumulators from a partial result with no parts.
+    stored = node.placements == (STORED,) or any(node.fixed_by_user)
+    stored &= points >= WARP and steps >= 4
+    stored &= all(loop.dim is not None for loop in definition.loops[: len(node.extents)])
+    whole: Factoring = (tuple(Cut() for _ in extents),) if stored else ()
+    if steps < _SHORTEST:
+        return [whole]
+    ordered = definition.algebra != "commutative"
+    ways = []
+    reads = [(dag.nodes[source], access) for source, access in node.reads[stage] if access.indices]
+    rereads = points * steps / max((math.prod(source.extents) for source, _ in reads), default=1)
+    streams = rereads <= 4
+    along_rows = rvars[0] in loops_along_memory(dag, node, stage)
+    if along_rows and not ordered and points >= device.multiprocessors:
+        if streams and extents[0] >= 4 * _ROW_THREADS:
+            ways.append(_tree(extents, [_ROW_THREADS, 16], ordered))
+        if extents[0] >= (WARP if streams else 4 * _ROW_THREADS) and rereads <= 2 * _TILE_POINTS:
+            ways.append(_tree(extents, [WARP], ordered))
+    parts = _power_of_two(min(full / points, steps / _SHORTEST_PART))
+    if parts >= 4 and len(ways) < 2:
+        ways.append(_tree(extents, _levels(parts, points, full), ordered))
+        # A contraction's threads each want a tile of sums, which leaves too few of them.
+        tiled = _power_of_two(min(parts * _TILE_POINTS, steps / _SHORTEST))
+        if not streams and sum(n >= _TILE_POINTS for n in node.extents) > 1 and tiled > 2 * parts:
+            ways.append(_tree(extents, _levels(tiled, points, full), ordered))
+    return [*ways, whole] if points * 16 >= full or steps <= 1024 or not ways else ways
+
+
+def _levels(parts: int, points: int, full: int) -> list[int]:
+    """How many partial results are left after each round of merging."""
+    sizes = [parts]
+    while sizes[-1] > _MERGED_AT_ONCE and points * sizes[-1] < 8 * full:
+        sizes.append(max(sizes[-1] // _MERGED_AT_ONCE, 16))
+    return sizes
+
+
+def _scatter_ways(
+    dag: StageDag, device: Device, node: Node, stage: int, rvars: Sequence[int]
+) -> list[Factoring]:
+    definition, extents = node.func.stages[stage], [node.loop_extents[stage][n] for n in rvars]
+    points = math.prod(node.loop_extents[stage]) // math.prod(extents)
+    bins, ordered = max(math.prod(node.extents) // points, 1), definition.algebra != "commutative"
+    # Such an RVar has bins of its own, as a channel does, so nothing is gained by dividing it.
+    apart = [definition.loops[n].parallel for n in rvars]
+    if ordered and any(apart):
+        return [()]
+    atomic = allows_atomics(dag, device, node, stage, shared=True, factored=True)
+    # Threads that swap, where they cannot add, fight over a few bins.
+    contended = atomic and bins < _FEW_BINS and likely_swaps(dag, node, stage, frozenset())
+    kinds = (True, False) if contended else (atomic,)
+    ways = [_tables(device, points, bins, extents, apart, ordered, atomic=kind) for kind in kinds]
+    if any(apart) or allows_atomics(dag, device, node, stage, shared=False):
+        ways.append(())
+    return list(dict.fromkeys(ways))
+
+
+def _tables(
+    device: Device,
+    points: int,
+    bins: int,
+    extents: Sequence[int],
+    apart: Sequence[bool],
+    ordered: bool,
+    *,
+    atomic: bool,
+) -> Factoring:
+    steps, full = math.prod(extents), device.multiprocessors * device.threads_per_multiprocessor
+    # With atomics a block has a part of its own; without them, each thread has.
+    wanted = 4 * device.multiprocessors if atomic else full // 8
+    unshared = max(steps / bins, _balanced(device, points * bins, steps))
+    worth = steps / (4 * bins) if atomic else unshared
+    parts = _power_of_two(min(wanted / points, worth))
+    divided = [extent for extent, own in zip(extents, apart, strict=True) if not own]
+    if parts < 2 or math.prod(divided) < _SHORTEST:
+        return ()
+    cuts = _blocked(divided, parts) if atomic or ordered else _cyclic(divided, parts)
+    if atomic and len(divided) > 1 and divided[-1] >= 2 * parts:
+        # Interleaved rows make a constant number of parts, which are merged with no guard.
+        cuts = (*(Cut() for _ in divided[1:]), Cut("cyclic", parts))
+    each = iter(cuts)
+    way: Factoring = (tuple(Cut() if own else next(each) for own in apart),)
+    if parts > _MERGED_AT_ONCE and bins * points < full // 8:
+        way += _tree(_part_extents(divided, cuts), [_power_of_two(parts**0.5)], ordered)
+    return way
+
+
+def _balanced(device: Device, cells: int, steps: int) -> float:
+    """The tables at which clearing and merging them takes as long as one thread's updates."""
+    cells_a_wait = device.dram_latency_ns * device.dram_gb_per_s / _BYTES_A_CELL
+    room = min(device.memory_bytes / 16, _MOST_TABLE_BYTES) / (4 * cells)
+    return min(math.sqrt(steps * cells_a_wait / cells), room, steps / _SHORTEST)
+
+
+def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factoring:
+    """Successive rfactors that leave about `sizes` partial results."""
+    levels = []
+    for parts in sizes:
+        cuts = _blocked(extents, parts) if ordered else _cyclic(extents, parts)
+        levels.append(cuts)
+        extents = _part_extents(extents, cuts)
+    return tuple(levels)
+
+
+def _cyclic(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:
+    """Interleaved parts, from the innermost RVar out, so that neighbours read neighbours."""
+    cuts = []
+    for n, extent in enumerate(extents, 1):
+        lanes = min(parts, extent)
+        if n < len(extents) and extent >= WARP * _SHORTEST_PART:  # it stays a loop worth entering
+            lanes = min(lanes, _power_of_two(extent / _SHORTEST_PART))
+        cuts.append(Cut("cyclic", lanes) if lanes > 1 else Cut())
+        parts //= lanes
+    return tuple(cuts)
+
+
+def _blocked(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:
+    """Parts that keep the order of the terms, from the outermost RVar in."""
+    cuts = []
+    for extent in reversed(extents):
+        if parts < 2:
+            cuts.append(Cut())
+        else:
+            cuts.append(Cut("all") if extent <= parts else Cut("blocked", -(-extent // parts)))
+        parts //= extent
+    return tuple(reversed(cuts))
+
+
+def _part_extents(extents: Sequence[int], cuts: Sequence[Cut]) -> list[int]:
+    return [
+        cut.size if cut.kind == "cyclic" else -(-extent // max(cut.size, 1))
+        for extent, cut in zip(extents, cuts, strict=True)
+        if cut.kind != "none"
+    ]
+
+
+def _power_of_two(limit: float) -> int:
+    return 1 << max(int(limit), 1).bit_length() - 1
