@@ -27,7 +27,7 @@ from autoschedule.rewrite.steps import reread, rewritten
 from autoschedule.rewriting import graph_of, script_of
 from autoschedule.scheduler import Solution
 
-_METAL_THREADS = 256  # that any kernel may have; past its own limit, one silently does nothing
+_METAL_THREADS = 256  # Any kernel may have so many. Past its own limit, one silently does nothing.
 
 
 def make_record(
@@ -38,7 +38,7 @@ def make_record(
     solution: Solution | Record,
     provenance: str,
 ) -> Record:
-    """What Schedule(record) needs, for any Solution. `pipeline` must still be unscheduled."""
+    """Makes what Schedule(record) needs for a Solution. `pipeline` must still be unscheduled."""
     script = verified(script_of(solution) if isinstance(solution, Solution) else solution.script)
     own, steps = api_in(target.to_string()), rewrites_of(script)
     pipeline = rewritten(pipeline, steps)
@@ -85,7 +85,7 @@ def first_changed(
     serialized: Serialized,
     outlines: Mapping[str, FuncOutline],
 ) -> str | None:
-    """The name of a Func that is not as the Record has it. Names themselves may differ."""
+    """Returns the name of a Func that is not as the Record has it. Names themselves may differ."""
     digests = _digests(pipeline, serialized, outlines, record.levels, with_inputs=False)
     for at, (name, found) in enumerate(outlines.items()):
         if at == len(record.outline) or found.types != record.outline[at].types:
@@ -114,7 +114,7 @@ def _by_position(graph: Graph, levels: Mapping[int, int]) -> dict[int, int]:
 
 
 def _safe_back_ends(solution: Solution, own: str, device: Device) -> Iterator[str]:
-    """Its own, and those on which the same device would have all that it needs."""
+    """Yields its own back end, and those on which the same device would have all that it needs."""
     needs, kernels = needs_of(solution, device), solution.kernels
     funcs = (node.func for node in solution.draft.dag.nodes if not node.on_host)
     nodes = list(postorder(root for func in funcs for s in func.stages for root in s.roots))
@@ -129,6 +129,6 @@ def _safe_back_ends(solution: Solution, own: str, device: Device) -> Iterator[st
             or is_inexact
             or lacking(nodes, (), other)
             or has_barriers_in_branches > other.skips_barriers
-            or (api == "cuda" and needs.vector_loads)  # with no test of the addresses
+            or (api == "cuda" and needs.vector_loads)  # These test no address.
         ):
             yield api

@@ -36,9 +36,9 @@ from autoschedule.rewrite.steps import attempt, load_library, reread
 from autoschedule.rewrite.subject import Alternatives, Subject
 from autoschedule.scheduler import Solution, solve
 
-_GAIN = 0.9  # less is within the cost model's error, and not worth a longer header
-_SURE_GAIN = 0.1  # past this, the pipeline as it was spelled is not tried further
-_HIDING = 0.5  # after a round that gains this much, every kind is tried again
+_GAIN = 0.9  # A smaller gain is within the model's error, and not worth a longer header.
+_SURE_GAIN = 0.1  # Past this gain, the pipeline as it was spelled is not tried further.
+_HIDING = 0.5  # After a round that gains this much, every kind is tried again.
 Proposer: TypeAlias = Callable[[Subject], Alternatives]
 # These only respell, and may cost time until one of the others makes use of them.
 _PREPARING: tuple[Proposer, ...] = (
@@ -84,7 +84,7 @@ class _Version(NamedTuple):
 class _Solved(NamedTuple):
     version: _Version
     solution: Solution
-    subject: Subject  # one for every kind, so that its StageDag is built once
+    subject: Subject  # Every kind shares it, so that its StageDag is built once.
     said: list[warnings.WarningMessage]
 
     @property
@@ -116,7 +116,7 @@ def graph_of(solution: Solution) -> Graph:
 
 
 def script_of(solution: Solution) -> Script:
-    """Its rewrites, and then its directives."""
+    """Returns the Solution's rewrites, and then its directives."""
     if not (steps := graph_of(solution).rewrites):
         return solution.script
     return (Section("\n".join(map(describe, steps)), (), steps), *solution.script)
@@ -138,18 +138,18 @@ class _Chooser:
         return better
 
     def improved(self, best: _Solved, proposers: Sequence[Proposer], most: float) -> _Solved:
-        """Each one's best alternative is kept if it leaves at most that share of the time."""
+        """Keeps each proposer's best alternative if it leaves at most that share of the time."""
         for propose in proposers:
             start, bar = best, most * best.us
             for steps in propose(start.subject):
                 if changed := self.after(start.version, steps):
-                    with suppress(ScheduleError):  # it may have too many buffers for a kernel
+                    with suppress(ScheduleError):  # It may have too many buffers for a kernel.
                         if (rival := self.solved(changed)).us < bar:
                             best, bar = rival, rival.us
         return best
 
     def after(self, version: _Version, steps: Sequence[Rewrite]) -> _Version | None:
-        """None if none of the rewrites applies."""
+        """Returns the version that the rewrites make, or None if none of them applies."""
         if not steps or not self._loads(steps[0]):
             return None
         # Rewrites of one kind in a row count positions from before the first of them.

@@ -1,4 +1,4 @@
-"""From a Graph to its directives: the order of the passes."""
+"""Lists in order the passes that lead from a Graph to its directives."""
 
 from __future__ import annotations
 
@@ -40,11 +40,11 @@ class Solution:
     costs: tuple[Cost, ...]
     script: Script
     explanation: str
-    host_us: float = 0  # for the stages on the CPU, and their copies
+    host_us: float = 0  # The stages on the CPU take this long, with their copies.
 
     @property
     def plan(self) -> Plan:
-        """It holds every decision, so it means the same whatever the defaults become."""
+        """The Plan holds every decision, so it means the same whatever the defaults become."""
         return self.draft.decided(self.kernels).plan()
 
     @property

@@ -1,4 +1,4 @@
-"""What is counted of one nest of a kernel, and what it is counted against."""
+"""Defines what is counted of one nest of a kernel, and what it is counted against."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from autoschedule.kernel.tree import Layout
 
 
 class Counts(NamedTuple):
-    """What one block does."""
+    """These are the counts of what one block does."""
 
     # Its warps issue these instructions.
     arithmetic: float = 0
@@ -37,7 +37,7 @@ class Counts(NamedTuple):
     shared_atomics: float = 0
     global_atomics: float = 0
     hottest_atomics: float = 0  # on one cache line
-    displaced: float = 0  # bytes, for loads that data moves by a few places
+    displaced: float = 0  # These are the bytes of loads that data moves a little.
 
     # One of its threads waits for these, one after another.
     shared_waits: float = 0
@@ -54,15 +54,15 @@ class Counts(NamedTuple):
 
 
 class RegisterPressure(NamedTuple):
-    """The values that a thread keeps in registers."""
+    """These are the counts of the values that a thread keeps in registers."""
 
-    accumulators: float = 0  # of reductions that have a loop
+    accumulators: float = 0  # These belong to reductions that have a loop.
     invariants: float = 0
     in_flight: float = 0
-    staged: float = 0  # by one step's vector loads
+    staged: float = 0  # One step's vector loads fill these.
     pointers: float = 0
-    offsets: float = 0  # of a loop's unrolled loads, at unknown strides
-    carried: float = 0  # from one register tile to the next
+    offsets: float = 0  # A loop's unrolled loads need these at unknown strides.
+    carried: float = 0  # These last from one register tile to the next.
     # It keeps these outside its loops.
     window: float = 0  # for a later unrolled point
     addresses: float = 0
@@ -81,7 +81,7 @@ class RegisterPressure(NamedTuple):
 
 
 class Setting(NamedTuple):
-    """What the rest of the kernel means for a nest."""
+    """A Setting says what the rest of the kernel means for a nest."""
 
     layouts: tuple[tuple[int, bool, Layout], ...]  # Each Func is paired with whether it is shared.
     guarded: bool  # Each of the root stage's unrolled points has a guard.

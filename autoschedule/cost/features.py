@@ -1,4 +1,4 @@
-"""What a kernel's loop tree asks of the machine, counted before any rate or weight applies."""
+"""Counts what a kernel's loop tree asks of the machine, before any rate or weight applies."""
 
 from __future__ import annotations
 
@@ -26,11 +26,11 @@ class Features:
     shared_bytes: int
     counts: Counts
     pressures: tuple[RegisterPressure, ...]  # Each nest has one.
-    steps: float = 0  # of one thread's longest loop
-    divisions: float = 0  # of a fused block index, by one block's warps
+    steps: float = 0  # One thread's longest loop has so many.
+    divisions: float = 0  # One block's warps divide a fused block index so often.
     barriers: int = 0
     launches: int = 1
-    sized: int = 0  # shared buffers whose size the host works out, one block at a time
+    sized: int = 0  # The host sizes so many shared buffers, one block at a time.
     # One block loads these bytes, some again in a later nest, and asks the L2 cache for these runs.
     footprint: float = 0
     revisited: float = 0

@@ -1,4 +1,4 @@
-"""A rough time for the stages that run on the CPU, with their copies to and from the GPU."""
+"""Estimates the time of the stages that run on the CPU, with their copies to and from the GPU."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from autoschedule.analysis.dag import Node, StageDag
 
-# One core of a server, running scalar code.
+# One core of a server takes this long for a scalar operation.
 _OPERATION_NS = 0.4
 # The driver copies pageable memory through a pinned buffer, and waits for the GPU first.
 _COPY_GB_PER_S, _COPY_US = 10, 10
 
 
 class HostTime(NamedTuple):
-    computing: dict[int, float]  # microseconds, by node
+    computing: dict[int, float]  # Each node takes so many microseconds.
     copying: float
 
     @property
@@ -49,7 +49,7 @@ def _operations(node: Node) -> float:
 
 
 def _stored_sources(dag: StageDag, node: Node) -> set[Node]:
-    """The buffers that it reads, directly or through Funcs that are inlined into it."""
+    """Returns the buffers that the Func reads, directly or through Funcs inlined into it."""
     externs = [n for n in dag.nodes if n.parent is None and n.id in node.func.extern_reads]
     found, pending = set(externs), [node]
     while pending:

@@ -1,4 +1,4 @@
-"""Exposed latency: the dependent loads that one thread makes in turn, and how far each goes."""
+"""Counts the dependent loads that one thread waits for in turn, and how far each goes."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ _CROWDED_WORDS, _CROWDED_LOADS = 60, 3
 
 @dataclass(slots=True)
 class Level:
-    """The loads inside one serial loop, or outside them all."""
+    """A Level holds the loads inside one serial loop, or those outside them all."""
 
     loop: int
     fresh: dict[AccessGroup, float] = field(default_factory=dict)  # Each brings these new bytes.
-    addresses: float = 0  # that one step works out
-    offsets: float = 0  # the distances between its unrolled steps that are not constants
+    addresses: float = 0  # One step works out so many.
+    offsets: float = 0  # So many distances between its unrolled steps are not constants.
 
 
 class Latency:
@@ -44,9 +44,9 @@ class Latency:
         updates_shared = bool(own) and own[0].func in self._ordering.shared
         links = self._ordering.links(own, loop) * batch if own else 0
         words = sum([access.points * access.elements for access in accesses]) * batch
-        if own and loop != OUTSIDE and not links:  # a scan still has what it has just stored
+        if own and loop != OUTSIDE and not links:  # A scan still has what it has just stored.
             words = max(words - body.store.points * body.store.elements * batch, 1)
-        if links and updates_shared:  # loads from device memory need not wait for those
+        if links and updates_shared:  # Loads from device memory need not wait for those.
             sums["shared_waits"] += batches * links
             accesses = [each for each in accesses if each.func not in self._ordering.shared]
             own, links = [], 0
@@ -54,7 +54,7 @@ class Latency:
                 return words
         turns = self._groups(loop, accesses, batch)
         depth = 1 + any([access.is_gathered for access in accesses])
-        if links:  # a scatter first loads the value that says where
+        if links:  # A scatter first loads the value that says where.
             steps, phases = links + depth - 1, 0.0
         else:
             steps = depth * turns
@@ -62,17 +62,17 @@ class Latency:
             is_crowded = batch > 1 and 2 * level.offsets + self._accumulators > _CROWDED_WORDS
             if is_crowded and (updates_shared or not own):
                 phases = max(phases, words / _CROWDED_LOADS - turns)
-            if batch == turns == 1 and not own:  # an update's steps do not overlap
+            if batch == turns == 1 and not own:  # An update's steps do not overlap.
                 steps /= self._overlapped(level, words)
         waits = batches * steps
-        if loop != OUTSIDE and batch > 1:  # the steps that are left over go one at a time
+        if loop != OUTSIDE and batch > 1:  # The steps that are left over go one at a time.
             serial = body.levels[loop]
             waits += nest.rounds * serial.trips / serial.steps * (serial.steps % batch)
         self._spread(sums, level, accesses, waits, batches * phases, chained=bool(links))
         return words / turns
 
     def _overlapped(self, level: Level, words: float) -> int:
-        """The steps of a short loop that the compiler unrolls by itself."""
+        """Counts the steps of a short loop that the compiler unrolls by itself."""
         if level.loop == OUTSIDE:
             return 1
         serial = self._body.levels[level.loop]
@@ -84,7 +84,7 @@ class Latency:
         return min(_COMPILERS_UNROLL, serial.steps if serial.steps > 1 else serial.trips)
 
     def _groups(self, loop: int, accesses: list[AccessGroup], batch: int) -> float:
-        """The groups of loads that branches keep apart, in `batch` unrolled steps or rounds."""
+        """Counts the groups of loads that branches keep apart, in `batch` steps or rounds."""
         nest, body = self._nest, self._body
         turns = max([min(access.turns, access.points) for access in accesses])
         predicated = any([access.predicated for access in accesses])
@@ -134,14 +134,14 @@ class Latency:
         sums["dram_waits"] += (waits + phases) * missing * from_dram
 
     def _misses(self, access: AccessGroup, loop: int) -> float:
-        """The loads of one step that reach a sector which the thread's earlier ones have not."""
+        """Counts the loads of one step that reach a sector which is new to the thread."""
         layout, store = self._ordering.layouts[access.func], self._body.store
         if access.is_gathered:
             return access.points
         if access.func == store.func and loop != OUTSIDE:
             pairs = zip(access.indices, store.indices, strict=True)
             if any([read.offsets.isdisjoint(stored.offsets) for read, stored in pairs]):
-                return 0  # it reads only what earlier steps stored
+                return 0  # It reads only what earlier steps stored.
         count = float(access.elements)
         for at, stride in zip(access.indices, layout.strides, strict=True):
             apart = stride * layout.element_bytes / SECTOR

@@ -1,4 +1,4 @@
-"""The least time that any schedule of an algorithm takes, at its estimates.
+"""Finds the least time that any schedule of an algorithm takes, at its estimates.
 
 It is a launch plus the longest of three times: to move each input and output once, to do the
 arithmetic once at the peak rate, and to follow the longest chain of true dependences.
@@ -18,21 +18,21 @@ from autoschedule.analysis.regions import estimated_extent
 from autoschedule.devices.device import Device
 from autoschedule.ir.graph import Stage
 
-_INTEGER_SLOWDOWN, _SPECIAL_SLOWDOWN = 2, 8  # against float32
-_INSTRUCTION_CYCLES = 4  # before its result can be used
+_INTEGER_SLOWDOWN, _SPECIAL_SLOWDOWN = 2, 8  # These are relative to float32.
+_INSTRUCTION_CYCLES = 4  # An instruction's result can be used after so many.
 # Caches keep some bytes between runs, neighbours share some arithmetic, and launches overlap.
 _UNAVOIDABLE = 0.7
 
 
 class LowerBound(NamedTuple):
     us: float
-    limit: str  # which of its terms is the longest
+    limit: str  # This names the longest of the terms.
     bytes: float
     instructions: float
 
 
 class Need(NamedTuple):
-    """What must be computed of one Func, or read of one input."""
+    """A Need says what must be computed of one Func, or read of one input."""
 
     points: float
     work: Work
@@ -86,12 +86,12 @@ def _stores_at_vars(stage: Stage) -> bool:
 
 
 def _iterations(extents: Sequence[int], loops: int) -> int:
-    """Of the loops that have a bit in `loops`."""
+    """Counts the iterations of the loops that have a bit in `loops`."""
     return math.prod(extent for n, extent in enumerate(extents) if loops >> n & 1)
 
 
 def _issue_us(work: Work, device: Device) -> float:
-    """On one multiprocessor."""
+    """Returns the time that one multiprocessor takes to issue the work."""
     slots = max(work.all, _INTEGER_SLOWDOWN * work.integer, _SPECIAL_SLOWDOWN * work.special)
     slots = max(slots, device.float64_slowdown * work.double)
     return slots / (device.lanes_per_multiprocessor * device.clock_ghz * 1e3)
@@ -117,7 +117,7 @@ def _chain_us(recurrence: Recurrence, size: float, device: Device) -> float:
     if recurrence.regroups:
         in_one_block = _issue_us(Work(recurrence.steps * recurrence.depth), device)
         return min(in_one_block, device.launch_us)
-    if recurrence.within:  # a wavefront, whose tiles could each take many diagonals in a launch
+    if recurrence.within:  # A wavefront's tiles could each take many diagonals in a launch.
         return (recurrence.steps + recurrence.within) * step_us
     if recurrence.width > 1:
         step_us = min(recurrence.width * step_us, _UNAVOIDABLE * device.launch_us)

@@ -1,4 +1,4 @@
-"""Which of a thread's accesses the compiler must keep in order."""
+"""Finds which of a thread's accesses the compiler must keep in order."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Ordering:
         return access.points * (max(store.uses / store.points, 1) if apart else 1)
 
     def links(self, own: list[AccessGroup], level: int) -> float:
-        """The reads of itself in one step of a stage that must each wait for the store before."""
+        """Counts one step's reads of its own Func that must each wait for the store before."""
         if (level != OUTSIDE or own[0].uses > 2) and self._is_chained(own):
             return sum(map(self.accesses, own)) / len(own)
         store = self._nest.body.store
@@ -64,7 +64,7 @@ class Ordering:
         return rows if rows > 1 and not scan_strides(self._dag, self._nest) else 0
 
     def _is_chained(self, own: list[AccessGroup]) -> bool:
-        """Whether each of a stage's reads of itself must wait for the store before it."""
+        """Says whether each of a stage's reads of itself must wait for the store before it."""
         store = self._nest.body.store
         if store.is_scattered or (self._nest.wavefront and self._nest.body.levels):
             return True
@@ -83,7 +83,7 @@ class Ordering:
         batch = max((serial.batch for serial in self._nest.body.levels.values()), default=1)
         is_cold = uncached(self._nodes[store.func], self._setting.l2_bytes) == 1
         if is_cold and any(at.width * batch * layout.element_bytes > SECTOR for at in along_rows):
-            return True  # as timed: a load then waits for each earlier store to its cache line
+            return True  # A load then waits for each earlier store to its cache line.
         ahead = sum(access.uses for access in own) > store.points
         is_known = all(self.constant_stride(store.func, d) for d in (*rows, *walked))
         return (ahead or bool(walked)) and not is_known

@@ -1,4 +1,4 @@
-"""The registers that a thread is likely to get, and what it spills beyond them."""
+"""Estimates the registers that a thread gets, and what it spills beyond them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Array, Body
 
 
 class Numbers(NamedTuple):
-    """The arithmetic that the model uses, which a fit replaces with that of arrays."""
+    """The model uses this arithmetic, which a fit replaces with that of arrays."""
 
     least: Callable[..., float]
     most: Callable[..., float]

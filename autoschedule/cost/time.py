@@ -1,4 +1,4 @@
-"""A kernel's time, from its Features and the device's rates and weights."""
+"""Predicts a kernel's time from its Features and the device's rates and weights."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The bytes of a buffer that one block's loads or stores touch."""
+"""Counts the bytes of a buffer that one block's loads or stores touch."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from autoschedule.kernel.warps import SECTOR
 
 
 class Footprint(NamedTuple):
-    """What one block touches of a buffer."""
+    """A Footprint is what one block touches of a buffer."""
 
-    bytes: float = 0  # in whole sectors
-    run: float = 0  # of those, how many are together in memory
+    bytes: float = 0  # These are counted in whole sectors.
+    run: float = 0  # So many of those are together in memory.
 
 
 @lru_cache(maxsize=1 << 12)
@@ -25,7 +25,7 @@ def footprint(nest: Nest, access: AccessGroup, layout: Layout) -> Footprint:
     steps = nest.steps
     if nest.body.levels:
         steps = steps | {loop: serial.steps for loop, serial in nest.body.levels.items()}
-    strided: list[tuple[float, float]] = []  # (bytes apart, how many)
+    strided: list[tuple[float, float]] = []  # Each pair is a distance in bytes and a count.
     for at, stride, extent in zip(access.indices, layout.strides, layout.extents, strict=True):
         step, reach = stride * layout.element_bytes, float(at.width)
         if at.shape == Shape.GATHERED and at.slopes:
@@ -59,7 +59,7 @@ def _gentlest_first(slopes: tuple[tuple[int, float], ...]) -> list[tuple[float, 
 
 
 def not_yet_touched(touched: dict[Hashable, float], access: AccessGroup, size: float) -> float:
-    """Sites that move alike, and differ in how they are clamped or rounded, load the same bytes."""
+    """Accesses that move alike, but are clamped or rounded differently, load the same bytes."""
     key = access.func, *[at.slopes for at in access.indices]
     before = touched.get(key, 0)
     touched[key] = max(before, size)

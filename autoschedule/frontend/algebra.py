@@ -1,4 +1,4 @@
-"""Whether Halide's rfactor accepts an update, and what it may then do to the order of terms."""
+"""Finds whether Halide's rfactor accepts an update, and what it may do to the order of terms."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def misplaces_ties(stage: Stage) -> bool:
 
 
 def _judge(stage: Stage, func: int) -> tuple[Algebra, bool]:
-    """Its algebra if Halide accepts it, and whether that is so without asking."""
+    """Returns the stage's algebra if Halide accepts it, and whether that is sure without asking."""
     running = _running_values(stage, func)
     if running is None or all(loop.dim is not None for loop in stage.loops):
         return "none", True
@@ -76,9 +76,9 @@ def _judge(stage: Stage, func: int) -> tuple[Algebra, bool]:
 
 
 def _running_values(stage: Stage, func: int) -> dict[Expr, frozenset[int]] | None:
-    """The tuple elements of the site being updated that each node depends on.
+    """Returns, for each node, the tuple elements of the updated point that it depends on.
 
-    None if the stage reads its Func anywhere else, as a scan does, or to choose the site.
+    It returns None if the stage reads its Func elsewhere, as a scan does, or to choose the point.
     """
     running: dict[Expr, frozenset[int]] = {}
     for node in postorder(stage.roots):
@@ -92,7 +92,7 @@ def _running_values(stage: Stage, func: int) -> dict[Expr, frozenset[int]] | Non
 
 
 def _plainly_commutes(value: Expr, element: int, running: dict[Expr, frozenset[int]]) -> bool:
-    """Whether it is `f = f op term`, in a form that survives Halide's simplifier."""
+    """Says whether the value is `f = f op term`, in a form that survives Halide's simplifier."""
     if value.op not in ("add", "mul", "min", "max"):
         return False
     own, term = value.args if running[value.args[0]] else reversed(value.args)
@@ -110,7 +110,7 @@ def _plainly_commutes(value: Expr, element: int, running: dict[Expr, frozenset[i
 
 
 def _form(stage: Stage, func: int) -> _Form:
-    """The stage's values, less coefficients and which other Funcs they read."""
+    """Returns the stage's values, less their coefficients and which other Funcs they read."""
     numbers: dict[Expr, int] = {}
     producers = {func: 0}
     form = []

@@ -1,4 +1,4 @@
-"""The Params and buffers that a pipeline takes and fills, with what the user said of them."""
+"""Reads the Params and buffers that a pipeline takes and fills, with what the user said of them."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Scalar:
 @dataclass
 class Buffer:
     type: Type
-    dims: list[dict[str, Expr]]  # by the values of _FIELDS
+    dims: list[dict[str, Expr]]  # The keys are the values of _FIELDS.
     host_alignment: int
     bound_shape: list[tuple[int, int, int]] = field(default_factory=list)
     embedded: bool = False
@@ -51,7 +51,7 @@ class Arguments:
             self._add_live(pipeline.parameters)
 
     def in_order_of_use(self, mentions: Iterable[str | Expr]) -> list[str]:
-        """The names mentioned, then those in their settings. Names alone give no stable order."""
+        """Returns the names mentioned, then those in their settings, in a stable order."""
         used: dict[str, None] = {}
         queue = deque(mentions)
         while queue:

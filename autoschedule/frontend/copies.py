@@ -1,4 +1,4 @@
-"""Copies of a pipeline, in this process or another. Halide has no undo, so trials use these."""
+"""Copies a pipeline, in this process or another. Halide has no undo, so trials use copies."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from autoschedule.frontend.flatbuffer import Table
 from autoschedule.frontend.serialized import Serialized, deserialize, element_type, parse, serialize
 from autoschedule.frontend.settings import Setting, bound_shape, gather_settings
 
-_MOST_NAMES = 1_000_000  # a Var that the user named v20240101 is no counter
+_MOST_NAMES = 1_000_000  # A Var that the user named v20240101 does not have a counter.
 _GENERATED: dict[str, Callable[[], str]] = {
     "f": lambda: hl.Func().name(),
     "v": lambda: hl.Var().name(),
@@ -25,7 +25,7 @@ _GENERATED: dict[str, Callable[[], str]] = {
 
 
 def parameters(pipeline: hl.Pipeline) -> dict[str, Any]:
-    """The pipeline's own hl.Parameter for each Param and ImageParam, by name."""
+    """Returns the pipeline's own hl.Parameter for each Param and ImageParam, by name."""
     serialized = serialize(pipeline)
     filled = {name for func in serialized.root.funcs for name in func.output_buffers}
     every = gather_settings(serialized.parameters).parameters
@@ -33,13 +33,13 @@ def parameters(pipeline: hl.Pipeline) -> dict[str, Any]:
 
 
 def copy_pipeline(pipeline: hl.Pipeline) -> hl.Pipeline:
-    """New Funcs with the same names and schedules, on the same Params and ImageParams."""
+    """Returns new Funcs with the same names and schedules, on the same Params and ImageParams."""
     serialized = serialize(pipeline)
     return deserialize(_restorable(serialized), serialized.parameters)
 
 
 def dump(pipeline: hl.Pipeline) -> bytes:
-    """All that `restore` needs. Of a buffer that is bound to an ImageParam, only its shape."""
+    """Returns all that `restore` needs. A buffer bound to an ImageParam gives only its shape."""
     serialized = serialize(pipeline)
     settings = gather_settings(serialized.parameters)
     buffers = {name: each for name, each in settings.parameters.items() if each.is_buffer()}
@@ -57,7 +57,7 @@ def dump(pipeline: hl.Pipeline) -> bytes:
 
 
 def restore(data: bytes) -> hl.Pipeline:
-    """The pipeline that was dumped, on Params and ImageParams of its own."""
+    """Returns the pipeline that was dumped, on Params and ImageParams of its own."""
     line, _, rest = data.partition(b"\n")
     header = json.loads(line)
     holder, blob = rest[: header["holder_bytes"]], rest[header["holder_bytes"] :]
@@ -70,7 +70,7 @@ def restore(data: bytes) -> hl.Pipeline:
     for name, alignment in header["alignments"].items():
         known[name].set_host_alignment(alignment)
         if known[name].dimensions():
-            known[name].set_stride_constraint(0, hl.Expr())  # the user may have cleared it
+            known[name].set_stride_constraint(0, hl.Expr())  # The user may have cleared it.
         for dim, (start, extent, _) in enumerate(header["shapes"][name]):
             if extent > 0:
                 known[name].set_min_constraint_estimate(dim, hl.Expr(start))
@@ -85,7 +85,7 @@ def restore(data: bytes) -> hl.Pipeline:
 
 
 def _restorable(serialized: Serialized) -> bytes:
-    """The bytes, with each embedded Buffer's elements in the order that Halide reads them back.
+    """Returns the bytes, with each embedded Buffer's elements in the order that Halide reads.
 
     Halide writes them in an order that follows the strides, and reads them as if there were none.
     """
@@ -107,7 +107,7 @@ def _restorable(serialized: Serialized) -> bytes:
 
 
 def _memory_order(strides: list[int]) -> list[int]:
-    """The dimensions, outermost first, of Halide's dense copy of a buffer with these strides.
+    """Returns the dimensions, outermost first, of Halide's dense copy of a buffer so strided.
 
     Halide sorts them only partly, so it is asked, with a tiny buffer whose strides rank alike.
     """
@@ -118,7 +118,7 @@ def _memory_order(strides: list[int]) -> list[int]:
 
 
 def reserve_names(root: Table) -> None:
-    """Wind Halide's counters past the names in a pipeline, so that new ones differ from them."""
+    """Winds Halide's counters past the names in a pipeline, so that new ones differ from them."""
     counts: dict[str, int] = {}
     for func in root.funcs:
         stem, _, count = func.name.partition("$")

@@ -1,4 +1,4 @@
-"""Serialized expression trees into one DAG, in which things still go by Halide's names.
+"""Decodes serialized expression trees into one DAG, in which things still go by Halide's names.
 
 Besides the operations of ir.expr, a decoded Expr may be one of these, which linking replaces:
 
@@ -21,7 +21,7 @@ from autoschedule.ir.expr import BOOL, Expr, Type
 MAX_NODES = 1_000_000
 HANDLE = Type("handle", 64)
 
-# The tags of Halide's Expr union.
+# The keys are tags of Halide's Expr union.
 _NUMBERS = {1: "<q", 2: "<Q", 3: "<d"}
 _STRING, _LET, _CALL, _VARIABLE, _UNDEFINED = 4, 27, 28, 29, 32
 _CASTS = {5: "cast", 6: "reinterpret"}
@@ -34,9 +34,9 @@ _OPERANDS = {
     _NOT: 1,
     _SELECT: 3,
 }
-# Steps of the walk that are not tags: a tag's negative finishes that node.
+# Some steps of the walk are not tags. A tag's negative finishes that node.
 _BIND = 0
-# Halide's kinds of Call.
+# These are two of Halide's kinds of Call.
 _IMAGE, _FUNC = 0, 4
 _EXTERN = (1, 2, 3)
 
@@ -61,7 +61,7 @@ class Decoder:
         self._buffer = buffer
         self._node = Interner()
         self._nodes_left = MAX_NODES
-        self.extern_calls: set[str] = set()  # the names of calls that are not intrinsics
+        self.extern_calls: set[str] = set()  # These name the calls that are not intrinsics.
 
     def optional(
         self, member: Member | None, callees: dict[str, None] | None = None
@@ -69,7 +69,7 @@ class Decoder:
         return self.expr(member, callees) if is_defined(member) and member else None
 
     def expr(self, member: Member, callees: dict[str, None] | None = None) -> Expr:
-        """Decode a tree, adding the Funcs it calls to `callees` in the order Halide meets them."""
+        """Decodes a tree, adding the Funcs it calls to `callees` in the order Halide meets them."""
         buffer, data, node = self._buffer, self._buffer.data, self._node
         lets: dict[str, list[Expr]] = {}
         done: list[Expr] = []

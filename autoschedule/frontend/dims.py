@@ -1,4 +1,4 @@
-"""The facts about each dimension of a Func or an input, and the hints at its size."""
+"""Gathers the facts about each dimension of a Func or an input, and the hints at its size."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class DimReader:
 
 
 def without_cycles(funcs: Sequence[Func]) -> list[Func]:
-    """Drop facts such as `min = min / 4 * 4`, so that substituting facts always ends."""
+    """Drops facts such as `min = min / 4 * 4`, so that substituting facts always ends."""
     edges = []
     for owner, func in enumerate(funcs):
         for index, dim in enumerate(func.dims):
@@ -80,7 +80,7 @@ def without_cycles(funcs: Sequence[Func]) -> list[Func]:
                 edges += [(Symbol(kind, owner, index), n.value) for n in nodes if n.op == "symbol"]
     kept = list(funcs)
     if {user for user, _ in edges}.isdisjoint(used for _, used in edges):
-        return kept  # networkx is slow on its first call
+        return kept  # This spares the first call of networkx, which is slow.
     uses: nx.DiGraph[Symbol] = nx.DiGraph(edges)
     for group in nx.strongly_connected_components(uses):
         for symbol in group:

@@ -1,4 +1,4 @@
-"""The value of a size expression, given those of its Symbols."""
+"""Works out the value of a size expression from those of its Symbols."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
 
 
 def evaluate(expr: Expr, value_of: Callable[[Symbol], float | None]) -> float | None:
-    """None where a Symbol has no value, or the expression is more than arithmetic."""
+    """Returns None where a Symbol has no value, or the expression is more than arithmetic."""
     values: dict[Expr, float] = {}
     for node in postorder([expr]):
         if node.op == "symbol":

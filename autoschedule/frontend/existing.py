@@ -1,4 +1,4 @@
-"""The schedule that a pipeline's Funcs have already."""
+"""Reads the schedule that a pipeline's Funcs have already."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from autoschedule.frontend.flatbuffer import Table
 from autoschedule.frontend.order import Order
 from autoschedule.frontend.source import SourceFunc, SourceStage
 
-_GPU_LOOPS = (5, 6, 7)  # blocks, threads, lanes
+_GPU_LOOPS = (5, 6, 7)  # These are Halide's codes for loops over blocks, threads and lanes.
 _ROOT = "__root"
 
 
@@ -33,7 +33,7 @@ def existing_schedules(
 
 
 def stays_on_cpu(func: SourceFunc, existing: Existing) -> bool:
-    """Whether we must leave it as it is, with a stage that has no GPU loop."""
+    """Says whether the Func must be left as it is, with a stage that has no GPU loop."""
     if existing.scheduled not in ("hand", "pinned") or existing.level != "root":
         return False
     return any(_computes(stage) and not _has_gpu_loop(stage.table) for stage in func.stages)
@@ -49,7 +49,7 @@ def _own_schedule(func: SourceFunc, is_output: bool, reachable: bool) -> Existin
 
 
 def storage_order(func: SourceFunc) -> tuple[int, ...]:
-    """The dimensions, innermost first, if the user has reordered or padded them."""
+    """Returns the dimensions, innermost first, if the user has reordered or padded them."""
     storage = func.table.schedule.storage
     names = [dim.var for dim in storage]
     if names == func.vars and not any(is_defined(dim.alignment) for dim in storage):
@@ -70,7 +70,7 @@ def _has_storage_schedule(func: SourceFunc) -> bool:
 
 
 def _has_loop_schedule(func: SourceFunc) -> bool:
-    if not func.stages:  # an extern stage, which the user may have tiled
+    if not func.stages:  # It is an extern stage, which the user may have tiled.
         return bool(func.table.pure.schedule.touched)
     for stage in func.stages:
         schedule = stage.table.schedule
@@ -78,7 +78,7 @@ def _has_loop_schedule(func: SourceFunc) -> bool:
             return True
         if not schedule.touched:
             continue
-        loops = schedule.loops[:-1]  # the last is Halide's own outermost one
+        loops = schedule.loops[:-1]  # The last is Halide's own outermost loop.
         if schedule.splits or schedule.atomic or schedule.allow_races:
             return True
         if any(loop.for_type or loop.device_api or loop.partition for loop in loops):
@@ -95,7 +95,7 @@ def _default_order(stage: SourceStage) -> list[str]:
 
 
 def _pinned(funcs: Mapping[str, SourceFunc], order: Order, by_hand: list[str]) -> Iterator[str]:
-    """The Funcs whose loops a hand schedule names, and those that must stay inside the loops."""
+    """Yields the Funcs whose loops a hand schedule names, and those that must stay inside them."""
     consumers: dict[str, list[str]] = {name: [] for name in order.producers_first}
     for name in order.producers_first:
         for producer in order.producers(name):

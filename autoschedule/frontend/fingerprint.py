@@ -1,4 +1,4 @@
-"""Hashes that tell whether a stored schedule still belongs to a pipeline.
+"""These hashes tell whether a stored schedule still belongs to a pipeline.
 
 Neither reads a name or an estimate. Both cover the Funcs' positions, by which schedules are
 stored, so a renaming that makes Halide count the Funcs in another order does change them.
@@ -17,13 +17,13 @@ _DIGITS = 16
 
 
 def structure(graph: Graph) -> str:
-    """Of the Funcs, their loops and bounds, and what each reads where. Blind to coefficients."""
+    """Hashes the Funcs, their loops and bounds, and what each reads where, but no coefficient."""
     ranges = [(param.min, param.max) for param in graph.params]
     return _digest([*(_func(func, False) for func in graph.as_written), ranges])
 
 
 def algorithm(graph: Graph) -> str:
-    """Of everything that is computed, and of the constraints and hand schedules on it."""
+    """Hashes everything that is computed, with the constraints and hand schedules on it."""
     params = [(param.type, param.min, param.max) for param in graph.params]
     return _digest([*(_func(func, True) for func in graph.as_written), params])
 
@@ -61,7 +61,7 @@ def _exprs(roots: Sequence[Expr | None]) -> list[str | None]:
 
 
 def _accesses(stage: Stage) -> list[str]:
-    """Each distinct read. Order and repeats are left out, since Halide folds `1 * a` to `a`."""
+    """Lists each distinct read. Order and repeats are left out, since Halide folds `1 * a`."""
     hashes: dict[Expr, str] = {}
     from_data: set[Expr] = set()
     for node in postorder(stage.roots):

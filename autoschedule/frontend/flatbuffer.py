@@ -1,4 +1,4 @@
-"""Just enough of the FlatBuffers wire format to read tables that a schema describes."""
+"""Decodes just enough of the FlatBuffers wire format to read tables that a schema describes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import struct
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-# For each table, its fields in order, as "name:kind". A kind is a struct code ("B", "i"), "str",
+# A table's fields are listed in order as "name:kind". A kind is a struct code ("B", "i"), "str",
 # "union", a table's name, or one of these in brackets for a vector.
 Schema: TypeAlias = Mapping[str, str]
 Layouts: TypeAlias = Mapping[str, Mapping[str, tuple[int, str]]]
@@ -15,14 +15,14 @@ _MOST_SLOTS = 24
 
 
 class Member(NamedTuple):
-    """The value of a union: which alternative it is, and where that table lies."""
+    """A union's value says which alternative it is, and where that table lies."""
 
     tag: int
     at: int
 
 
 def lay_out(schema: Schema) -> Layouts:
-    """Give each field its slot. A union takes two: its tag, then its value."""
+    """Gives each field its slot. A union takes two: its tag, then its value."""
     layouts: dict[str, dict[str, tuple[int, str]]] = {}
     for table, fields in schema.items():
         layouts[table] = {}
@@ -45,7 +45,7 @@ class Flatbuffer:
         return Table(self, kind, self.follow(0))
 
     def slots(self, table: int) -> tuple[int, ...]:
-        """Each field's distance from the start of the table, or 0 where it is left out."""
+        """Returns each field's distance from the start of the table, or 0 if it is left out."""
         vtable = table - self._words[table >> 2]
         slots = self._vtables.get(vtable)
         if slots is None:
@@ -58,7 +58,7 @@ class Flatbuffer:
         return at + self._words[at >> 2]
 
     def span(self, at: int) -> tuple[int, int]:
-        """The start and the length of the vector or string that `at` points to."""
+        """Returns the start and the length of the vector or string that `at` points to."""
         at += self._words[at >> 2]
         return at + 4, self._words[at >> 2]
 
@@ -73,7 +73,7 @@ class Flatbuffer:
 
 
 class Table:
-    """A table whose fields are attributes, decoded when they are asked for."""
+    """A Table's fields are attributes, which are decoded when they are asked for."""
 
     __slots__ = ("_at", "_buffer", "_fields", "_slots")
 
@@ -101,7 +101,7 @@ class Table:
         return self._object(kind, at)
 
     def byte_range(self, name: str) -> slice:
-        """Where a vector of bytes lies in the buffer."""
+        """Returns where a vector of bytes lies in the buffer."""
         start, count = self._buffer.span(self._at + self._slots[self._fields[name][0]])
         return slice(start, start + count)
 

@@ -1,4 +1,4 @@
-"""Why a Func cannot run on the GPU."""
+"""Finds why a Func cannot run on the GPU."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from autoschedule.devices.device import Device
 from autoschedule.frontend.flatbuffer import Table
 from autoschedule.ir.expr import Expr, Type
 
-# The extern calls that every GPU back end provides.
+# Every GPU back end provides these extern calls.
 _MATH = re.compile(
     r"(a?(sin|cos|tan)h?|atan2|sqrt|exp|log|pow|floor|ceil|round|trunc|abs|nan|inf|neg_inf"
     r"|is_(nan|inf|finite)|fast_inverse(_sqrt)?)_f(16|32|64)"
@@ -22,7 +22,7 @@ _NOT_IN_C = ("popcount", "count_leading_zeros", "count_trailing_zeros", "extract
 def host_reason(
     table: Table, nodes: Iterable[Expr], extern_calls: Collection[str], device: Device | None
 ) -> str | None:
-    """The cause and its cure, if there is one. `nodes` are all those of the Func's stages."""
+    """Returns the cause and its cure, if any. `nodes` are all those of the Func's stages."""
     if table.schedule.memoized:
         return "memoize() caches on the CPU; remove it"
     if table.trace_stores or table.trace_loads:
@@ -33,7 +33,7 @@ def host_reason(
 def lacking(
     nodes: Iterable[Expr], extern_calls: Collection[str], device: Device | None
 ) -> str | None:
-    """Some operation or type among the nodes that the device does not have, and the cure."""
+    """Returns an operation or a type among the nodes that the device lacks, and the cure."""
     types: dict[Type, None] = {}
     for node in nodes:
         types[node.type] = None
@@ -63,7 +63,7 @@ def is_lacking_in_c(node: Expr) -> bool:
 
 
 def computes_in_bfloat(node: Expr) -> bool:
-    """Anything with a bfloat16 but to load it, store it or take its bits."""
+    """Says whether the node does more with a bfloat16 than load it, store it or take its bits."""
     if node.op in ("read", "symbol", "reinterpret") or node.operation == "undef":
         return False
     return any(each.type.code == "bfloat" for each in (node, *node.args))

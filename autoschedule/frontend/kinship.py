@@ -1,4 +1,4 @@
-"""Labels for the Funcs that Halide or a rewrite made, taken from the user's Funcs beside them.
+"""Labels the Funcs that Halide or a rewrite made after the user's Funcs beside them.
 
 An inline sum in `blur` is `blur_sum`, a boundary condition on `photo` is `photo_repeat_edge`, and
 the lanes that a rewrite adds to that sum are `blur_sum_lanes`.
@@ -37,7 +37,7 @@ def kin_labels(
     plain: Mapping[str, str],
     labels: Labels,
 ) -> dict[str, str]:
-    """A label for each Func, by name. `plain` has the labels that the names alone give."""
+    """Returns a label for each Func, by name. `plain` has the labels that the names alone give."""
     callers: dict[str, str] = {}
     for name in order.producers_first:
         for producer in order.producers(name):
@@ -75,7 +75,7 @@ def _is_added(name: str) -> bool:
 
 
 def _origins(order: Order, callers: Mapping[str, str]) -> dict[str, str]:
-    """For each Func that a rewrite added, the Func that it is named after, which reads it."""
+    """Maps each Func that a rewrite added to the Func that it is named after, which reads it."""
     origins: dict[str, str] = {}
     for name in reversed(order.producers_first):
         if name in callers and _is_added(name):

@@ -1,4 +1,4 @@
-"""Identifiers for generated code, free of the counters that Halide puts in names."""
+"""Makes identifiers for generated code, free of the counters that Halide puts in names."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Labels:
         return self._loops[name]
 
     def fresh(self, name: str) -> str:
-        """An identifier like `name`, with a number after it if that one is taken."""
+        """Returns an identifier like `name`, with a number after it if that one is taken."""
         label = stem = _identifier(name)
         while label in self._taken:
             self._counts[stem] = self._counts.get(stem, 1) + 1

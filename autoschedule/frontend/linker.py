@@ -25,7 +25,7 @@ class Linker:
         loops: Mapping[str, int],
         producer_of: Callable[[str], str] = str,
     ) -> dict[Expr, Expr]:
-        """The linked form of every node under `roots`."""
+        """Returns the linked form of every node under `roots`."""
         linked: dict[Expr, Expr] = {}
         for node in postorder(roots):
             op, value = node.op, node.value
@@ -42,7 +42,7 @@ class Linker:
         return linked
 
     def size(self, expr: Expr) -> Expr:
-        """Link an expression that has no loops in it, to a constant if it is one."""
+        """Links an expression that has no loops in it, to a constant if it is one."""
         linked = self.link([expr], {})[expr]
         value = None if linked.op == "const" else evaluate(linked, lambda symbol: None)
         return linked if value is None else self._node("const", linked.type, (), value)
@@ -59,6 +59,6 @@ class Linker:
         if owner in self._params:
             return self._node("symbol", node.type, (), Symbol("param", self._params[owner]))
         kind, _, dim = name.removeprefix(f"{owner}.").partition(".")
-        if kind not in ("min", "extent", "stride"):  # the buffer itself, for an extern call
+        if kind not in ("min", "extent", "stride"):  # An extern call takes the buffer itself.
             return self._node("const", HANDLE, (), kind)
         return self._node("symbol", node.type, (), Symbol(kind, self._buffers[owner], int(dim)))

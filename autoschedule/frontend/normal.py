@@ -1,4 +1,4 @@
-"""The form in which a Graph is analysed, so that little depends on how it was spelled.
+"""Puts a Graph in a normal form, so that its analysis depends little on how it was spelled.
 
 It makes only changes that Halide's simplifier makes too, so it tells no less of the lowered code.
 """

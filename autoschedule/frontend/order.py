@@ -1,4 +1,4 @@
-"""The order of a pipeline's Funcs, as Pipeline.get_func counts them and as they depend."""
+"""Orders a pipeline's Funcs as Pipeline.get_func counts them, and as they depend on each other."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Order:
         return [self.wrapped(name, consumer) for name in (*func.callees, *func.extern_funcs)]
 
     def wrapped(self, producer: str, consumer: str) -> str:
-        """What a call to `producer` reads once the user's in() and clone_in() take effect."""
+        """Returns what a call to `producer` reads once the user's in() and clone_in() apply."""
         while wrappers := self._funcs[producer].wrappers:
             if consumer == producer or (consumer not in wrappers and "" not in wrappers):
                 break
@@ -55,7 +55,7 @@ class Order:
 def _walk(
     roots: Iterable[str], children: Callable[[str], Iterable[str]]
 ) -> tuple[list[str], list[str]]:
-    """Depth first, without recursion: the names in the order entered, and in the order left."""
+    """Walks depth first without recursion. Returns the names as entered, and as left."""
     entered: dict[str, None] = {}
     left: list[str] = []
     path: list[tuple[str, Iterator[str]]] = [("", iter(roots))]

@@ -1,4 +1,4 @@
-"""A Halide pipeline into a Graph."""
+"""Reads a Halide pipeline into a Graph."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ if hl.Param.__hash__ is None:
 
 
 def as_pipeline(outputs: Any) -> hl.Pipeline:
-    """A Func, several Funcs or a Pipeline, as a Pipeline."""
+    """Returns a Func, several Funcs or a Pipeline as a Pipeline."""
     if isinstance(outputs, hl.Pipeline):
         if not outputs.defined():
             raise ScheduleError("the Pipeline is empty: pass hl.Pipeline(output)")
@@ -67,7 +67,7 @@ def as_pipeline(outputs: Any) -> hl.Pipeline:
 def read(
     outputs: Any, estimates: Estimates | None = None, *, device: Device | None = None
 ) -> Graph:
-    """Read a pipeline and leave it as it is. Warns of Funcs that cannot run on `device`."""
+    """Reads a pipeline and leaves it as it is. Warns of Funcs that cannot run on `device`."""
     graph = read_quietly(outputs, estimates, device=device)
     for notice in graph.notices:
         warnings.warn(notice, stacklevel=2)

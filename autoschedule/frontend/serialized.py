@@ -1,4 +1,4 @@
-"""Halide's serialized form of a pipeline: the only view of its IR that Python can get."""
+"""Reads Halide's serialized form of a pipeline, the only view of its IR that Python can get."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from autoschedule.frontend.flatbuffer import Flatbuffer, Table, lay_out
 from autoschedule.ir.expr import Type
 
 FORMAT_VERSION = "18.0.1"
-_STACK_BYTES = 255 << 20  # address space only, and within what Windows allows
+_STACK_BYTES = 255 << 20  # This takes only address space, and is within what Windows allows.
 _STACK_SIZE_LOCK = threading.Lock()
 TYPE_CODES: tuple[Literal["int", "uint", "float", "handle", "bfloat"], ...] = (
     "int",
@@ -65,7 +65,7 @@ _LAYOUTS = lay_out(
 class Serialized(NamedTuple):
     buffer: Flatbuffer
     root: Table
-    parameters: dict[str, Any]  # the live hl.Parameter of each Param and ImageParam
+    parameters: dict[str, Any]  # These are the live hl.Parameters of the Params and ImageParams.
 
 
 def serialize(pipeline: hl.Pipeline) -> Serialized:

@@ -1,4 +1,4 @@
-"""What Params and ImageParams hold that the serialized pipeline leaves out.
+"""Reads what Params and ImageParams hold that the serialized pipeline leaves out.
 
 Their constraints, ranges and estimates are Exprs, which Python can neither walk nor store. As
 the values of a throwaway Func, they can be serialized like any others.
@@ -28,15 +28,15 @@ _OF_DIMENSIONS = (
 
 class Setting(NamedTuple):
     parameter: str
-    name: str  # one of those above, or "value" for what a Param is set to
+    name: str  # This is one of those above, or "value" for what a Param is set to.
     dim: int | None = None
 
 
 class Settings(NamedTuple):
-    # With those that only the settings of others mention.
+    # These include the ones that only the settings of others mention.
     parameters: dict[str, Any]
     keys: list[Setting]
-    # A Func with a value for each key, and one more so that it never has none.
+    # This Func has a value for each key, and one more so that it never has none.
     holder: Serialized
 
     def decoded(self) -> dict[Setting, Expr]:
@@ -58,7 +58,7 @@ def gather_settings(parameters: Mapping[str, Any]) -> Settings:
 
 
 def bound_shape(parameter: Any) -> list[tuple[int, int, int]]:
-    """The min, extent and stride of each dimension of an ImageParam's buffer, if it has one."""
+    """Returns the min, extent and stride of each dimension of an ImageParam's buffer, if any."""
     buffer = parameter.buffer()
     if not buffer.defined():
         return []
@@ -86,5 +86,5 @@ def _settings(parameter: Any) -> Iterator[tuple[Setting, hl.Expr]]:
 def _value(parameter: Any) -> hl.Expr | None:
     try:
         return parameter.scalar_expr()
-    except hl.HalideError:  # the only way to learn that it has not been set
+    except hl.HalideError:  # There is no other way to learn that it has not been set.
         return None

@@ -24,10 +24,10 @@ _MAX_ELEMENTS = 2**40
 
 @dataclass
 class Hints:
-    """For each Symbol, best first, what to expect of it where no fact says."""
+    """Hints say what to expect of each Symbol where no fact does, with the best first."""
 
     stated: dict[Symbol, list[Expr]] = field(default_factory=dict)
-    # Of the buffers that are bound now. They may be empty, so they are never refused.
+    # These come from the buffers that are bound now. Those may be empty, so they are never refused.
     observed: dict[Symbol, int] = field(default_factory=dict)
 
     def add(self, symbol: Symbol, *hints: Expr | None) -> None:
@@ -68,7 +68,7 @@ class _Sizes:
     ) -> None:
         self._funcs, self._params, self._hints, self._given = funcs, params, hints, given
         self._values: dict[Symbol, float] = {}
-        self._pending: set[Symbol] = set()  # one size may be stated in terms of another, and back
+        self._pending: set[Symbol] = set()  # Two sizes may each be stated in terms of the other.
 
     def value(self, symbol: Symbol) -> float | None:
         if symbol not in self._values and symbol not in self._pending:
@@ -129,7 +129,7 @@ class _Sizes:
 def dense_stride(
     func: Func, symbol: Symbol, value_of: Callable[[Symbol], float | None]
 ) -> float | None:
-    """Just past the dimensions before it, and those that a constant stride interleaves."""
+    """Returns the stride just past the dimensions before it, and any that are interleaved."""
     stride: float = 1
     for index, dim in enumerate(func.dims):
         is_unit = dim.stride is not None and dim.stride.op == "const" and dim.stride.value == 1

@@ -1,4 +1,4 @@
-"""Each Func of a serialized pipeline, with its definitions decoded."""
+"""Decodes the definitions of each Func of a serialized pipeline."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _FUNC_ARGUMENT = 1
 
 @dataclass(frozen=True)
 class SourceBound:
-    """One call of bound(), bound_extent(), align_bounds() or set_estimate()."""
+    """This records one call of bound(), bound_extent(), align_bounds() or set_estimate()."""
 
     var: str
     min: Expr | None
@@ -33,7 +33,7 @@ class SourceStage:
     args: list[Expr]
     values: list[Expr]
     predicate: Expr | None
-    rvars: list[tuple[str, Expr, Expr]]  # name, min, extent
+    rvars: list[tuple[str, Expr, Expr]]  # Each has a name, a min and an extent.
 
     @property
     def roots(self) -> list[Expr]:
@@ -46,11 +46,11 @@ class SourceFunc:
     table: Table
     name: str
     vars: list[str]
-    wrappers: dict[str, str]  # by consumer; "" stands for all of them
+    wrappers: dict[str, str]  # The keys are consumers, and "" stands for all of them.
     bounds: list[SourceBound]
     estimates: list[SourceBound]
     stages: list[SourceStage] = field(default_factory=list)
-    callees: dict[str, None] = field(default_factory=dict)  # in the order Halide meets them
+    callees: dict[str, None] = field(default_factory=dict)  # They are in the order of first use.
     extern_funcs: list[str] = field(default_factory=list)
     extern_buffers: list[str] = field(default_factory=list)
     extern_scalars: list[Expr] = field(default_factory=list)
@@ -94,7 +94,7 @@ def _bound(table: Table, decoder: Decoder) -> SourceBound:
 
 
 def _stage(table: Table, decoder: Decoder, callees: dict[str, None]) -> SourceStage:
-    # In the order of Halide's visitors, which decides the Funcs' positions.
+    # This follows the order of Halide's visitors, which decides the Funcs' positions.
     predicate = decoder.optional(table.predicate, callees)
     values = [decoder.expr(value, callees) for value in table.values]
     args = [decoder.expr(arg, callees) for arg in table.args]
@@ -103,6 +103,6 @@ def _stage(table: Table, decoder: Decoder, callees: dict[str, None]) -> SourceSt
         for rvar in table.schedule.rvars
     ]
     for specialization in table.specializations:
-        _stage(specialization.definition, decoder, callees)  # its rfactor() calls another Func
+        _stage(specialization.definition, decoder, callees)  # Its rfactor() calls another Func.
     always = predicate is not None and predicate.op == "const" and predicate.value
     return SourceStage(table, args, values, None if always else predicate, rvars)

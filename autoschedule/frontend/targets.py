@@ -1,4 +1,4 @@
-"""The Halide target to compile for, and the Device to plan for."""
+"""Chooses the Halide target to compile for, and the Device to plan for."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ _CAPABILITIES = {
     number: getattr(_Feature, f"CUDACapability{number}")
     for number in (30, 32, 35, 50, 61, 70, 75, 80, 86)
 }
-_OLDEST_CAPABILITY = 50  # that today's drivers support
+_OLDEST_CAPABILITY = 50  # Today's drivers support nothing older.
 _APPLE_THREADS = 256
 
 
 def resolve(
     target: str | hl.Target, device: str | os.PathLike[str] | Device | None = None
 ) -> tuple[hl.Target, Device]:
-    """The full target, and the device within the limits of that target's back end."""
+    """Returns the full target, and the device within the limits of that target's back end."""
     resolved = _parse(target)
     back_end = back_end_of(resolved)
     if device is None:
@@ -92,7 +92,7 @@ def back_end_of(target: hl.Target) -> str:
 
 
 def _capability_of(target: hl.Target) -> int | None:
-    """Of several, Halide writes PTX for the highest."""
+    """Returns the highest of the target's capabilities, for which Halide writes PTX."""
     return max((n for n, each in _CAPABILITIES.items() if target.has_feature(each)), default=None)
 
 

@@ -115,7 +115,7 @@ def _aligned(dag: StageDag, node: Node, stage: int, axis: Axis, safe: bool) -> A
 
 @lru_cache(maxsize=1 << 6)
 def _after_scans_and_tables(dag: StageDag) -> set[int]:
-    """Those Funcs and all that depend on them. A fast path may pin the lengths that they need."""
+    """Returns the scans, the tables and all that reads them. A fast path may pin their lengths."""
     found: set[int] = set()
     for node in dag.nodes:
         sources = (source for reads in node.reads for source, _ in reads)

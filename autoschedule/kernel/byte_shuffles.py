@@ -1,4 +1,4 @@
-"""Shuffles of bytes within a thread, on which the LLVM in Halide 21 aborts.
+"""Finds the shuffles of bytes within a thread on which the LLVM in Halide 21 aborts.
 
 For CUDA it joins four neighbouring stores of bytes that were picked from several loaded words into
 a shuffle, and then fails an assertion about it (llvm/llvm-project#148261). It does the same where
@@ -43,7 +43,7 @@ def shuffles_bytes(dag: StageDag, kernel: Kernel, nest: Nest) -> bool:
 
 
 def _picks_bytes(dag: StageDag, nest: Nest, layouts: Mapping[int, Layout], row: int) -> bool:
-    """Whether each result comes of several bytes, which are not neighbours of the next one's."""
+    """Says whether each result comes of several bytes that are not next to the next result's."""
     stored, picked = _steps(nest.body.store, layouts), 0.0
     for access in nest.body.loads:
         moves = not row or any(at.loops & row for at in access.indices)
@@ -53,13 +53,13 @@ def _picks_bytes(dag: StageDag, nest: Nest, layouts: Mapping[int, Layout], row: 
 
 
 def _steps(access: AccessGroup, layouts: Mapping[int, Layout]) -> set[tuple[int, float]]:
-    """How it moves along its rows."""
+    """Returns the loops that move the access along its rows, each with its step."""
     dims = zip(layouts[access.func].strides, access.indices, strict=True)
     return {step for stride, at in dims if stride == 1 for step in at.slopes}
 
 
 def _may_be_loaded(value: Expr) -> bool:
-    """It is a byte that may come from memory unchanged."""
+    """Says whether the value is a byte that may come from memory unchanged."""
     if value.type.bytes != 1:
         return False
     if value.operation in _KEEPING:
@@ -68,7 +68,7 @@ def _may_be_loaded(value: Expr) -> bool:
 
 
 def _word_along(access: AccessGroup, layout: Layout) -> int | None:
-    """If a thread has a word's worth of neighbours there, the loops that it has them along."""
+    """Returns the loops along which a thread accesses a word's worth of neighbours, if any."""
     run, loops = 1, 0
     dims = zip(layout.strides, access.indices, strict=True)
     for stride, at in sorted(dims, key=lambda dim: dim[0]):

@@ -1,4 +1,4 @@
-"""A Plan while it is being edited, with each Func named by its index in the StageDag."""
+"""A Draft is a Plan that is being edited, with each Func named by its index in the StageDag."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _UNROLLED_TAPS = 32
 
 
 class Move(NamedTuple):
-    """A change of some Funcs' placements or storage orders."""
+    """A Move changes the placements or the storage orders of some Funcs."""
 
     placements: tuple[tuple[int, Placement], ...] = ()
     innermost: tuple[tuple[int, int], ...] = ()
@@ -121,7 +121,7 @@ def usual_splits(dag: StageDag, stage: StageId) -> StagePlan:
 
 
 def _walks_a_diagonal(dag: StageDag, node: Node, stage: int, loop: int) -> bool:
-    """The loop moves several of a reduction's coordinates, as the outer of two nested sums does.
+    """Says whether the loop moves several of a reduction's coordinates, as in nested sums.
 
     If it were unrolled, a thread would have to compute the whole box round that diagonal.
     """

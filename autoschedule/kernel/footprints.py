@@ -1,4 +1,4 @@
-"""What one block computes of each Func in its shared memory."""
+"""Works out what one block computes of each Func in its shared memory."""
 
 from __future__ import annotations
 
@@ -22,18 +22,18 @@ from autoschedule.plan.plan import STORED
 _TYPICAL_SIZE = 4
 
 
-@dataclass(frozen=True, eq=False)  # equal ones are one object, so they make quick keys
+@dataclass(frozen=True, eq=False)  # Equal ones are one object, so they make quick keys.
 class Footprints:
-    usual: dict[int, Region]  # on the fast path, at the estimates
-    widest: dict[int, Region]  # on any path that has shared memory
-    conditions: set[Condition]  # if there are any, other runs keep the Funcs in device memory
-    hidden: bool  # they pin a union of regions, which Halide works out before it tests them
+    usual: dict[int, Region]  # These hold on the fast path, at the estimates.
+    widest: dict[int, Region]  # These hold on any path that has shared memory.
+    conditions: set[Condition]  # Runs that fail these keep the Funcs in device memory.
+    hidden: bool  # The conditions pin a union of regions, which Halide works out before the test.
 
 
 class FootprintAnalysis:
     def __init__(self, dag: StageDag, room: int) -> None:
         self._dag = dag
-        self._room = room  # bytes
+        self._room = room  # This is in bytes.
         self._size_params = size_params.size_params(dag.graph)
         self._lengths = size_params.lengths(dag.graph)
         self._regions: dict[Hashable, dict[int, Region]] = {}
@@ -42,7 +42,7 @@ class FootprintAnalysis:
         self._found: dict[Hashable, Footprints | None] = {}
 
     def of(self, group: Group, axes: Sequence[Axis]) -> Footprints | None:
-        """None if they cannot fit."""
+        """Returns the footprints of the group's shared Funcs, or None if they cannot fit."""
         key = (group, *[axis.block for axis in axes])
         if key not in self._found:
             self._found[key] = self._analysed(group, axes)
@@ -64,7 +64,7 @@ class FootprintAnalysis:
         return Footprints(usual, widest, size_params.conditions_of(near), hidden)
 
     def _deciding(self, group: Group, axes: Sequence[Axis]) -> tuple[Symbol, ...]:
-        """The fewest Symbols that bound the footprints as well as all of them do.
+        """Returns the fewest Symbols that bound the footprints as well as all of them do.
 
         They are found for a typical tile, so that no tile depends on those tried before it.
         """
@@ -121,7 +121,7 @@ class FootprintAnalysis:
         own = node.wrapped
         if own.parent is None:
             required = regions[own.id].required
-        else:  # a partial result has its Func's dimensions first
+        else:  # A partial result has its Func's dimensions first.
             whole = regions[own.parent.id].stored
             required = (*whole, *node.region.required[len(whole) :])
         return region_of(node.func, node.summaries, required, bounds).loops
@@ -145,7 +145,7 @@ class FootprintAnalysis:
         for func in group.funcs:
             if func in leads_to_shared:
                 node, box = nodes[func], required[func]
-                if func in group.shared or not node.is_pure:  # any other is inlined, or fills them
+                if func in group.shared or not node.is_pure:  # Any other is inlined, or fills them.
                     pairs = zip(node.func.dims, box, strict=True)
                     box = tuple([_within_a_block(dim, span, bounds) for dim, span in pairs])
                 regions[func] = region_of(node.func, node.summaries, box, bounds)

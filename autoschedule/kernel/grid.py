@@ -1,4 +1,4 @@
-"""How a kernel's loops over blocks share the three axes of a grid.
+"""Shares the three axes of a grid among a kernel's loops over blocks.
 
 Only the first axis is long enough for any size, and no axis may be empty. A loop that is not sure
 to suit its axis gets a constant number of blocks, a chunk, and each of those strides through the
@@ -35,10 +35,10 @@ _SHORT_CHUNK = 4  # Those of this many go without one if no condition on a run c
 
 
 class Grid(NamedTuple):
-    groups: tuple[tuple[int, ...], ...]  # the loops that are fused into each axis
-    chunks: dict[int, int]  # the blocks that a loop gets, which is 1 if it is in no group
+    groups: tuple[tuple[int, ...], ...]  # Each of these groups of loops is fused into one axis.
+    chunks: dict[int, int]  # Each loop gets so many blocks, or 1 if it is in no group.
     conditions: Conditions = ()
-    launched: frozenset[int] = frozenset()  # each chunk of these is a launch; the others stride
+    launched: frozenset[int] = frozenset()  # A chunk of these is a launch; the others stride.
 
 
 def block_order(dag: StageDag, root: Nest, device: Device) -> tuple[Axis, ...]:
@@ -106,7 +106,7 @@ def grid_of(
         return _within(dag, stage, axis.loop, limit * sizes[axis.loop], may_assume)
 
     def chunked(loops: Sequence[int], least: int) -> tuple[list[int], dict[int, int]]:
-        """The loops that stay in the grid, and the chunks of `loops`."""
+        """Returns the loops that stay in the grid, and the chunks of `loops`."""
         spare = max(least / math.prod(blocks.values()), 1) ** (1 / max(len(loops), 1))
         chunks = {loop: blocks[loop] * int(spare) if may_idle else 1 for loop in loops}
         return [n for n in blocks if chunks.get(n) != 1 or n == axes[0].loop], chunks
@@ -163,7 +163,7 @@ def wavefront_grid(
         grid = over(wavefront.inner, conditions)
         if grid.chunks.keys().isdisjoint(wavefront.inner[:-1]) and holds(dag, conditions):
             return grid
-    return over(wavefront.inner[1:2])  # a block strides through a row
+    return over(wavefront.inner[1:2])  # A block strides through a row.
 
 
 @lru_cache(maxsize=1 << 12)
@@ -175,5 +175,5 @@ def _within(
 
 
 def _steers(stage: Stage, loops: Sequence[int]) -> bool:
-    """Whether the predicate depends on any of these loops."""
+    """Says whether the stage's predicate depends on any of these loops."""
     return stage.predicate is not None and bool(set(loops_of(stage.predicate)) & set(loops))

@@ -1,4 +1,4 @@
-"""Which Funcs a kernel holds, and in which of its loop nests."""
+"""Finds which Funcs a kernel holds, and in which of its loop nests."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ from autoschedule.plan.plan import SHARED, STORED, Placement
 
 
 class Members(NamedTuple):
-    """The Funcs that are computed within the threads of one stage."""
+    """These Funcs are computed within the threads of one stage."""
 
     host: StageId
     fused: frozenset[int]
-    exclusive: frozenset[int]  # those that no other stage computes too
+    exclusive: frozenset[int]  # No other stage computes these too.
 
 
 class Group(NamedTuple):
-    nests: tuple[Members, ...]  # in the order they run: the root stage is last
-    shared: tuple[int, ...]  # producers first
-    funcs: tuple[int, ...]  # every member, consumers first
+    nests: tuple[Members, ...]  # They are in the order that they run, so the root stage is last.
+    shared: tuple[int, ...]  # Producers come first.
+    funcs: tuple[int, ...]  # This lists every member, with consumers first.
 
     @property
     def root(self) -> StageId:
@@ -38,7 +38,7 @@ class Group(NamedTuple):
 
 def group_of(dag: StageDag, placements: Sequence[Placement], root: StageId) -> Group:
     nodes = dag.nodes
-    hosts: dict[int, set[StageId | None]] = {}  # None is some stage of another kernel
+    hosts: dict[int, set[StageId | None]] = {}  # None stands for a stage of another kernel.
     fused: dict[StageId, list[int]] = {root: []}
     waiting: list[int] = []
     shared, funcs, seen = [], [], set[int]()
@@ -78,7 +78,7 @@ def group_of(dag: StageDag, placements: Sequence[Placement], root: StageId) -> G
 
 @lru_cache(maxsize=1 << 10)
 def sources_of(dag: StageDag, members: Members) -> frozenset[int]:
-    """The Funcs that a nest's Funcs read."""
+    """Returns the Funcs that a nest's Funcs read."""
     nodes = [dag.nodes[func] for func in (members.host[0], *members.fused)]
     return frozenset(source for node in nodes for reads in node.reads for source, _ in reads)
 
@@ -99,7 +99,7 @@ def kernels_around(
 
 
 def kernels_with(dag: StageDag, placements: Sequence[Placement], func: int) -> list[StageId]:
-    """The root stages whose kernels read or compute the Func on behalf of its consumers."""
+    """Returns the root stages whose kernels read or compute the Func for its consumers."""
     found, seen, pending = set(), {func}, [func]
     while pending:
         for consumer in dag.nodes[pending.pop()].consumers:

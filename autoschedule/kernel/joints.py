@@ -1,4 +1,4 @@
-"""Outputs that share a kernel through compute_with, and so read their common inputs once.
+"""Joins outputs in one kernel through compute_with, so that they read common inputs once.
 
 Halide allows such outputs no fast path, and at unequal sizes it joins them rightly only at the loop
 over blocks. So kernels are joined just where each is as plain as can be, with one shape of block.

@@ -1,4 +1,4 @@
-"""The device memory that a Plan's intermediates take, at the estimates."""
+"""Counts the device memory that a Plan's intermediates take, at the estimates."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def stores_too_much(dag: StageDag, move: Move, device: Device) -> bool:
 
 
 def peak_bytes(draft: Draft) -> int:
-    """The most that is allocated at once, the inputs and outputs included."""
+    """Returns the most that is allocated at once, with the inputs and outputs."""
     dag = draft.dag
     changes = [0] * (len(dag.nodes) + 1)
     for node in dag.nodes:

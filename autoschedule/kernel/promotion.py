@@ -1,4 +1,4 @@
-"""Register promotion: whether a thread can keep a Func in an array, and whether it does."""
+"""Decides whether a thread can keep a Func in an array of registers, and whether it does."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from autoschedule.kernel.redundancy import Repeating
 from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Body
 
 MOST_HELD = 160  # LLVM takes many seconds over more values than this in one thread's arrays.
-MOST_CODE = 24_000  # Halide does over more expression nodes than this in one nest.
+MOST_CODE = 24_000  # Halide is as slow over more expression nodes than this in one nest.
 _REREADS = 1.25  # A copy in registers pays from so many uses of each value in shared memory.
 
 
 class Context(NamedTuple):
-    """Everything that decides a Body, but for the indices of its own stage."""
+    """A Context holds everything that decides a Body, but for the indices of its own stage."""
 
     members: Members
     unrolls: tuple[tuple[StageId, frozenset[tuple[int, int]]], ...]
@@ -70,7 +70,7 @@ class Promotion:
         return tuple(sorted(access.readers))
 
     def _is_cut_short(self, access: AccessGroup) -> bool:
-        """Whether it spans steps of an RVar that threads share and an rfactor's tail ends early."""
+        """Says whether it spans steps of an RVar that threads share and an rfactor ends early."""
         host, stage = self._nodes[self._host[0]], self._host[1]
         if stage not in host.with_tail:
             return False
@@ -79,7 +79,7 @@ class Promotion:
         return any(at.loops & unrolled for at in access.indices)
 
     def ends_early(self, box: Sequence[IndexSet], level: int) -> bool:
-        """Whether it spans several steps of a loop that an rfactor's tail ends early."""
+        """Says whether the box spans several steps of a loop that an rfactor's tail ends early."""
         if level == OUTSIDE:
             return False
         func, stage = self._body.levels[level].stage
@@ -113,6 +113,6 @@ def _fills_its_bounds(node: Node, access: AccessGroup) -> bool:
 
 
 def _is_box(access: AccessGroup) -> bool:
-    """Whether its points lie at constant distances from each other, as an array's must."""
+    """Says whether the points lie at constant distances from each other, as an array's must."""
     is_even = [at.shape == Shape.AFFINE and are_whole_steps(at.offsets) for at in access.indices]
     return not access.drifts and all(is_even)

@@ -1,4 +1,4 @@
-"""Where neighbouring unrolled points fail to share their loads.
+"""Finds where neighbouring unrolled points fail to share their loads.
 
 Halide multiplies a stencil's constant offsets by the stride before it unrolls, and lifts the
 products to the host. Unless the stride is a constant, the GPU's compiler then cannot see that
@@ -13,7 +13,7 @@ from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.summary import loops_of
 from autoschedule.kernel.groups import Group
 
-# Funcs that a kernel reads or inlines, each with a bit for every dimension where that happens.
+# Each Func that a kernel reads or inlines has a bit for every dimension where its loads repeat.
 Repeating = tuple[tuple[int, int], ...]
 
 

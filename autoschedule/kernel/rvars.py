@@ -1,4 +1,4 @@
-"""The loops inside a thread: those of the RVars that it walks, and those that fill its arrays."""
+"""Builds the loops inside a thread, which walk its RVars and fill its arrays."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The shape of what a block keeps in shared memory, and how its threads share the filling."""
+"""Shapes what a block keeps in shared memory, and shares the filling among its threads."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _interned_axis = lru_cache(maxsize=1 << 12)(Axis)
 
 
 class Starts(NamedTuple):
-    """What Halide makes of the points at which a kernel's blocks start."""
+    """This says what Halide makes of the points at which a kernel's blocks start."""
 
     named: frozenset[int]  # The last block along these loops shifts in from an unknown end.
     may_rebase: bool  # A shared stage's loops may be started at zero.

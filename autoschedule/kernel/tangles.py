@@ -1,4 +1,4 @@
-"""Indices whose bounds Halide would take minutes to simplify, or would find too loosely.
+"""Finds the indices whose bounds Halide would take minutes to simplify, or would find too loosely.
 
 Its bounds on a product of two Vars mention each of theirs four times. Inlining puts one index into
 another, so the bounds grow exponentially. Halide simplifies them again for each part of the index
@@ -16,9 +16,9 @@ from autoschedule.backends import quirks
 from autoschedule.ir.expr import Expr
 from autoschedule.kernel.groups import Group
 
-# How often the bounds of one index may mention those of the kernel's loops.
+# The bounds of one index may mention those of the kernel's loops so often.
 _MOST = 24
-_MOST_TRIMMED = 8  # in a loop that Halide trims, where each unrolled point adds as much again
+_MOST_TRIMMED = 8  # This is the limit in a loop that Halide trims, where each unrolled point adds.
 
 
 def is_tangled(dag: StageDag, group: Group) -> bool:
@@ -26,14 +26,14 @@ def is_tangled(dag: StageDag, group: Group) -> bool:
 
 
 def may_be_untangled(dag: StageDag, group: Group) -> bool:
-    """Whether it is badly tangled, and storing a member would help."""
+    """Says whether the kernel's indices are badly tangled, and storing a member would help."""
     most, may_be_cut = _worst(dag, group)
     return most > _MOST and may_be_cut
 
 
 @lru_cache(maxsize=1 << 10)
 def shares_a_quotient(dag: StageDag, group: Group) -> bool:
-    """A shared Func is read, perhaps through others, at a quotient whose divisor varies.
+    """Says whether a shared Func is read, even through others, at a quotient by a varying value.
 
     Halide may drop the clamp round such an index as needless, and then bound it by the dividend
     and its negation. No estimate of the shared buffer's size would be safe.
@@ -49,7 +49,7 @@ def shares_a_quotient(dag: StageDag, group: Group) -> bool:
 
 @lru_cache(maxsize=1 << 10)
 def _worst(dag: StageDag, group: Group) -> tuple[int, bool]:
-    """The most mentions, and whether storing some member would make them fewer."""
+    """Returns the most mentions in any index, and whether storing a member would make fewer."""
     most, may_be_cut = 1, False
     reached: dict[int, list[int]] = {}
     for func, stage in group.stages(dag):

@@ -1,4 +1,4 @@
-"""The loop tree of a kernel, which the verifier, the cost model and the directives all read.
+"""Defines the loop tree of a kernel, which the verifier, the cost model and the directives read.
 
     If          one specialization; the fast one is first
       For       the host's launches, the blocks, and the strides that a block takes
@@ -33,7 +33,7 @@ Tail: TypeAlias = Literal["GuardWithIf", "ShiftInwards", "RoundUp"]
 
 @dataclass(slots=True, eq=False)
 class Axis:
-    """A parallel loop of a stage: the sizes of its pieces, and what happens at its ends."""
+    """An Axis gives the sizes of a parallel loop's pieces, and says what happens at its ends."""
 
     loop: int
     extent: int  # This holds at the estimates.
@@ -85,7 +85,7 @@ class Axis:
 
 
 class Piece(NamedTuple):
-    """A part of one of a stage's loops. Its name ends in `suffix`, unless it is the whole loop."""
+    """A Piece is a part of a stage's loop. Its name ends in `suffix`, unless it is the whole."""
 
     loop: int
     extent: int
@@ -93,7 +93,7 @@ class Piece(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """One loop of the generated code. With no pieces, it is split off the loop next to it."""
+    """This is a loop of the generated code. With no pieces, it is split off its neighbour."""
 
     bind: Bind
     extent: int
@@ -108,7 +108,7 @@ def loop_over(bind: Bind, *pieces: Piece, unrolled: bool = False) -> Loop:
 
 @dataclass(eq=False)
 class For:
-    """Loops of one stage, each directly inside the one before it."""
+    """A For holds loops of one stage, each directly inside the one before it."""
 
     stage: StageId
     loops: tuple[Loop, ...]
@@ -117,7 +117,7 @@ class For:
 
 @dataclass(eq=False)
 class Steps(For):
-    """An RVar that a thread walks, with `factor` of its steps unrolled."""
+    """A thread walks this RVar, with `factor` of its steps unrolled."""
 
     rvar: int = 0
     factor: int = 1
@@ -134,7 +134,7 @@ class Steps(For):
 
 @dataclass(eq=False)
 class Nest(For):
-    """The loops that share out a stage's points among one block's threads."""
+    """A Nest's loops share out a stage's points among one block's threads."""
 
     axes: tuple[Axis, ...] = ()  # The innermost is first.
     body: Body = field(init=False)
@@ -168,7 +168,7 @@ class Nest(For):
 
 @dataclass(slots=True, eq=False)
 class AccessGroup:
-    """The points of one Func, differing only by constants, that a register tile reads or writes."""
+    """A register tile reads or writes these points of one Func, which differ only by constants."""
 
     func: int
     indices: list[IndexSet]
@@ -207,7 +207,7 @@ class AccessGroup:
 
 @dataclass(slots=True)
 class Array:
-    """A thread's registers for one Func, inside the RVar at `level`, and what fills them."""
+    """An Array is a thread's registers for one Func, filled inside the RVar at `level`."""
 
     func: int
     level: int
@@ -227,7 +227,7 @@ class Compute(NamedTuple):
 
 @dataclass(eq=False)
 class Body:
-    """What a thread does for one register tile. The tables are indexes of its statements."""
+    """A Body is what a thread does for one register tile. Its tables index its statements."""
 
     statements: list[Statement] = field(default_factory=list)
     store: AccessGroup = field(init=False)
@@ -251,7 +251,7 @@ class Body:
 
     @cached_property
     def has_edges(self) -> bool:
-        """Whether it loads through a boundary condition."""
+        """Says whether the Body loads through a boundary condition."""
         indices = (at for access in self.loads for at in access.indices)
         return any(at.shape == Shape.CLAMPED and at.loops for at in indices)
 
@@ -266,7 +266,7 @@ class Layout(NamedTuple):
 
 
 class Buffer(NamedTuple):
-    """The memory of one Func, and the stages that fill it."""
+    """A Buffer is the memory of one Func, with the stages that fill it."""
 
     func: int
     memory: Memory
@@ -292,7 +292,7 @@ Statement: TypeAlias = If | For | Buffer | Barrier | Body | Array | AccessGroup 
 
 
 class Kernel:
-    """The specializations of one root stage. Its other fields are indexes of the first."""
+    """A Kernel holds the specializations of one root stage. Its other fields index the first."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Which loads and stores Halide's CUDA back end turns into one instruction for several values."""
+"""Finds the loads and stores for which Halide's CUDA back end uses vector instructions."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ from autoschedule.kernel.tree import AccessGroup, Array, Body
 from autoschedule.kernel.warps import VECTOR
 from autoschedule.plan.plan import STORED
 
-_TRUSTED = 16  # bytes, whose alignment Halide takes for granted
-_JOINABLE = (1, 2, 4)  # vectors; Halide makes one of them all, and OpenCL has only some widths
+_TRUSTED = 16  # Halide takes an alignment of so many bytes for granted.
+_JOINABLE = (1, 2, 4)  # Halide makes one of so many vectors, and OpenCL has only some widths.
 
 
 class Way(NamedTuple):
     lanes: int
-    conditions: Conditions  # that a run needs
+    conditions: Conditions  # A run must meet these.
 
 
 def vector_array(
@@ -73,7 +73,7 @@ def _in_fours(dag: StageDag, body: Body, access: AccessGroup) -> Conditions | No
 
 
 class VectorStore:
-    """An output whose rows are stored whole. All that is inlined into it is vectorized too, and
+    """An output's rows are stored whole. All that is inlined into it is vectorized too, and
     that raises an IllegalError unless it comes out as the unrolled points would."""
 
     def __init__(self, output: Node, row: IndexSet, way: Way) -> None:
@@ -106,7 +106,7 @@ class VectorStore:
 
 
 def even_rows(draft: Draft, members: Members) -> frozenset[int]:
-    """The stored Funcs that a nest reads, whose rows Halide knows to start at whole vectors."""
+    """Returns the stored Funcs that a nest reads whose rows surely start at whole vectors."""
     nodes = draft.dag.nodes
     return frozenset(
         source
@@ -132,7 +132,7 @@ def _is_plain(node: Node) -> bool:
 
 
 def alignment_conditions(buffer: Node, context: Context) -> Conditions | None:
-    """The buffer starts where Halide's vectors take it to, which a crop or a view may not.
+    """Returns the conditions that the buffer is aligned for vectors, as a crop may not be.
 
     OpenCL aligns every buffer and sub-buffer, but for one that wraps the host's memory. Its handle
     cannot be tested, so only a promise about that memory will do.
@@ -145,7 +145,7 @@ def alignment_conditions(buffer: Node, context: Context) -> Conditions | None:
 
 
 def _ways(buffer: Node, row: IndexSet, context: Context) -> Iterator[Way]:
-    """The widest first. A short vector's alignment must be promised."""
+    """Yields the ways to load a row, widest first. A short vector's alignment must be promised."""
     element = buffer.func.types[0]
     if element.bits not in (8, 16, 32) or (element.is_float and element.bits < 32):
         return
@@ -155,7 +155,7 @@ def _ways(buffer: Node, row: IndexSet, context: Context) -> Iterator[Way]:
         size = lanes * element.bytes
         is_whole = size == _TRUSTED or (context.packed and size <= buffer.func.host_alignment)
         fits = not (row.alignment % lanes or min(row.offsets) % lanes or row.width % lanes)
-        if not buffer.is_buffer:  # Halide aligns what it allocates
+        if not buffer.is_buffer:  # Halide aligns what it allocates.
             yield from [Way(lanes, ())] * fits
         elif is_whole and fits and (conditions := vector_conditions(buffer, lanes)) is not None:
             yield Way(lanes, conditions + aligned)

@@ -25,7 +25,7 @@ from autoschedule.kernel.vectors import VectorStore, alignment_conditions, vecto
 
 _GUARD = Work(2, 1)
 # These keep the time and the nesting that the compilers need within bounds.
-_LARGEST_STATEMENT = 6_000  # expression nodes
+_LARGEST_STATEMENT = 6_000  # This counts expression nodes.
 _MOST_POINTS = 256
 _DEEPEST_GUARDS = 64
 _LONGEST_GUARDED_SCAN = 128
@@ -53,7 +53,7 @@ def body_of(
 
 
 class _Visit(NamedTuple):
-    """How one stage is evaluated within the register tile."""
+    """A _Visit says how one stage is evaluated within the register tile."""
 
     loops: Sequence[IndexSet]
     points: float
@@ -362,7 +362,7 @@ def _repeated(indices: Sequence[IndexSet], unknown_strides: int) -> list[IndexSe
 
 
 def _is_decided(node: Node, stage: int, loops: Sequence[IndexSet]) -> bool:
-    """Whether unrolling makes a constant of the stage's predicate."""
+    """Says whether unrolling makes a constant of the stage's predicate."""
     predicate = node.func.stages[stage].predicate
     if predicate is None or stage in node.with_tail:
         return False

@@ -1,4 +1,4 @@
-"""What one load or store by a warp costs the memory system."""
+"""Works out what one load or store by a warp costs the memory system."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ _by_stride = operator.itemgetter(1)
 class Pattern(NamedTuple):
     sectors: float
     lines: float
-    conflicts: float  # the passes that shared memory needs
-    collisions: float  # lanes that hit the same address
-    passes: float  # that the L1 cache needs, where a vector load serves a few lanes at a time
+    conflicts: float  # Shared memory needs so many passes.
+    collisions: float  # So many lanes hit the same address.
+    passes: float  # The L1 cache needs so many, since a vector load serves a few lanes at a time.
 
 
-Lanes = tuple[tuple[int, int], ...]  # (loop, threads along it), innermost first
+Lanes = tuple[tuple[int, int], ...]  # Each loop has so many threads, with the innermost first.
 
 
 @lru_cache(maxsize=1 << 14)
@@ -46,7 +46,7 @@ def pattern(access: AccessGroup, lanes: Lanes, layout: Layout, width: int) -> Pa
     for at, stride, extent in zip(access.indices, layout.strides, layout.extents, strict=True):
         if at.loops & mask:
             slopes = dict(at.slopes)
-            period = extent if at.shape == Shape.NONLINEAR else 0  # as of x % 8
+            period = extent if at.shape == Shape.NONLINEAR else 0  # An example is x % 8.
             steps.append((tuple([slopes.get(loop, 0) for loop in moving]), stride, period))
             if at.shape == Shape.GATHERED:
                 placements = (min(at.spread, 16) or 4) if at.slopes else 256
@@ -57,7 +57,7 @@ def pattern(access: AccessGroup, lanes: Lanes, layout: Layout, width: int) -> Pa
 
 @lru_cache(maxsize=1 << 10)
 def is_skewed(layout: Layout) -> bool:
-    """Its rows start within sectors, so a warp's accesses straddle more than its pattern says."""
+    """Says whether rows start within sectors, so that a warp straddles more than its pattern."""
     pairs = zip(layout.strides, layout.extents, strict=True)
     pitches = [stride * layout.element_bytes for stride, extent in pairs if extent > 1]
     return any([pitch > SECTOR and pitch % SECTOR for pitch in pitches])
@@ -90,7 +90,7 @@ def _pattern(
     for slopes, stride, period in steps:
         pairs = zip(addresses, _coordinates(counts, slopes, period), strict=True)
         addresses = [address + at * stride * size for address, at in pairs]
-    taken = 1  # each dimension takes other digits, so that they scatter independently
+    taken = 1  # Each dimension takes other digits, so that they scatter independently.
     for extent, stride, picking in gathered:
         # Lanes that differ only along loops which the index ignores load the same one.
         lanes = tuple([math.prod(counts[:n]) * picks for n, picks in enumerate(picking)])
@@ -114,7 +114,7 @@ def _pattern(
 
 @lru_cache(maxsize=1 << 12)
 def _coordinates(counts: tuple[int, ...], slopes: tuple[float, ...], period: int) -> list[int]:
-    """Of each lane of a warp."""
+    """Returns the coordinate that each lane of a warp accesses."""
     found = [0.0]
     for count, slope in zip(counts, slopes, strict=True):
         found = [at + slope * n for n in range(min(count, -(-WARP // len(found)))) for at in found]

@@ -1,4 +1,4 @@
-"""The patterns that a schedule may follow, with a file for each.
+"""Each file of this package proposes one pattern that a schedule may follow.
 
 A rule is a module of this package that defines any of the functions below, under the same name and
 with the same arguments, but for `sketches`, which is given a Sketcher. It only proposes: what it

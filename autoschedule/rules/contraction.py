@@ -1,4 +1,4 @@
-"""Matrix products and convolution layers: a thread keeps a tile of sums in registers."""
+"""In a matrix product or a convolution layer, a thread keeps a tile of sums in registers."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Fusion: a producer moves into its consumers' threads, into their shared memory, or out again."""
+"""A producer moves into its consumers' threads, into their shared memory, or out again."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Scatters: atomic updates in device memory, or a block's own table in shared memory."""
+"""A scatter updates device memory atomically, or a block's own table in shared memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Layout: another dimension of a Func becomes the innermost in memory."""
+"""Another dimension of a Func becomes the innermost in memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Tiles for any kernel: a thread takes one point, or a few along a row."""
+"""In any kernel, a thread may take one point, or a few along a row."""
 
 from __future__ import annotations
 

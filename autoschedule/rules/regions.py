@@ -1,4 +1,4 @@
-"""Moves of several Funcs at once, for where no one of them gains by moving alone."""
+"""Several Funcs move at once, where no one of them gains by moving alone."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from autoschedule.kernel.groups import kernels_with
 from autoschedule.plan.plan import FUSED, SHARED, STORED, Placement
 
 SUITS_SINGLE_LEVEL = True
-_MOST_JOINED = 8  # kernels
+_MOST_JOINED = 8  # One move joins no more kernels than this.
 _MOST_NEIGHBOURS = 4
 
 
@@ -22,7 +22,7 @@ def region_moves(draft: Draft, node: Node) -> Iterator[Move]:
 
 
 def _joining_its_readers(draft: Draft, node: Node) -> Iterator[Move]:
-    """A stored Func, and every kernel between it and the first one that they all lead to."""
+    """Moves a stored Func and every kernel between it and the first that they all lead to."""
     dag = draft.dag
     if draft.placements[node.index] != STORED:
         return
@@ -40,7 +40,7 @@ def _joining_its_readers(draft: Draft, node: Node) -> Iterator[Move]:
 
 
 def _shifting_a_boundary(draft: Draft, node: Node) -> Iterator[Move]:
-    """A Func and the producers next to it trade places, so a kernel ends one stage further on."""
+    """A Func trades placements with its producers, so a kernel ends one stage further on."""
     placement, sources = draft.placements[node.index], _placed_sources(draft, node)
     if placement == STORED:
         if shared := [source for source in sources if draft.placements[source.index] == SHARED]:
@@ -56,7 +56,7 @@ def _shifting_a_boundary(draft: Draft, node: Node) -> Iterator[Move]:
 
 
 def _placed_sources(draft: Draft, node: Node) -> list[Node]:
-    """The nearest producers that are in memory, and could be elsewhere."""
+    """Returns the nearest producers that are in memory, and could be elsewhere."""
     nodes, found, seen, pending = draft.dag.nodes, [], set[int](), [node]
     while pending:
         for source in sorted({p for reads in pending.pop().reads for p, _ in reads} - seen):
@@ -73,7 +73,7 @@ def _readers(draft: Draft, node: Node) -> set[int]:
 
 
 def _is_free(draft: Draft, node: Node) -> bool:
-    """It may go anywhere, and takes with it any reduction that it wraps."""
+    """Says whether the Func may go anywhere, and take with it any reduction that it wraps."""
     follows = not node.is_wrapper or draft.placements[node.wrapped.index] == FUSED
     return node.is_pure and SHARED in node.placements and follows
 

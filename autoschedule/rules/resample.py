@@ -1,4 +1,4 @@
-"""Indices such as x / 2: aligned tiles make their remainders constants."""
+"""With an index such as x / 2, aligned tiles make the remainders constants."""
 
 from __future__ import annotations
 

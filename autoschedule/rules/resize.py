@@ -1,4 +1,4 @@
-"""Steps for any kernel: each changes the size of one or two of its splits, or a single choice."""
+"""In any kernel, a step may change the size of one or two splits, or a single choice."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ RANK, SUITS_SINGLE_LEVEL = 10, True
 MOST_UNROLLED = 16
 _MOST_STEPS_UNROLLED = 64
 _USUAL_THREADS = 256  # More seldom gain, or twice as many where they share memory.
-_WORTH_CACHING = 400  # expression nodes
+_WORTH_CACHING = 400  # This counts expression nodes.
 
 
 def steps(draft: Draft, kernel: Kernel, device: Device, thorough: bool) -> Iterator[Tiling]:

@@ -1,4 +1,4 @@
-"""The ways in which a reduction is worth dividing with rfactor."""
+"""Proposes the ways in which a reduction is worth dividing with rfactor."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from autoschedule.backends.backend import WARP
 from autoschedule.devices.device import Device
 from autoschedule.plan.plan import STORED, Cut, Factoring
 
-_SHORTEST = 64  # steps, below which one thread is as quick as many
+_SHORTEST = 64  # With fewer steps than this, one thread is as quick as many.
 _SHORTEST_PART = 8
 _MERGED_AT_ONCE = 64
 _ROW_THREADS = 256
 _FEW_BINS = 64
 _TILE_POINTS = 8
-_BYTES_A_CELL = 12  # that move for each, as it is cleared, updated and merged
+_BYTES_A_CELL = 12  # So many move for each cell, as it is cleared, updated and merged.
 _MOST_TABLE_BYTES = 256 << 20
 
 
@@ -31,13 +31,13 @@ def factorings(dag: StageDag, device: Device) -> Iterator[tuple[StageId, list[Fa
 
 
 def _ways(dag: StageDag, device: Device, node: Node, stage: int) -> list[Factoring]:
-    """They are worked out with the RVars in the order of memory, if the terms may take any."""
+    """Returns the factorings, with the RVars in the order of memory if the terms may take any."""
     definition = node.func.stages[stage]
     if definition.algebra == "none" or node.has_gathers(stage):
         return [()]
     if not dag.may_regroup(node, stage):
         return [()]
-    if any(narrowing(definition)):  # rfactor hides that from Halide, which then asks more of inputs
+    if any(narrowing(definition)):  # An rfactor hides this, so Halide asks more of the inputs.
         return [()]
     loops, extents = definition.loops, node.loop_extents[stage]
     spelled = [n for n, loop in enumerate(loops) if loop.dim is None]
@@ -102,7 +102,7 @@ def _sum_ways(
 
 
 def _levels(parts: int, points: int, full: int) -> list[int]:
-    """How many partial results are left after each round of merging."""
+    """Returns how many partial results are left after each round of merging."""
     sizes = [parts]
     while sizes[-1] > _MERGED_AT_ONCE and points * sizes[-1] < 8 * full:
         sizes.append(max(sizes[-1] // _MERGED_AT_ONCE, 16))
@@ -160,14 +160,14 @@ def _tables(
 
 
 def _balanced(device: Device, cells: int, steps: int) -> float:
-    """The tables at which clearing and merging them takes as long as one thread's updates."""
+    """Returns how many tables take as long to clear and merge as one thread's updates take."""
     cells_a_wait = device.dram_latency_ns * device.dram_gb_per_s / _BYTES_A_CELL
     room = min(device.memory_bytes / 16, _MOST_TABLE_BYTES) / (4 * cells)
     return min(math.sqrt(steps * cells_a_wait / cells), room, steps / _SHORTEST)
 
 
 def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factoring:
-    """Successive rfactors that leave about `sizes` partial results."""
+    """Returns successive rfactors that leave about `sizes` partial results."""
     levels = []
     for parts in sizes:
         cuts = _blocked(extents, parts) if ordered else _cyclic(extents, parts)
@@ -177,11 +177,11 @@ def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factor
 
 
 def _cyclic(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:
-    """Interleaved parts, from the innermost RVar out, so that neighbours read neighbours."""
+    """Interleaves the parts, from the innermost RVar out, so that neighbours read neighbours."""
     cuts = []
     for n, extent in enumerate(extents, 1):
         lanes = min(parts, extent)
-        if n < len(extents) and extent >= WARP * _SHORTEST_PART:  # it stays a loop worth entering
+        if n < len(extents) and extent >= WARP * _SHORTEST_PART:  # It stays a loop worth entering.
             lanes = min(lanes, _power_of_two(extent / _SHORTEST_PART))
         cuts.append(Cut("cyclic", lanes) if lanes > 1 else Cut())
         parts //= lanes
@@ -189,7 +189,7 @@ def _cyclic(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:
 
 
 def _blocked(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:
-    """Parts that keep the order of the terms, from the outermost RVar in."""
+    """Cuts parts that keep the order of the terms, from the outermost RVar in."""
     cuts = []
     for extent in reversed(extents):
         if parts < 2:

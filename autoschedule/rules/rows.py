@@ -1,4 +1,4 @@
-"""Reductions in shared memory, as of a softmax: a block or a warp takes a whole row."""
+"""For a reduction in shared memory, as in a softmax, a block or a warp takes a whole row."""
 
 from __future__ import annotations
 

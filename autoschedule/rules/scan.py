@@ -1,4 +1,4 @@
-"""Scans: a thread walks a line, in device memory or with a few whole lines in shared memory."""
+"""A thread scans a line, in device memory or with a few whole lines in shared memory."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Outputs of one shape: they get the plain kernels that compute_with can join."""
+"""Outputs of one shape get the plain kernels that compute_with can join."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _THREADS = 256
 
 
 def rivals(draft: Draft, device: Device) -> Iterator[Draft]:
-    """Yields them with their producers where they are, and then with the last of those inlined."""
+    """Yields such outputs with their producers as they are, then with the last of those inlined."""
     dag, peers = draft.dag, defaultdict[Hashable, list[Node]](list)
     for node in filter(peers_key, dag.nodes):
         peers[peers_key(node)].append(node)

@@ -1,4 +1,4 @@
-"""What the rules know of a kernel while they sketch its tiles, and the steps that they share."""
+"""A Sketcher holds what the rules know of a kernel, and the steps that their sketches share."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Stencils: a thread takes a column of points, which share their loads."""
+"""In a stencil, a thread takes a column of points, which share their loads."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Filters of a few dozen taps: they are unrolled whole, if need be at their estimate alone."""
+"""A filter of a few dozen taps is unrolled whole, if need be at its estimate alone."""
 
 from __future__ import annotations
 

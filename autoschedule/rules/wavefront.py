@@ -1,4 +1,4 @@
-"""Updates that sweep a grid: each step is a launch, and threads share out the points of a step."""
+"""Each step of a wavefront is a launch, and threads share out the points of a step."""
 
 from __future__ import annotations
 

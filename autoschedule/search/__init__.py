@@ -1,1 +1,1 @@
-"""Looks for the Plan that the model prices lowest."""
+"""Looks for the Plan to which the model gives the lowest cost."""

@@ -22,7 +22,7 @@ from autoschedule.plan.plan import Bind, StagePlan
 
 _MOST_MEMBERS, _MOST_SHARED = 160, 8  # These keep the search linear in the size of the pipeline.
 _FOLLOWED = 8
-_EFFORT_A_NEST = 6  # A member counts 1.
+_EFFORT_A_NEST = 6  # A nest counts this much effort, and a member counts 1.
 _WORTHWHILE = 0.99  # A smaller gain is as likely to be the model's error.
 _HOPELESS = 1.15  # After a step that loses this much, none is taken that way again.
 _NEAR_FLOOR = 1.08  # A kernel within this of what its bytes alone take is left as it is.
@@ -147,7 +147,7 @@ def _limited(dag: StageDag, group: Group) -> Group:
 
 
 def _is_settled(tiled: Tiled, budget: float) -> bool:
-    """Whether other tiles could gain nothing, or not enough."""
+    """Says whether other tiles could gain nothing, or not enough."""
     return tiled.objective < _NEAR_FLOOR * tiled.floor or tiled.floor > _NEAR_FLOOR * budget
 
 

@@ -1,4 +1,4 @@
-"""A second look at a finished search, which judges each move by its best tiles, not its seeds."""
+"""Takes a second look at a finished search, and judges each move by its best tiles."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from autoschedule.analysis.dag import Node
 from autoschedule.kernel.draft import Move
 from autoschedule.search.grouping import Grouping, Trial
 
-_WITHIN_REACH = 1.4  # times the present price, under the seeds
+_WITHIN_REACH = 1.4  # Under its sketches, a move may multiply the present cost by this much.
 # The more Plans a search sees, the likelier its best is one that the model flatters. On an
 # H100, a kernel that it expected to gain 14% took three times as long.
-_CLEAR_GAIN = 0.83  # times the price of the kernels that change
-_NOTICEABLE = 0.01  # of the pipeline's price
+_CLEAR_GAIN = 0.83  # A move must leave no more than this share of its kernels' cost.
+_NOTICEABLE = 0.01  # A gain must be this share of the pipeline's cost.
 
 
 def explore(grouping: Grouping, effort: float) -> None:
@@ -35,7 +35,7 @@ def explore(grouping: Grouping, effort: float) -> None:
 
 
 def _dearest_last(grouping: Grouping) -> list[Node]:
-    """The Funcs that may move, with those of the dearest kernels last."""
+    """Returns the Funcs that may move, with those of the dearest kernels last."""
     draft = grouping.draft
     free = [node for node in draft.dag.nodes if any(rules.moves(draft, node, True))]
     objectives = {node: grouping.around({node.index, node.wrapped.index}) for node in free}

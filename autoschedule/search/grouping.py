@@ -1,4 +1,4 @@
-"""The greedy search: Funcs join their consumers' kernels while the model sees a gain."""
+"""In this greedy search, Funcs join their consumers' kernels while the model sees a gain."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from autoschedule.kernel.memory import unstorable
 from autoschedule.plan.plan import STORED, Placement
 from autoschedule.search.descent import ILLEGAL, Tiled, Tiler
 
-_NEGLIGIBLE = 0.05  # of the pipeline's time: such a kernel is not worth refining
-_HOPELESS = 1.25  # times the present price: the rest of the move's kernels are not priced
-_PROMISING = 1.06  # a move that is within this of the present price gets its tiles improved
+_NEGLIGIBLE = 0.05  # A kernel with less than this share of the time is not worth refining.
+_HOPELESS = 1.25  # Past so many times the present cost, a move's other kernels are not built.
+_PROMISING = 1.06  # A move that is within this of the present cost gets its tiles improved.
 _SECOND_CHANCES = 1
-_LAST_RESORT = 1e5  # microseconds
+_LAST_RESORT = 1e5  # This is in microseconds.
 
 
 class Trial(NamedTuple):
@@ -39,7 +39,7 @@ class Trial(NamedTuple):
 
 
 class Grouping:
-    """`rent` is the price of a byte of device memory, in microseconds."""
+    """`rent` is the cost of a byte of device memory, in microseconds."""
 
     def __init__(self, dag: StageDag, device: Device, rent: float = 0) -> None:
         self._dag = dag
@@ -63,7 +63,7 @@ class Grouping:
         return self._tiler.effort
 
     def restarted(self, placements: list[Placement], limit: float) -> Grouping | None:
-        """Another search from those places, unless under their seeds they cost over `limit`."""
+        """Searches again from those placements, unless their sketches cost over `limit`."""
         other = Grouping(self._dag, self._device, self._rent)
         other._tiler, other.draft.placements = self._tiler, placements
         for root in other.draft.roots():
@@ -78,7 +78,7 @@ class Grouping:
         return sum(self._kernels[root].objective for root in self._around(self.draft, funcs))
 
     def group(self) -> None:
-        """Places every Func, consumers first, judging each place by a few seed tiles."""
+        """Places every Func, consumers first, judging each placement by a few sketches."""
         for node in reversed(self._dag.nodes):
             for root in own_kernels(self._dag, self.draft.placements, node.index):
                 self._start(root)
@@ -93,7 +93,7 @@ class Grouping:
             if not any(rules.moves(self.draft, node, True)):
                 continue
             around = self._around(self.draft, {node.index, node.wrapped.index})
-            objectives: dict[int, float] = defaultdict(float)  # a Func's many small kernels add up
+            objectives: dict[int, float] = defaultdict(float)  # A Func's many small kernels add up.
             for root in around:
                 objectives[root[0]] += self._kernels[root].objective
             if any(objective > least for objective in objectives.values()):
@@ -101,7 +101,7 @@ class Grouping:
         self._polish()
 
     def tiled_trial(self, move: Move, reach: float) -> Trial | None:
-        """The move with its tiles improved, unless its seeds raise the price `reach` times."""
+        """Tries the move with improved tiles, unless its sketches cost `reach` times as much."""
         trial = self._try(move, 0, reach)
         if trial is None:
             return None
@@ -162,7 +162,7 @@ class Grouping:
             if trial := self._try(move, min(best.loss, 0) if best else 0):
                 trials[move] = trial
                 best = trial if best is None or trial.loss < best.loss else best
-        if node.is_wrapper:  # a reduction has many places, and few are worth a second look
+        if node.is_wrapper:  # Few of a reduction's many placements are worth a second look.
             bar = min(best.loss, 0) + (_HOPELESS - 1) * best.objective if best else 0
             self._beaten.update(m for m in options if m not in trials or trials[m].loss > bar)
         if best is None:

@@ -1,4 +1,4 @@
-"""The Funcs that are left inline with no directive, which is legal where no other place is."""
+"""Chooses the Funcs to leave inline with no directive, which is legal where nothing else is."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from autoschedule.kernel.memory import unstorable
 from autoschedule.kernel.verify import MOST_ARRAYS
 from autoschedule.plan.plan import STORED
 
-_CROWD = 32  # producers of one stage, past which placing each in turn takes too long
-_SHORT = 64  # steps, which one thread takes as quickly as many would
+_CROWD = 32  # If a stage has more producers than this, placing each in turn takes too long.
+_SHORT = 64  # One thread takes so many steps as quickly as many threads would.
 
 
 def crowding(dag: StageDag, device: Device) -> set[int]:
-    """Without these, no stage reads more Funcs than a kernel may take buffers."""
+    """Returns the Funcs to inline so that no stage reads more buffers than a kernel may take."""
     nodes = {node.id: node for node in dag.nodes if node.parent is None}
     inlined: set[int] = set()
 
@@ -56,7 +56,7 @@ def crowding(dag: StageDag, device: Device) -> set[int]:
 
 
 def oversized(draft: Draft, device: Device) -> set[int]:
-    """The Funcs that the search could only store, though no buffer holds them."""
+    """Returns the Funcs that the search could only store, though no buffer holds them."""
     found = set()
     for node in draft.dag.nodes:
         own = node.wrapped
@@ -75,7 +75,7 @@ def _may_inline(node: Node) -> bool:
 
 
 def _gains_nothing(dag: StageDag, node: Node, device: Device) -> bool:
-    """It has one reader, and as a kernel it would have no more threads at work."""
+    """Says whether the Func has one reader, and as a kernel would have no more threads at work."""
     fills = math.prod(node.extents) >= device.multiprocessors * device.threads_per_multiprocessor
     is_private = dag.graph.dag.out_degree(node.id) == 1
     is_cheap = fills or _steps(node) <= _SHORT

@@ -1,4 +1,4 @@
-"""The whole search: a greedy pass for each way of dividing the reductions."""
+"""Runs the whole search, with a greedy pass for each way of dividing the reductions."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from autoschedule.search.grouping import Grouping
 from autoschedule.search.inlining import crowding, oversized
 
 _MOST_RETRIES = 6
-_CLOSE = 1.2  # groupings within this of the best are refined as well
-_OVERTAKING = 0.95  # a smaller lead is as likely to be the luck of the runner-up's refining
-_WITHIN_REACH = 1.4  # times the best price
-_WORTH_RESTARTING = 0.9  # a smaller gain is within the model's error
-_EFFORT = 60_000  # see Tiler.effort
-_RENTS = (1e-5, 1e-3, 1e-1)  # microseconds a byte
+_CLOSE = 1.2  # Groupings within this of the best are refined as well.
+_OVERTAKING = 0.95  # A smaller lead is as likely to be the luck of the runner-up's refining.
+_WITHIN_REACH = 1.4  # A start may cost so many times as much as the best Plan.
+_WORTH_RESTARTING = 0.9  # A smaller gain is within the model's error.
+_EFFORT = 60_000  # The second look may spend this much of Tiler.effort.
+_RENTS = (1e-5, 1e-3, 1e-1)  # These are in microseconds a byte.
 
 
 def search(analysis: Analysis, device: Device, options: Options) -> Draft:

@@ -1,4 +1,4 @@
-"""Random legal Plans, for testing and for fitting the model."""
+"""Makes random legal Plans, for testing and for fitting the model."""
 
 from __future__ import annotations
 
