@@ -1,1 +1,1 @@
-"""What is known of an algorithm before any decision: bounds, accesses and dependences."""
+"""Works out an algorithm's bounds, accesses and dependences, before any decision is made."""

@@ -1,4 +1,4 @@
-"""Which updates may run their RVars in parallel.
+"""Says which updates may run their RVars in parallel.
 
 Where Halide does not recognise an atomic add, it emits a compare-and-swap loop that loads the old
 value twice. The two loads can disagree, and an update is then lost. They cannot in shared memory
@@ -21,7 +21,7 @@ from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Stage
 
 _OPAQUE = ("reinterpret", "shift_right", "bitwise_and")
-_LARGEST_UNSIGNED = 1 << 16  # a larger step may wrap round, and so undo another
+_LARGEST_UNSIGNED = 1 << 16  # A larger step may wrap round, and so undo another.
 
 
 def allows_atomics(
@@ -33,7 +33,7 @@ def allows_atomics(
     shared: bool,
     factored: bool = False,
 ) -> bool:
-    """`factored` asks it of the partial result that rfactor would make of the stage."""
+    """Tests if atomic() is safe for the stage, or if `factored` for rfactor's partial result."""
     if shared and not device.cuda_atomics:
         return False
     if shared and is_extremum(node, stage):
@@ -45,7 +45,7 @@ def allows_atomics(
 
 
 def is_summable(dag: StageDag, device: Device, node: Node, stage: int) -> bool:
-    """A true atomic add would do for the stage."""
+    """Tests that a true atomic add would do for the stage."""
     increment, options = _increment(node.func.stages[stage], node.id), dag.options
     if increment is None or not _is_allowed(dag, device, node, stage):
         return False
@@ -54,7 +54,7 @@ def is_summable(dag: StageDag, device: Device, node: Node, stage: int) -> bool:
 
 
 def is_extremum(node: Node, stage: int) -> bool:
-    """The stage keeps the least or the greatest of 32-bit values, so a value moves only one way."""
+    """Tests for a minimum or a maximum of 32-bit values, in which a value moves only one way."""
     return _operand(node.func.stages[stage], node.id, ("min", "max")) is not None
 
 
@@ -64,7 +64,7 @@ def _is_allowed(dag: StageDag, device: Device, node: Node, stage: int) -> bool:
 
 @lru_cache(maxsize=1 << 10)
 def is_native(dag: StageDag, node: Node, stage: int, factored: bool = False) -> bool:
-    """Halide is sure to see that the load and the store have one address.
+    """Tests that Halide is sure to see that the load and the store have one address.
 
     It misses that once it has named a part of the address, or clamped a stored Func's value in it.
     """
@@ -105,8 +105,8 @@ def is_native(dag: StageDag, node: Node, stage: int, factored: bool = False) -> 
 
 @lru_cache(maxsize=1 << 10)
 def likely_swaps(dag: StageDag, node: Node, stage: int, stored: frozenset[int]) -> bool:
-    """The address has a part that Halide names, or a value of one of the `stored` Funcs."""
-    definition = _as_written(dag, node, stage)  # rfactor's own indices seldom do harm
+    """Tests if the address has a part that Halide names, or a value of a `stored` Func."""
+    definition = _as_written(dag, node, stage)  # The indices that rfactor adds seldom do harm.
     by_id = {other.id: other for other in dag.nodes}
     if definition.values[0].op != "add":
         return True
@@ -136,7 +136,7 @@ def _as_written(dag: StageDag, node: Node, stage: int) -> Stage:
 
 
 def _may_be_named(part: Expr, wrapped: Sequence[int]) -> bool:
-    """If Halide meets it twice. A size less one, or the like, it works out again."""
+    """Tests if Halide names the part on meeting it twice. It repeats a size plus a constant."""
     if part.op in ("var", "read"):
         return part.op == "read" or part.value in wrapped
     kinds = {arg.op for arg in part.args}
@@ -153,12 +153,12 @@ def _repeats(parts: Sequence[Expr], expressions: Sequence[Expr]) -> bool:
 
 
 def _increment(definition: Stage, func: int) -> Expr | None:
-    """What the stage adds to one 32-bit value, if that is all it does."""
+    """Returns what the stage adds to one 32-bit value, if that is all it does."""
     return _operand(definition, func, ("add",))
 
 
 def _is_stored_key(dag: StageDag, index: Expr) -> bool:
-    """A Var, a constant, or what rewrite/scatter.h makes: a load that Halide cannot see into."""
+    """Tests for a Var, a constant, or the opaque load that rewrite/scatter.h makes of an index."""
     if index.op in ("var", "const"):
         return True
     if index.operation != "unsafe_promise_clamped":

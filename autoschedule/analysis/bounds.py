@@ -1,4 +1,4 @@
-"""The interval that an expression covers, given the intervals of its loops."""
+"""Works out the interval that an expression covers, given the intervals of its loops."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ _TYPICAL_PARAM = 8
 
 
 class Blindness(IntEnum):
-    """What is taken to be unknown, so that the bounds outlast an edit of it."""
+    """Says what is taken to be unknown, so that the bounds outlast an edit of it."""
 
     NONE = 0
-    CLAMPS = 1  # data within a clamp, of which only the limits count
-    FUNCS = 2  # that, and all that any Func holds, of which only the type counts
+    CLAMPS = 1  # Data within a clamp is unknown, so only the clamp's limits count.
+    FUNCS = 2  # Every Func's values are unknown as well, so only their types count.
 
 
 class Bounds:
@@ -127,7 +127,7 @@ class Bounds:
         return limits
 
     def _value(self, read: Expr) -> Interval:
-        """Bounds on what a Func holds. Producers come first, which keeps the recursion shallow."""
+        """Bounds what a Func holds. Producers come first, which keeps the recursion shallow."""
         if read.value not in self._values:
             pending, needed = [read], {}
             while pending:
@@ -166,7 +166,7 @@ class Bounds:
 
 
 def _caps_data(node: Expr) -> bool:
-    """It is the inner half of a clamp() round something that was read."""
+    """Tests for the inner half of a clamp() round something that was read."""
     return node.op == "min" and any(part.op == "read" for part in evaluation_order(node.args[0]))
 
 
@@ -191,7 +191,7 @@ def _wrapped(span: Interval, node: Expr) -> Interval:
 
 
 def _linear(node: Expr, args: list[Interval]) -> Interval | None:
-    """The result of an operation that keeps track of the unknowns."""
+    """Bounds an operation through which the unknowns can be tracked, or else returns None."""
     op = _operation(node)
     constant = args[-1].constant if args else None
     if op == "bitwise_not" and node.type.code == "int":
@@ -253,14 +253,14 @@ def _sign(value: float) -> int:
 
 
 def _limits(node: Expr, args: list[Interval]) -> tuple[float, float]:
-    """The least and the greatest result of any other operation."""
+    """Returns the least and the greatest result of an operation that is not linear."""
     op = _operation(node).split("_f")[0]
     ends = [(arg.floor, arg.ceiling) for arg in args]
     largest = [max(abs(low), abs(high)) for low, high in ends]
     if op == "mul":
         return _products(*args)
     if op == "div" and node.type.code == "int" and loops_of(node.args[1]) and not args[1].is_point:
-        return -largest[0], largest[0]  # Halide seldom knows the sign of such a divisor
+        return -largest[0], largest[0]  # Halide seldom knows the sign of such a divisor.
     if op == "div" and (ends[1][0] > 0 or ends[1][1] < 0) and math.isfinite(largest[0]):
         low, high = _extremes(operator.truediv, *ends)
         return (low, high) if node.type.is_float else (math.floor(low), math.floor(high))

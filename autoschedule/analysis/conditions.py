@@ -1,4 +1,4 @@
-"""Conditions on a run's buffers and Params under which a loop has some property.
+"""Finds the conditions on a run's buffers and Params under which a loop has some property.
 
 Each function returns the Conditions to specialize on: none if the property always holds, and None
 if no condition would make it sure.
@@ -36,7 +36,7 @@ def _only_term(form: Affine, kind: str) -> tuple[Symbol, float] | None:
 
 
 def at_least(span: Interval, count: int, kind: str = "extent") -> Conditions | None:
-    """`kind` is that of the one symbol on which the span's extent may depend."""
+    """Requires `count` points or more. The extent may depend on one Symbol, of the given `kind`."""
     if span.widths[0] >= count:
         return ()
     extent = span.extent
@@ -63,7 +63,7 @@ def at_most(span: Interval, count: int) -> Conditions | None:
 
 
 def multiple(span: Interval, estimate: int, count: int) -> Conditions | None:
-    """The extent is a multiple of `count`, as its estimate must be."""
+    """Requires the extent to be a multiple of `count`, which its estimate must be too."""
     if estimate % count:
         return None
     if count == 1 or span.widths[0] == span.widths[1] == estimate:
@@ -76,7 +76,7 @@ def multiple(span: Interval, estimate: int, count: int) -> Conditions | None:
 
 
 def pinned(dag: StageDag, form: Affine) -> Conditions | None:
-    """The value is what the estimates make it."""
+    """Requires the form to have the value that the estimates give it."""
     estimates = dag.graph.estimates
     symbols = sorted(symbol for symbol, _ in form.terms if isinstance(symbol, Symbol))
     if not form.exact or len(symbols) < len(form.terms):
@@ -88,7 +88,7 @@ def pinned(dag: StageDag, form: Affine) -> Conditions | None:
 
 
 def pinning(dag: StageDag, rvar: Loop) -> Conditions | None:
-    """The RVar's range, if Params and short extents set it, is what their estimates make it."""
+    """Requires the RVar's range to be as estimated, if only Params and short extents set it."""
     nodes = list(postorder(end for end in (rvar.min, rvar.extent) if end))
     symbols = {node.value for node in nodes if node.op == "symbol"}
     estimates = dag.graph.estimates
@@ -99,7 +99,7 @@ def pinning(dag: StageDag, rvar: Loop) -> Conditions | None:
 
 
 def tail_free(dag: StageDag, node: Node, stage: int) -> Conditions | None:
-    """Every lane of an rfactor has work, so the stages that merge them need no predicate."""
+    """Requires every part of an rfactor to have work, so that merging them needs no predicate."""
     needs = []
     for span, count in node.tail_free_from.get(stage, ()):
         param = _only_term(span.extent, "param")
@@ -110,7 +110,7 @@ def tail_free(dag: StageDag, node: Node, stage: int) -> Conditions | None:
 
 
 def vector_conditions(source: Node, lanes: int) -> Conditions | None:
-    """Every row of the buffer starts at a multiple of `lanes` values."""
+    """Requires every row of the buffer to start at a multiple of `lanes` values."""
     dims = source.func.dims
     dense = dims[0].stride
     if dense is None or dense.op != "const" or dense.value != 1:
@@ -129,7 +129,7 @@ def vector_conditions(source: Node, lanes: int) -> Conditions | None:
 
 
 def strongest(conditions: set[Condition]) -> Conditions:
-    """The same condition in a fixed order, without the facts that others imply."""
+    """Returns the conditions in a fixed order, without those that the others imply."""
     kept: dict[tuple[Symbol, str], Condition] = {}
     either = {condition for condition in conditions if condition.unless_apart}
     for condition in conditions - either:
@@ -141,7 +141,7 @@ def strongest(conditions: set[Condition]) -> Conditions:
 
 
 def holds(dag: StageDag, conditions: Iterable[Condition]) -> bool:
-    """Whether a run at the estimates takes the path that these facts guard."""
+    """Tests that a run at the estimates meets all of the conditions."""
     for condition in conditions:
         value = dag.graph.estimates.get(condition.symbol)
         if value is None or condition.unless_apart:

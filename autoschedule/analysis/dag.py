@@ -1,4 +1,4 @@
-"""The Funcs to be placed: the Graph's own, rfactor's partial results, and wrappers."""
+"""Lists the Funcs to be placed: the Graph's own, rfactor's partial results, and wrappers."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ from autoschedule.ir.script import Condition
 from autoschedule.plan.options import Options
 from autoschedule.plan.plan import FUSED, SHARED, STORED, Cut, Factoring, Placement
 
-StageId: TypeAlias = tuple[int, int]  # an index into StageDag.nodes, and a stage of that node
+StageId: TypeAlias = tuple[int, int]  # It holds an index into StageDag.nodes, and a stage.
 
-LARGEST_BUFFER = 2**31 - 1  # bytes, in Halide
+LARGEST_BUFFER = 2**31 - 1  # Halide allows a buffer this many bytes.
 _TRIVIAL_NODES = 24
 _LIFTED_TAPS = 7
 
@@ -33,34 +33,34 @@ _LIFTED_TAPS = 7
 class Partial(NamedTuple):
     stage: int
     cuts: tuple[Cut, ...]
-    merges: bool  # the parts of an earlier, uneven rfactor
+    merges: bool  # It merges the parts of an earlier rfactor that has a tail.
 
 
 @dataclass(eq=False)
 class Node:
     key: str
-    id: int  # as expressions name it: its index in the Graph, if it is there
+    id: int  # Expressions name the Func by this, which is its index in the Graph if it is there.
     func: Func
     summaries: tuple[Summary, ...]
     region: Region
     estimate: Region
-    safe: tuple[bool, ...]  # in which dimensions it may be computed past its region
-    parent: Node | None = None  # what it wraps, or is a partial result of
+    safe: tuple[bool, ...]  # These dimensions may be computed past the Func's region.
+    parent: Node | None = None  # This is the Func that it wraps, or is a partial result of.
     partial: Partial | None = None
     index: int = 0
-    reads: list[list[tuple[int, Access]]] = field(default_factory=list)  # by stage
+    reads: list[list[tuple[int, Access]]] = field(default_factory=list)  # Each stage has a list.
     consumers: list[StageId] = field(default_factory=list)
-    empty_cases: list[list[EmptyCase]] = field(default_factory=list)  # by stage
-    skips: list[set[Condition]] = field(default_factory=list)  # when a stage needs no producer
-    with_tail: set[int] = field(default_factory=set)  # stages that rfactor has given a predicate
-    # For some of those, the lengths that their RVars must reach for that predicate to go.
+    empty_cases: list[list[EmptyCase]] = field(default_factory=list)  # Each stage has a list.
+    skips: list[set[Condition]] = field(default_factory=list)  # These spare a stage its producers.
+    with_tail: set[int] = field(default_factory=set)  # An rfactor gave these stages a predicate.
+    # A stage loses the predicate for its tail if its RVars reach these lengths.
     tail_free_from: dict[int, list[tuple[Interval, int]]] = field(default_factory=dict)
-    maybe_empty: bool = False  # its region may be empty
-    empty_unguarded: bool = False  # and no specialization makes Halide skip it then
+    maybe_empty: bool = False  # The Func's region may be empty.
+    empty_unguarded: bool = False  # No specialization makes Halide skip its empty region.
     placements: tuple[Placement, ...] = (FUSED, SHARED, STORED)
     on_host: bool = False
-    foreign: bool = False  # it has loops, and they are not ours to arrange
-    plain: bool = False  # where it is fused, it is inlined and given no directive
+    foreign: bool = False  # The Func has loops that are not ours to arrange.
+    plain: bool = False  # Where the Func is fused, it is inlined and given no directive.
 
     @property
     def is_pure(self) -> bool:
@@ -72,19 +72,19 @@ class Node:
 
     @property
     def wrapped(self) -> Node:
-        """The reduction that it wraps, or else itself."""
+        """Gives the reduction that this Node wraps, or else the Node itself."""
         return self.parent if self.parent and self.is_wrapper else self
 
     @cached_property
     def is_buffer(self) -> bool:
-        """The caller lays it out."""
+        """Tests for an input or an output, which the caller lays out."""
         return self.func.is_output or self.func.kind == "input"
 
     def is_predicated(self, stage: int) -> bool:
         return stage in self.with_tail or self.func.stages[stage].predicate is not None
 
     def merges_a_tail(self, stage: int) -> bool:
-        """Such a stage has a predicate that no loop can shed."""
+        """Tests if the stage merges parts under a tail's predicate, which no loop can shed."""
         return stage in self.with_tail and (self.partial is None or self.partial.merges)
 
     def predicate_varies(self, stage: int, loop: int) -> bool:
@@ -92,13 +92,13 @@ class Node:
         return stage in self.with_tail or (predicate is not None and loop in loops_of(predicate))
 
     def scatters(self, stage: int) -> bool:
-        """An RVar that threads may not share out picks the point that the stage stores."""
+        """Tests if an RVar that threads may not share out picks the point that is stored."""
         loops, stored = self.func.stages[stage].loops, self.summaries[stage].store_loops
         serial = sum(1 << n for n, loop in enumerate(loops) if not loop.parallel)
         return any(mask & serial for mask in stored)
 
     def has_gathers(self, stage: int) -> bool:
-        """With scatter() or gather(), one step of the stage stands for several."""
+        """Tests for scatter() or gather(), with which one step stands for several."""
         return "scatter_gather" in self.summaries[stage].calls
 
     def may_be_empty(self, stage: int, loop: int) -> bool:
@@ -108,7 +108,7 @@ class Node:
         return any(case.loops >> loop & 1 and case.of_extent for case in empty_cases)
 
     def is_narrowed(self, stage: int, loop: int) -> bool:
-        """Halide asks less of the inputs for the RVar's predicate, but only if it is not split."""
+        """Tests if a predicate makes Halide ask less of the inputs while the RVar is unsplit."""
         return bool(self.narrowed[stage] >> loop & 1)
 
     def skipped_cases(self, stage: int) -> list[EmptyCase]:
@@ -116,24 +116,24 @@ class Node:
 
     @cached_property
     def fixed_by_user(self) -> tuple[bool, ...]:
-        """For each dimension of an intermediate, whether the user has a say in its size."""
+        """Says for each dimension of an intermediate whether the user has a say in its size."""
         is_laid_out = bool(self.func.storage_order)
         return tuple((is_laid_out or d.is_bounded) and not self.is_buffer for d in self.func.dims)
 
     @cached_property
     def narrowed(self) -> list[int]:
-        """For each stage, a bit for each RVar that its predicate narrows."""
+        """Gives each stage a bit for each RVar that its predicate narrows."""
         found = ([rvars for _, rvars in narrowing(stage)] for stage in self.func.stages)
         return [reduce(operator.or_, masks, 0) for masks in found]
 
     @cached_property
     def is_scan(self) -> bool:
-        """Some update reads it at another point than the one that it stores."""
+        """Tests if some update reads the Func at another point than the one that it stores."""
         return any(read.indices != d.store for d in self.summaries for read in d.self_reads)
 
     @cached_property
     def branches_back(self) -> list[bool]:
-        """For each stage, whether it is a sum with several earlier values of its own in it."""
+        """Says for each stage whether it is a sum of several of the Func's earlier values."""
 
         def count(value: Expr) -> int:
             reads = (node for node in evaluation_order(value) if node.op == "read")
@@ -144,7 +144,7 @@ class Node:
 
     @cached_property
     def is_table(self) -> bool:
-        """Some update stores it where a loaded value says, or sums into cells that steps share."""
+        """Tests if some update stores at a loaded index, or sums into cells that steps share."""
         stages = self.func.stages
         placements = (arg for stage in stages for arg in stage.args)
         if any(part.op == "read" for arg in placements for part in evaluation_order(arg)):
@@ -153,7 +153,7 @@ class Node:
 
     @cached_property
     def is_trivial(self) -> bool:
-        """It costs no more to compute than to load."""
+        """Tests that the Func costs no more to compute than to load."""
         if not self.is_pure:
             return False
         only = self.summaries[0]
@@ -175,7 +175,7 @@ class Node:
 
     @cached_property
     def fixed_loops(self) -> list[set[int]]:
-        """For each stage, the loops whose extents are constants."""
+        """Lists for each stage the loops whose extents are constants."""
         return [
             {n for n, span in enumerate(loops) if span.widths[0] == span.widths[1]}
             for loops in self.region.loops
@@ -219,14 +219,14 @@ class StageDag:
         self.strides = {n.index: self._buffer_strides(n) for n in self.nodes if n.is_buffer}
 
     def may_lift(self, node: Node, stage: int, loop: int) -> bool:
-        """Whether a short RVar can be unrolled inside the loops of those that come before it."""
+        """Tests if a short RVar can be unrolled inside the loops of those that come before it."""
         low, high = node.region.loops[stage][loop].widths
         commutes = node.func.stages[stage].algebra == "commutative"
         commutes &= self.may_regroup(node, stage)
         return commutes and 1 < low == high <= _LIFTED_TAPS and not node.is_predicated(stage)
 
     def may_regroup(self, node: Node, stage: int) -> bool:
-        """Under strict_float, only if each float is a minimum or a maximum, which never rounds."""
+        """Tests if terms may be reordered. Under strict_float, floats must be minima or maxima."""
         while node.parent is not None and node.partial is not None:
             stage, node = node.partial.stage, node.parent
         definition = self.graph.funcs[node.id].stages[stage]
@@ -236,7 +236,7 @@ class StageDag:
         return is_exact or not self.options.strict_float
 
     def view_of(self, node: Node) -> Node | None:
-        """The input that `node` is just another name for, as an ImageParam's Func is."""
+        """Returns the input that `node` is just another name for, as an ImageParam's Func is."""
         if not node.is_pure or len(node.reads[0]) != 1 or node.is_buffer:
             return None
         value, source = node.func.stages[0].values[0], self.nodes[node.reads[0][0][0]]
@@ -247,12 +247,12 @@ class StageDag:
         return next((self.nodes[f] for f, _ in node.consumers if self.nodes[f].is_wrapper), None)
 
     def is_movable(self, func: int) -> bool:
-        """Whether storing it would take any work out of the kernels that read it."""
+        """Tests if storing the Func would take any work out of the kernels that read it."""
         node = self.nodes[func]
         return STORED in node.placements and not (node.is_wrapper or self.view_of(node))
 
     def _buffer_strides(self, node: Node) -> tuple[int, ...]:
-        """An input's or output's expected strides; dense where nothing says."""
+        """Returns the expected strides of an input or an output, which are dense by default."""
         strides, dense, covering = [], 1, 1
         for d, needed in enumerate(node.extents):
             given = self.graph.estimates.get(Symbol("stride", node.id, d))
@@ -271,7 +271,7 @@ class StageDag:
         return Node(str(index), index, self.graph.funcs[index], *found, known.safe[index])
 
     def _restrict(self, nodes: list[Node]) -> None:
-        """Narrow each Func's places to those that the user's schedule and Halide allow."""
+        """Narrows each Func's placements to those that the user's schedule and Halide allow."""
         dag, left_inline = self.graph.dag, self.inlined | self.analysis.inlined
         for node in nodes:
             func = node.func
@@ -287,7 +287,7 @@ class StageDag:
                 node.placements = (STORED,)
             elif theirs or undefined or node.id in left_inline:
                 node.placements, node.plain = (FUSED,), True
-            elif func.storage_order:  # we do not know its padding
+            elif func.storage_order:  # We do not know its padding.
                 node.placements = (FUSED, STORED) if node.is_pure else (STORED,)
             node.foreign = not node.plain and (theirs or node.on_host or func.kind != "func")
         # These are read by loops that we do not arrange, or no kernel may compute them for another.
@@ -310,7 +310,7 @@ class StageDag:
         yield from self._wrapped(node)
 
     def _wrapped(self, node: Node) -> Iterator[Node]:
-        """A wrapper can hold a reduction's result while the reduction runs in registers."""
+        """Yields the Node, and for a reduction a wrapper that lets it run in registers."""
         yield node
         if len(node.summaries) > 1 and len(node.placements) > 1 and not self.options.single_level:
             values = reads_of(node.func, node.id, len(node.func.dims))
@@ -359,7 +359,7 @@ class StageDag:
         self,
         key: str,
         func: Func,
-        needs: tuple[Box, Box],  # proven and expected
+        needs: tuple[Box, Box],  # The first is proven, and the second is expected.
         parent: Node,
         safe: tuple[bool, ...],
     ) -> Node:
@@ -416,7 +416,7 @@ class StageDag:
                         self.nodes[source].placements = (STORED,)
 
     def _may_widen(self, node: Node) -> bool:
-        """Whether storing it instead keeps Halide from computing too much of what it reads."""
+        """Tests if storing the Func keeps Halide from computing too much of what it reads."""
         sources = (self.nodes[source] for source, _ in node.reads[0])
         computed = any(s.func.kind != "input" and not self.view_of(s) for s in sources)
         fits = STORED in node.placements and node.bytes <= LARGEST_BUFFER

@@ -1,4 +1,4 @@
-"""Which dimensions and RVars run along memory, whatever order the algorithm gives them."""
+"""Finds which dimensions and RVars run along memory, whatever order the algorithm gives them."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def storage_order(dag: StageDag, func: int, first: int | None) -> tuple[int, ...
 
 
 def may_reorder(node: Node, dag: StageDag) -> bool:
-    """Whether the storage order is ours to choose."""
+    """Tests that the Func's storage order is ours to choose."""
     fixed = node.is_buffer or node.foreign or node.func.has_wrappers or node.func.storage_order
     return not fixed and len(node.placements) > 1 and not dag.options.single_level
 
@@ -77,7 +77,7 @@ def default_innermost(node: Node) -> int:
 
 
 def rvars_along_memory(dag: StageDag, node: Node, stage: int) -> list[int]:
-    """The stage's RVars, from the one whose steps load the most neighbouring bytes."""
+    """Lists the stage's RVars, from the one whose steps load the most neighbouring bytes."""
     loops, pull = node.func.stages[stage].loops, _pull_on_loops(_pulls(dag), node, stage)
     most = max((pull[n] for n, loop in enumerate(loops) if loop.dim is None), default=0)
     rvars = (n for n, loop in enumerate(loops) if loop.dim is None)
@@ -85,15 +85,15 @@ def rvars_along_memory(dag: StageDag, node: Node, stage: int) -> list[int]:
 
 
 def loops_along_memory(dag: StageDag, node: Node, stage: int) -> set[int]:
-    """Those whose steps load neighbours in some buffer."""
+    """Returns the stage's loops whose steps load neighbours in some buffer."""
     return {*+_pull_on_loops(_pulls(dag), node, stage)}
 
 
 def natural_innermost(dag: StageDag) -> dict[int, int]:
-    """For the Funcs whose usual layout suits neither their producers nor their consumers, a
-    dimension that does."""
+    """Picks another innermost dimension for each Func whose usual one suits neither its producers
+    nor its consumers."""
     pulls, found = _pulls(dag), {}
-    wanted = [set[int]() for _ in dag.nodes]  # by the consumers
+    wanted = [set[int]() for _ in dag.nodes]  # The consumers walk along these dimensions.
     for node in reversed(dag.nodes):
         first = _innermost(dag, node)
         if may_reorder(node, dag) and not dag.view_of(node) and node.extents:
@@ -120,7 +120,7 @@ def _innermost(dag: StageDag, node: Node) -> int:
 
 
 def _rows(dag: StageDag, buffer: Node) -> list[int]:
-    """Its innermost dimensions, up to the first that is wide enough for a warp."""
+    """Lists a buffer's innermost dimensions, up to the first that is wide enough for a warp."""
     order = sorted(range(len(buffer.extents)), key=dag.strides[buffer.index].__getitem__)
     wide = (n for n, d in enumerate(order, 1) if buffer.extents[d] >= WIDE)
     return order[: next(wide, 1)]
@@ -128,7 +128,7 @@ def _rows(dag: StageDag, buffer: Node) -> list[int]:
 
 @lru_cache(maxsize=1 << 6)
 def _pulls(dag: StageDag) -> list[Counter[int]]:
-    """For each dimension of each Func, the bytes of the largest buffer whose rows it follows."""
+    """Gives each dimension of each Func the bytes of the largest buffer whose rows it follows."""
     pulls: list[Counter[int]] = []
     for node in dag.nodes:
         pull = Counter[int]()
@@ -152,6 +152,6 @@ def _pull_on_loops(pulls: list[Counter[int]], node: Node, stage: int) -> Counter
 
 
 def _walkers(index: Index) -> set[int]:
-    """The loops that move the index other than through a value that is loaded."""
+    """Returns the loops that move the index other than through a value that is loaded."""
     parts = evaluation_order(index.core) if index.core else ()
     return {part.value for part in parts if part.op == "var"}

@@ -1,4 +1,4 @@
-"""Reductions that may have no steps at run time.
+"""Finds the reductions that may have no steps at run time.
 
 CUDA refuses a grid with no blocks, and Halide aborts on a device buffer with no bytes.
 """
@@ -20,11 +20,11 @@ from autoschedule.ir.script import Condition
 
 
 class EmptyCase(NamedTuple):
-    """One way for a stage to have no steps."""
+    """Describes one way for a stage to have no steps."""
 
-    loops: int  # a bit for each RVar whose range it empties
+    loops: int  # This has a bit for each RVar whose range is then empty.
     when: Condition | None  # A branch on this is sure to make Halide drop the loop.
-    of_extent: bool = False  # as against one that the predicate makes
+    of_extent: bool = False  # An RVar's extent is the cause, and not the predicate.
 
     @property
     def unless(self) -> Condition | None:
@@ -48,7 +48,7 @@ def empty_cases(stage: Stage, loops: Box, bounds: Bounds) -> list[EmptyCase]:
 
 
 def narrowing(stage: Stage) -> Iterator[tuple[Expr, int]]:
-    """The parts of the predicate by which Halide may shorten RVars, and a bit for each RVar."""
+    """Yields each part of the predicate by which Halide may shorten RVars, and a bit for each."""
     for condition in _conjuncts(stage.predicate):
         rvars = sum(1 << n for n in loops_of(condition) if stage.loops[n].dim is None)
         if rvars and not any(map(_is_opaque, evaluation_order(condition))):
@@ -56,7 +56,7 @@ def narrowing(stage: Stage) -> Iterator[tuple[Expr, int]]:
 
 
 def _is_opaque(node: Expr) -> bool:
-    """Halide cannot solve for an RVar through it."""
+    """Tests for an operation through which Halide cannot solve for an RVar."""
     return node.op == "read" or (node.op == "mul" and all(map(loops_of, node.args)))
 
 
@@ -71,7 +71,7 @@ def _conjuncts(predicate: Expr | None) -> Iterator[Expr]:
 
 
 def _rooms(comparison: Expr, loops: Box, bounds: Bounds) -> Iterator[Affine]:
-    """Values that are at least 1 whenever some step meets the comparison."""
+    """Yields values that are at least 1 whenever some step meets the comparison."""
     left, right = (bounds.of(side, loops) for side in comparison.args)
     slack = comparison.op in ("le", "ge", "eq")
     for ops, low, high in ((("lt", "le", "eq"), left, right), (("gt", "ge", "eq"), right, left)):

@@ -1,4 +1,4 @@
-"""Indices that depend on data, and the Funcs that go into them."""
+"""Finds the indices that depend on data, and the Funcs that go into them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from autoschedule.ir.graph import Graph
 
 
 def gathered_indices(graph: Graph, func: int) -> list[Expr]:
-    """Those at which the Func reads or writes that depend on something that it has read."""
+    """Lists the indices of the Func's reads and stores that depend on something it has read."""
     stages = graph.funcs[func].stages
     reads = (node for stage in stages for node in postorder(stage.roots) if node.op == "read")
     placements = (*(stage.args for stage in stages), *(read.args for read in reads))
@@ -18,7 +18,7 @@ def gathered_indices(graph: Graph, func: int) -> list[Expr]:
 
 
 def feeding(graph: Graph, exprs: Iterable[Expr], *, through_clamps: bool = True) -> set[int]:
-    """The pure Funcs and inputs that go into these values. Halide bounds no others' values."""
+    """Finds the pure Funcs and inputs that go into these values. Halide bounds no other Funcs."""
     found, pending = set[int](), [*exprs]
     while pending:
         reads = (_reads if through_clamps else _unclamped_reads)(pending.pop())
@@ -30,7 +30,7 @@ def feeding(graph: Graph, exprs: Iterable[Expr], *, through_clamps: bool = True)
 
 
 def read_by_the_host(graph: Graph) -> set[int]:
-    """The inputs of which one value goes into an index. Halide's bounds may load it on the CPU."""
+    """Finds the inputs of which one value goes into an index. Halide may load that on the CPU."""
     indices = [at for func in range(len(graph.funcs)) for at in gathered_indices(graph, func)]
     stages = (stage for func in feeding(graph, indices) for stage in graph.funcs[func].stages)
     exprs = (*indices, *(value for stage in stages for value in stage.values))
@@ -39,7 +39,7 @@ def read_by_the_host(graph: Graph) -> set[int]:
 
 
 def _unclamped_reads(expr: Expr) -> Iterator[Expr]:
-    """Those outside the first operand of every min(), which is where clamp() puts its value."""
+    """Yields the reads outside the first operand of every min(), where clamp() puts its value."""
     reached = {expr}
     for node in reversed(evaluation_order(expr)):
         if node in reached and node.op == "read":

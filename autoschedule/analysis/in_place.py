@@ -1,4 +1,4 @@
-"""Outputs that a caller may write over an input, as in `x += y`.
+"""Finds the outputs that a caller may write over an input, as in `x += y`.
 
 A tile that shifts inwards computes some points twice, and the second time reads its own result.
 """
@@ -14,14 +14,14 @@ from autoschedule.ir.expr import Expr, Symbol, postorder
 from autoschedule.ir.graph import Graph, Stage
 from autoschedule.ir.script import Condition
 
-# For each dimension of a Func, the output's dimension that it is read along, or None.
+# A _Place gives each dimension of a Func the output's dimension that it is read along, or None.
 _Place = tuple[int | None, ...]
 
 
 def shifting_conditions(
     dag: StageDag, node: Node, dim: int, grain: int, tests_overlap: bool
 ) -> Conditions | None:
-    """Either no tile of `grain` points shifts, or the output lies apart from such inputs."""
+    """Requires that no tile of `grain` points shifts, or that the output overwrites no input."""
     if not node.func.is_output:
         return ()
     if not (inputs := overwritable_inputs(dag.graph, node.id, through_edges=True)):
@@ -34,7 +34,7 @@ def shifting_conditions(
 
 @lru_cache(maxsize=1 << 8)
 def overwritable_inputs(graph: Graph, output: int, *, through_edges: bool) -> tuple[int, ...]:
-    """The inputs of its own shape that the output's definition reads only at its own point.
+    """Finds the inputs of the output's shape that its definition reads only at its own point.
 
     With `through_edges`, a clamped Var counts as the Var itself, which it may be within the buffer.
     """
@@ -59,7 +59,7 @@ def overwritable_inputs(graph: Graph, output: int, *, through_edges: bool) -> tu
 
 
 def _along(index: Expr, stage: Stage, through_edges: bool) -> int | None:
-    """The dimension of the stage's Func whose Var the index is."""
+    """Returns the dimension of the stage's Func whose Var the index is."""
     core, offset = peel(index)
     if core is None or offset or len(loops := loops_of(core)) != 1:
         return None

@@ -1,6 +1,6 @@
-"""The coordinates at which one thread evaluates a Func, a dimension at a time.
+"""Works out the coordinates at which one thread evaluates a Func, a dimension at a time.
 
-Unlike a Interval, a IndexSet keeps the distinct values, so that shared work is counted once.
+Unlike an Interval, an IndexSet keeps the distinct values, so that shared work is counted once.
 """
 
 from __future__ import annotations
@@ -30,24 +30,24 @@ _ZERO = frozenset({0.0})
 
 class Shape(IntEnum):
     AFFINE = 0
-    CLAMPED = 1  # affine away from the image's edge, or on the fast path
+    CLAMPED = 1  # The index is affine away from the image's edge, or on the fast path.
     NONLINEAR = 2
-    GATHERED = 3  # it depends on loaded values
+    GATHERED = 3  # The index depends on loaded values.
 
 
 class IndexSet(NamedTuple):
-    """The sum of slope x loop over `slopes`, plus each of `offsets`."""
+    """Its indices are the sum of slope times loop over `slopes`, plus each of `offsets`."""
 
     slopes: tuple[tuple[int, float], ...]
     offsets: frozenset[float]
-    alignment: int  # what the part before the offset is a multiple of; 0 if there is none
-    loops: int = 0  # a bit for each loop that it depends on
+    alignment: int  # The part before the offset is a multiple of this, or is absent if this is 0.
+    loops: int = 0  # This has a bit for each loop that the index depends on.
     shape: Shape = Shape.AFFINE
-    token: Hashable = None  # tells apart what the slopes leave out
-    taps: frozenset[float] = _ZERO  # the part of the offsets that the algorithm spells out
-    steps: int = 1  # how many values the rest, which comes of unrolling, takes
-    spread: int = 0  # how many places loaded values may move it to, if those are known to be few
-    repeats: bool = False  # each step evaluates every tap anew; see kernel/redundancy.py
+    token: Hashable = None  # This tells apart the indices that have the same slopes.
+    taps: frozenset[float] = _ZERO  # The algorithm spells out this part of the offsets.
+    steps: int = 1  # The part of the offsets that comes of unrolling takes this many values.
+    spread: int = 0  # Loaded values may move the index to this many places, or to any if it is 0.
+    repeats: bool = False  # Each step evaluates every tap anew; see kernel/redundancy.py.
 
     @property
     def evaluations(self) -> int:
@@ -55,7 +55,7 @@ class IndexSet(NamedTuple):
         return max(self.steps * len(self.taps), distinct) if self.repeats else distinct
 
     def filled(self) -> IndexSet:
-        """Every point from its first to its last, as a loop of their own."""
+        """Returns every point from the first to the last, as a loop of their own would."""
         offsets = _run(min(self.offsets), self.width)
         return self._replace(offsets=offsets, taps=_ZERO, steps=len(offsets), repeats=False)
 
@@ -79,12 +79,12 @@ def constants(values: Iterable[float], shape: Shape = Shape.AFFINE) -> IndexSet:
 
 @lru_cache(maxsize=1 << 12)
 def stepping(loop: int, unroll: int, alignment: int = 1, first: float = 0) -> IndexSet:
-    """A loop of which each step covers `unroll` neighbours."""
+    """Returns the indices of a loop of which each step covers `unroll` neighbours."""
     return IndexSet(((loop, unroll),), _run(first, unroll), alignment, 1 << loop, steps=unroll)
 
 
 def reach(access: Access, coordinates: Sequence[IndexSet]) -> float:
-    """The points that an access touches: between those of a star, and all those of its box."""
+    """Counts the points that an access touches, which range from a star's to a whole box's."""
     sides = [len(at.offsets) for at in coordinates]
     if access.fullness == 1:
         return math.prod(sides)
@@ -106,7 +106,7 @@ def _run(first: float, count: int) -> frozenset[float]:
 
 @lru_cache(maxsize=1 << 10)
 def _unrelated(count: int) -> frozenset[float]:
-    """Each evaluation may load another value, which is kept apart by a fraction."""
+    """Gives each of `count` loaded indices a fraction of its own, so that no two are merged."""
     return frozenset(step / _MOST_OFFSETS for step in range(min(count, _MOST_OFFSETS)))
 
 
@@ -170,7 +170,7 @@ class Evaluator:
             return constants([node.value if is_number else 0])
         if op == "symbol":
             return IndexSet((), _ZERO, 1, token=node.value)
-        if op == "scatter_gather":  # it stands for all of its operands, even constant ones
+        if op == "scatter_gather":  # It stands for all of its operands, even constant ones.
             found = self._opaque(node, args, Shape.NONLINEAR)
             return found._replace(alignment=1, shape=Shape.NONLINEAR)
         if op in PASS_THROUGH:
@@ -249,7 +249,7 @@ class Evaluator:
         )
 
     def _opaque(self, node: Expr, args: Sequence[IndexSet], shape: Shape) -> IndexSet:
-        """Something that moves, for the most part, as its first varying operand does."""
+        """Models an unknown operation as one that moves as its first varying operand does."""
         token = self._token(node, *((arg.slopes, arg.token) for arg in args))
         if not args:
             return IndexSet((), _ZERO, 1, 0, shape, token)
@@ -272,5 +272,5 @@ class Evaluator:
 
 @lru_cache(maxsize=1 << 12)
 def _is_edge(node: Expr) -> bool:
-    """A boundary condition, which loop partitioning takes out of the interior."""
+    """Tests for a boundary condition, which loop partitioning takes out of the interior."""
     return any(n.op == "call" and n.value == "likely" for n in evaluation_order(node))

@@ -1,4 +1,4 @@
-"""What is known of a Graph before any decision is made."""
+"""Gathers what is known of a Graph before any decision is made."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from autoschedule.ir.expr import Expr
 from autoschedule.ir.graph import Func, Graph
 
 _MONOTONIC_IF_POSITIVE = ("sqrt_f32", "sqrt_f64", "log_f32", "log_f64")
-_MOST_COORDINATES = 100  # Funcs, through which bounds are worked out by recursion
+_MOST_COORDINATES = 100  # Bounds are worked out by recursion through this many Funcs at most.
 
 
 class Analysis:
@@ -28,12 +28,12 @@ class Analysis:
             for index, func in enumerate(graph.funcs)
         ]
         self._blind = blind
-        # The Funcs that work out an index, whose range Halide knows only if they are inlined.
+        # These Funcs work out an index, whose range Halide knows only if they are inlined.
         self.coordinates: set[int] = set()
         unbounded = self._estimate()
         if unbounded and (found := self._coordinate_funcs()):
             self.coordinates = found
-            if len(self._estimate()) == len(unbounded):  # the indices depend on data after all
+            if len(self._estimate()) == len(unbounded):  # The indices depend on data after all.
                 self.coordinates = set()
             unbounded = self._estimate()
         for producer, (reader, dim) in unbounded.items():
@@ -51,14 +51,14 @@ class Analysis:
         self._narrowed = {Ranges(): (self.proven, self.regions)}
 
     def within(self, limits: Ranges) -> tuple[Bounds, list[Region]]:
-        """What is proven while some Symbols keep to these limits."""
+        """Returns the bounds and regions that hold while some Symbols keep to these limits."""
         if limits not in self._narrowed:
             bounds = self._bounds(estimated=False, limits=limits)
             self._narrowed[limits] = bounds, root_regions(self.graph, self.summaries, bounds)
         return self._narrowed[limits]
 
     def _accesses(self, func: int) -> Iterator[tuple[Access, Box]]:
-        """Each with the estimated ranges of the loops round it."""
+        """Yields each of the Func's accesses, with the estimated ranges of the loops round it."""
         for stage, loops in zip(self.summaries[func], self.estimates[func].loops, strict=True):
             yield from ((access, loops) for access in stage.reads)
 
@@ -73,7 +73,7 @@ class Analysis:
         unbounded: dict[int, tuple[int, int]] = {}
         for index in reversed(range(len(self.graph.funcs))):
             if index not in unbounded and not _is_finite(self.estimates[index]):
-                continue  # only an extern stage knows its size
+                continue  # Only an extern stage knows this Func's size.
             for access, loops in self._accesses(index):
                 box = touched(access.indices, loops, self.expected)
                 wild = [d for d, span in enumerate(box) if math.isinf(span.widths[1])]
@@ -84,7 +84,7 @@ class Analysis:
         return unbounded
 
     def _is_misjudged(self, access: Access, loops: Box) -> bool:
-        """Whether Halide would bound the index by the root or logarithm of a negative number.
+        """Tests if Halide would bound the index by the root or logarithm of a negative number.
 
         It does not see that `d * d` is positive, and makes a buffer of any size from the NaN.
         """
@@ -103,7 +103,7 @@ class Analysis:
         return False
 
     def _coordinate_funcs(self) -> set[int]:
-        """The pure Funcs and inputs that are read in some index that has no bounds without them."""
+        """Finds the pure Funcs and inputs without whose values some index would have no bounds."""
         funcs, found = self.graph.funcs, set[int]()
         pending = [
             (at.core, loops)
@@ -125,7 +125,7 @@ class Analysis:
         return found if len(found) <= _MOST_COORDINATES else set()
 
     def _past_their_bounds(self) -> set[int]:
-        """The Funcs of which more is read than their bounds cover. Inlined, they still run."""
+        """Finds the Funcs that are read past their bounds, and so can run only if inlined."""
         needed: dict[int, Box] = {}
         for func in range(len(self.graph.funcs)):
             for access, loops in self._accesses(func):

@@ -1,4 +1,4 @@
-"""Interval arithmetic on linear forms, which foresees the bounds that Halide will infer.
+"""Does interval arithmetic on affine expressions, to foresee the bounds that Halide will infer.
 
 Symbols cancel between an interval's two ends, so a tile's footprint comes out as a number.
 """
@@ -18,7 +18,7 @@ _NO_TERMS: frozenset[tuple[Hashable, float]] = frozenset()
 
 
 class Affine(NamedTuple):
-    """A value that lies between terms + low and terms + high. A term is (unknown, factor)."""
+    """Its value lies between terms + low and terms + high. A term is (unknown, factor)."""
 
     terms: frozenset[tuple[Hashable, float]]
     low: float
@@ -52,19 +52,19 @@ class Affine(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """A constant, or a multiple of one unknown plus a constant."""
+        """Tests for a constant, or a multiple of one unknown plus a constant."""
         return self.exact and len(self.terms) <= 1
 
     @property
     def alignment(self) -> int:
-        """What the terms are sure to be a multiple of; 0 for a constant."""
+        """Gives what the terms are sure to be a multiple of, or 0 for a constant."""
         if not self.exact or any(factor % 1 for _, factor in self.terms):
             return 1
         return math.gcd(*(int(factor) for _, factor in self.terms))
 
 
 class Interval(NamedTuple):
-    """An interval. Whatever the unknowns are, it lies between `floor` and `ceiling`."""
+    """Whatever the unknowns in its ends are, an Interval lies between `floor` and `ceiling`."""
 
     min: Affine
     max: Affine
@@ -85,7 +85,7 @@ class Interval(NamedTuple):
 
     @property
     def widths(self) -> tuple[float, float]:
-        """The fewest and the most integers that it can hold."""
+        """Gives the fewest and the most integers that the interval can hold."""
         return _widths(self)
 
     def shifted(self, low: float, high: float) -> Interval:
@@ -100,7 +100,7 @@ class Interval(NamedTuple):
         )
 
     def loosened(self) -> Interval:
-        """Some part of this interval."""
+        """Returns an unknown part of this interval."""
         return self._replace(min=self.min._replace(high=INF), max=self.max._replace(low=-INF))
 
 
@@ -130,7 +130,7 @@ def between(low: float, high: float) -> Interval:
 
 
 def somewhere(floor: float = -INF, ceiling: float = INF) -> Interval:
-    """An interval of which only the limits are known."""
+    """Returns an interval of which only the limits are known."""
     floor = floor if math.isfinite(floor) else -INF
     ceiling = ceiling if math.isfinite(ceiling) else INF
     end = Affine(_NO_TERMS, floor, ceiling)
@@ -138,7 +138,7 @@ def somewhere(floor: float = -INF, ceiling: float = INF) -> Interval:
 
 
 def unknown(name: Hashable, floor: float = -INF, ceiling: float = INF) -> Interval:
-    """A single value."""
+    """Returns the interval of a single unknown value."""
     if floor == ceiling:
         return between(floor, ceiling)
     form = Affine(frozenset({(name, 1.0)}), 0, 0)
@@ -176,7 +176,7 @@ def floor_divide(a: Interval, divisor: int) -> Interval:
 
 
 def rounded(a: Interval, *, down: bool, up: bool) -> Interval:
-    """A real interval after each value moves to an integer next to it."""
+    """Returns what a real interval covers once each value moves to an integer next to it."""
     floor = _floor(a.floor) if down else -_floor(-a.floor)
     ceiling = -_floor(-a.ceiling) if up else _floor(a.ceiling)
     if a.min.exact and a.max.exact and not (a.min.terms or a.max.terms):

@@ -1,4 +1,4 @@
-"""Where inlining would make Halide forget that a predicate narrows an RVar.
+"""Finds where inlining would make Halide forget that a predicate narrows an RVar.
 
 Halide infers bounds after it has inlined, and has lifted each repeated expression out of the
 predicate. What is lifted is bounded over the whole RDom, so the Funcs that it reads grow.
@@ -13,13 +13,13 @@ from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Graph, Stage
 
-# Past these, the worst is assumed.
+# Past this depth of Funcs or this count of nodes, the worst is assumed.
 _DEEPEST = 50
 _LARGEST = 5_000
 
 
 def forgets_narrowing(graph: Graph, stage: Stage, rvars: int) -> bool:
-    """Whether it may, with every pure Func inlined. `rvars` has a bit for each narrowed loop."""
+    """Tests if Halide may forget to narrow the loops in `rvars`, with every pure Func inlined."""
     for root in (*stage.args, *stage.values):
         try:
             inlined = _Inliner(graph).expanded(root, None, 0)
@@ -41,7 +41,7 @@ def _lifted(root: Expr) -> list[Expr]:
 
 
 def _is_cheap(node: Expr) -> bool:
-    """Halide repeats it rather than give it a name."""
+    """Tests if Halide would repeat the expression rather than give it a name."""
     while node.op == "cast":
         node = node.args[0]
     by_constant = any(arg.op == "const" for arg in node.args)
@@ -49,7 +49,7 @@ def _is_cheap(node: Expr) -> bool:
 
 
 class _Inliner:
-    """Equal expressions come out as one object."""
+    """Inlines pure Funcs, so that equal expressions come out as one object."""
 
     def __init__(self, graph: Graph) -> None:
         self._funcs = graph.funcs

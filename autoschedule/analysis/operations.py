@@ -1,4 +1,4 @@
-"""How many instructions each operation becomes on a GPU."""
+"""Counts the instructions that each operation becomes on a GPU."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from autoschedule.ir.expr import Expr
 
 
 class Work(NamedTuple):
-    """Instructions, and how many of them go to each of the narrower units."""
+    """Counts instructions, and how many of them go to each of the narrower units."""
 
     all: float
     integer: float = 0
-    special: float = 0  # conversions and transcendentals
+    special: float = 0  # These are conversions and transcendentals.
     double: float = 0
 
     def plus(self, other: Work, times: float = 1) -> Work:
@@ -33,7 +33,7 @@ _LIBRARY = {
     "sqrt": Work(10, 2, 1),
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "atan2"), Work(35, 8, 2)),
     **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), Work(20, 3, 2)),
-    "exp": Work(20, 6, 2),  # Halide expands these three into polynomials of its own
+    "exp": Work(20, 6, 2),  # Halide expands exp, log and pow into polynomials of its own.
     "log": Work(25, 11),
     "pow": Work(65, 25, 3),
     "random": Work(14, 14),
@@ -42,7 +42,7 @@ _LIBRARY = {
 
 
 def branches(node: Expr) -> bool:
-    """It has a slow path for unusual operands, and the compiler moves no load across that."""
+    """Tests for a slow path for unusual operands, across which the compiler moves no load."""
     name = node.operation.rsplit("_f", 1)[0]
     if name in ("div", "mod"):
         return node.type.is_float and node.args[1].op != "const"
@@ -70,7 +70,7 @@ def work_of(node: Expr) -> Work:
         if name in ("div", "mod") and node.args[1].op != "const":
             work = Work(10, 1, 1)
         elif node.op not in ("add", "sub", "mul", "div", "call"):
-            work = Work(1, 1)  # comparisons and selects share the integer unit
+            work = Work(1, 1)  # Comparisons and selects share the integer unit.
         if kind.bits == 64:
             count = work.all * (4 if work.special else 1)
             return Work(count, 0, work.special, count)

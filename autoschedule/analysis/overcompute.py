@@ -1,4 +1,4 @@
-"""Where a Func may be computed past its region without asking more of any input."""
+"""Finds where a Func may be computed past its region without asking more of any input."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from autoschedule.analysis.summary import Index, Summary, evaluation_order, loop
 from autoschedule.ir.expr import Expr, Symbol
 from autoschedule.ir.graph import Graph
 
-# The buffer dimensions, as (func, dim), to which a dimension of a Func is handed on unchanged.
+# An Exposure holds each (buffer, dimension) to which a Func's dimension is handed on unchanged.
 # None stands for a limit that no clamp further out can keep.
 Exposure: TypeAlias = frozenset[tuple[int, int] | None]
 _UNSAFE: Exposure = frozenset({None})
@@ -19,9 +19,9 @@ _UNSAFE: Exposure = frozenset({None})
 def safe_dimensions(
     graph: Graph, summaries: Sequence[Sequence[Summary]], bounds: Bounds
 ) -> list[tuple[bool, ...]]:
-    """For each Func and dimension, whether every read that grows with it is clamped."""
+    """Says for each Func and dimension whether every read that grows with it is clamped."""
     exposures: list[list[Exposure]] = []
-    positional: set[int] = set()  # pure Funcs whose values grow with their Vars, if inlined
+    positional: set[int] = set()  # These pure Funcs, if inlined, have values that grow with Vars.
     for index, func in enumerate(graph.funcs):
         if len(func.stages) == 1 and any(_moving(v, positional) for v in func.stages[0].values):
             positional.add(index)
@@ -51,7 +51,7 @@ def safe_dimensions(
 
 
 def _moving(expr: Expr, positional: set[int]) -> set[int]:
-    """The loops that the expression's bounds depend on."""
+    """Returns the loops that the expression's bounds depend on."""
     return {
         loop
         for node in evaluation_order(expr)

@@ -1,4 +1,4 @@
-"""Funcs that only give a name to part of an expression.
+"""Finds the Funcs that only give a name to part of an expression.
 
 Each reader takes such a Func at its own point, so Halide computes it once however many there are.
 """
@@ -12,9 +12,9 @@ from networkx.utils import UnionFind
 from autoschedule.analysis.dag import Node, StageDag, StageId
 from autoschedule.analysis.summary import Access
 
-_WEB = 64  # Funcs
-_LARGEST_WEB = 5_800  # expression nodes, which must fit in one statement
-_DEEPEST_WEB = 300  # Funcs; Halide takes half a minute to inline a chain of a thousand
+_WEB = 64  # A web has more Funcs than this.
+_LARGEST_WEB = 5_800  # A web's expression nodes must fit in one statement.
+_DEEPEST_WEB = 300  # Halide takes half a minute to inline a chain of a thousand Funcs.
 
 
 def accesses_of(dag: StageDag, consumer: StageId, node: Node) -> list[Access]:
@@ -23,7 +23,7 @@ def accesses_of(dag: StageDag, consumer: StageId, node: Node) -> list[Access]:
 
 
 def is_reused(dag: StageDag, node: Node) -> bool:
-    """Whether some consumer reads it other than once a point, in the same order."""
+    """Tests if some consumer reads the Func other than once a point, in the same order."""
     for consumer in node.consumers:
         accesses = accesses_of(dag, consumer, node)
         loops = dag.nodes[consumer[0]].func.stages[consumer[1]].loops
@@ -37,7 +37,7 @@ def is_reused(dag: StageDag, node: Node) -> bool:
 
 @lru_cache(maxsize=1 << 6)
 def subexpressions(dag: StageDag) -> dict[int, StageId]:
-    """The pointwise Funcs whose values all flow into one stage, each with that stage."""
+    """Maps each pointwise Func whose values all flow into one stage to that stage."""
     homes: dict[int, StageId] = {}
     for node in reversed(_pointwise(dag)):
         ends = {homes.get(consumer[0], consumer) for consumer in node.consumers}
@@ -48,7 +48,7 @@ def subexpressions(dag: StageDag) -> dict[int, StageId]:
 
 @lru_cache(maxsize=1 << 6)
 def webs(dag: StageDag) -> frozenset[int]:
-    """The pointwise Funcs that are joined to very many others, as those of a sorting network are.
+    """Finds the pointwise Funcs that are joined to very many others, as in a sorting network.
 
     Inlining one of them gains nothing until its neighbours follow, so they move together.
     """
@@ -70,7 +70,7 @@ def webs(dag: StageDag) -> frozenset[int]:
 
 
 def is_deep_in_a_web(dag: StageDag, node: Node) -> bool:
-    """Storing a Func of a web could spare work only if a whole expression ends in it."""
+    """Tests for a Func of a web in which no whole expression ends, so storing it spares no work."""
     homes = subexpressions(dag)
     ends_there = node.index not in homes and (node.index, 0) in homes.values()
     return node.index in webs(dag) and not ends_there

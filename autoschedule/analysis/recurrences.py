@@ -1,4 +1,4 @@
-"""How the steps of an update depend on each other, by the mathematics and not by its spelling."""
+"""Says how the steps of an update depend on each other, however the update is spelled."""
 
 from __future__ import annotations
 
@@ -23,29 +23,29 @@ _CLOSED_SETS = (
     {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"},
     {"min", "max", "select", "eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not", "is_nan"},
 )
-_HIGHEST_ORDER = 4  # beyond which regrouping a linear recurrence costs more than it gains
-_LONG_ROW = 128  # a shorter scan within a step is one thread's work in any schedule
+_HIGHEST_ORDER = 4  # Regrouping a linear recurrence of a higher order costs more than it gains.
+_LONG_ROW = 128  # A shorter scan within a step is one thread's work in any schedule.
 
 
 class Kind(Enum):
-    REDUCTION = "reduction"  # each step reads only the point that it stores
-    SCATTER = "scatter"  # the same, at points that the steps choose
-    OVERWRITE = "overwrite"  # the last step to store a point wins
-    SCAN = "scan"  # a step reads other points, along one loop
-    SWEEP = "sweep"  # a step reads other points, across several loops
+    REDUCTION = "reduction"  # Each step reads only the point that it stores.
+    SCATTER = "scatter"  # Each step chooses a point, and reads and stores only that.
+    OVERWRITE = "overwrite"  # The last step to store a point wins.
+    SCAN = "scan"  # A step reads other points, along one loop.
+    SWEEP = "sweep"  # A step reads other points, across several loops.
 
 
 class Recurrence(NamedTuple):
     kind: Kind
-    regroups: bool  # in exact arithmetic, its steps can be divided among threads
-    steps: int  # that depend on one another in turn
-    depth: float  # instructions in turn, from one step's result to the next
-    width: int = 1  # the points of one step of a sweep
-    within: int = 0  # of those, how many depend on one another in turn, if that is a long row
+    regroups: bool  # In exact arithmetic, the steps can be divided among threads.
+    steps: int  # This many steps depend on one another in turn.
+    depth: float  # This many instructions lead in turn from one step's result to the next.
+    width: int = 1  # One step of a sweep has this many points.
+    within: int = 0  # A long row of this many points in a step depend on one another in turn.
 
 
 def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | None:
-    """At the estimates. None where all of the stage's points are independent."""
+    """Describes the stage at the estimates, or returns None if all its points are independent."""
     definition, region = analysis.graph.funcs[func].stages[stage], analysis.estimates[func]
     extents = [estimated_extent(span) for span in region.loops[stage]]
     serial = {n for n, loop in enumerate(definition.loops) if not loop.parallel}
@@ -66,7 +66,7 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
         bins = math.prod(estimated_extent(region.stored[d]) for d in chosen)
         kind = Kind.SCATTER if chosen else Kind.REDUCTION
         return Recurrence(kind, regroups, -(-steps // bins), depth)
-    depth += 1  # for each step's store
+    depth += 1  # Each step has a store.
     moved = serial & {n for read in own for n in _moving(definition, read)}
     if any(node.op == "read" for pair in apart for node in postorder(pair)) or not moved:
         return Recurrence(Kind.SCAN, False, steps, depth)
@@ -81,13 +81,13 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
 
 
 def _moving(stage: Stage, read: Expr) -> set[int]:
-    """The loops in the coordinates where a read of the Func differs from the store."""
+    """Returns the loops in the coordinates where a read of the Func differs from the store."""
     pairs = (pair for pair in zip(stage.args, read.args, strict=True) if pair[0] is not pair[1])
     return {loop for pair in pairs for index in pair for loop in loops_of(index)}
 
 
 def _depths(nodes: Sequence[Expr], own: Sequence[Expr]) -> dict[Expr, float]:
-    """For each node that depends on the running value, the instructions in turn that lead to it."""
+    """Counts the instructions in turn from the running value to each node that depends on it."""
     depths = dict.fromkeys(own, 0.0)
     for node in nodes:
         if node not in own and (before := [depths[arg] for arg in node.args if arg in depths]):
@@ -106,7 +106,7 @@ def _regroups(stage: Stage, running: dict[Expr, float]) -> bool:
 
 
 def _applied(node: Expr, running: dict[Expr, float]) -> str:
-    """What the node does to the running value: an empty string if it only passes that on."""
+    """Names what the node does to the running value. The name is empty if it only passes it on."""
     name, uses = node.operation.split("_f")[0], [arg in running for arg in node.args]
     if node.op == "read":
         return "look-up" if any(uses) else ""
@@ -121,7 +121,7 @@ def _applied(node: Expr, running: dict[Expr, float]) -> str:
 
 
 def _is_near(analysis: Analysis, indices: tuple[Expr, Expr], loops: int) -> bool:
-    """The two indices keep a short distance apart, judged at two steps."""
+    """Tests at two steps that the two indices keep a short distance apart."""
     for step in (_HIGHEST_ORDER, 5 * _HIGHEST_ORDER):
         at = [intervals.between(step, step)] * loops
         stored, read = (analysis.expected.of(index, at) for index in indices)

@@ -1,4 +1,4 @@
-"""The region over which each Func is computed when it has a buffer of its own."""
+"""Infers the region over which each Func is computed when it has a buffer of its own."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ Box: TypeAlias = tuple[Interval, ...]
 
 
 class Region(NamedTuple):
-    required: Box  # by the consumers
-    loops: tuple[Box, ...]  # of each stage
+    required: Box  # The consumers need this much.
+    loops: tuple[Box, ...]  # Each stage has a Box.
     stored: Box
 
 
@@ -68,7 +68,7 @@ def root_regions(
         box = _bounded(func, index, required.get(index), bounds)
         region = region_of(func, summaries[index], box, bounds)
         regions.append(region)
-        for producer in func.extern_reads:  # only the extern stage knows how much it reads
+        for producer in func.extern_reads:  # Only the extern stage knows how much it reads.
             dims = graph.funcs[producer].dims
             alike = bounds.estimated and len(dims) == len(box)
             guess = box if alike else (intervals.somewhere(),) * len(dims)
@@ -78,7 +78,7 @@ def root_regions(
             if len(func.stages) == 1 and not (func.is_output or bounds.estimated):
                 # Halide ignores the bounds of a Func that is inlined.
                 loops = tuple(map(_either, loops, required.get(index, loops)))
-            if stage.predicate is not None:  # Halide narrows the loops by it where it can
+            if stage.predicate is not None:  # Halide narrows the loops by it where it can.
                 loops = tuple(loop.loosened() for loop in loops)
             for access in summary.reads:
                 box = touched(access.indices, loops, bounds)
@@ -87,7 +87,7 @@ def root_regions(
 
 
 def _bounded(func: Func, index: int, required: Box | None, bounds: Bounds) -> Box:
-    """What the consumers need, unless a buffer or a bound() says otherwise."""
+    """Returns what the consumers need, unless a buffer or a bound() says otherwise."""
     box = []
     for d, dim in enumerate(func.dims):
         if func.is_output:
@@ -111,7 +111,7 @@ def _bounded(func: Func, index: int, required: Box | None, bounds: Bounds) -> Bo
 
 
 def within_bound(dim: Dim, needed: Interval, bounds: Bounds) -> Interval:
-    """What is computed along one dimension of a Func that is not inlined."""
+    """Returns what is computed along one dimension of a Func that is not inlined."""
     if dim.min and dim.extent and not (dim.realigned and not bounds.estimated):
         return bounds.range(dim.min, dim.extent)
     if dim.is_bounded and not bounds.estimated:
@@ -135,6 +135,6 @@ def estimated_first(span: Interval) -> int:
 
 
 def estimated_extent(span: Interval) -> int:
-    """The size to plan for. Where nothing says, that of a typical image."""
+    """Returns the size to plan for, which is that of a typical image if nothing bounds it."""
     width = span.widths[1]
     return max(int(width), 1) if math.isfinite(width) else 1024

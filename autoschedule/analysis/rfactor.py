@@ -1,4 +1,4 @@
-"""What rfactor does to a stage, replayed on the Graph's own terms."""
+"""Replays on the Graph what rfactor does to a stage."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from autoschedule.plan.plan import Cut
 
 
 class Factored(NamedTuple):
-    partial: Func  # holds one partial result for each parallel part
-    merge: Stage  # takes the factored stage's place
-    parts: tuple[Loop, ...]  # the ranges of the partial's added dimensions
+    partial: Func  # This holds one partial result for each parallel part.
+    merge: Stage  # This takes the factored stage's place.
+    parts: tuple[Loop, ...]  # These are the ranges of the partial result's added dimensions.
 
 
 def _number(value: int) -> Expr:
@@ -35,7 +35,7 @@ def _parts(extent: Expr, size: int) -> Expr:
 
 
 def identity(func: Func, label: str, values: Sequence[Expr], dims: Sequence[Dim]) -> Func:
-    """A pure Func that the schedule adds beside `func`."""
+    """Makes a pure Func that the schedule adds beside `func`."""
     loops = tuple(Loop(dim.label, d) for d, dim in enumerate(dims))
     stage = Stage(loops, tuple(map(_var, range(len(dims)))), tuple(values))
     plain = tuple(Dim(dim.label) for dim in dims)

@@ -1,4 +1,4 @@
-"""Params and short extents that decide how much of a Func a block needs.
+"""Finds the Params and short extents that decide how much of a Func a block needs.
 
 Shared memory is safe only while they stay near their estimates, so the fast path asks for that.
 """
@@ -12,10 +12,10 @@ from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import Condition
 
-SHORT = 16  # a filter's taps or an image's channels, which seldom differ from the estimate
+SHORT = 16  # So short an extent counts taps or channels, and seldom differs from its estimate.
 _MARGIN = 1.2
 _SLACK = 1.125
-_SMALLEST, _LARGEST = 2**-12, 2**20  # powers of two between these are short in decimal
+_SMALLEST, _LARGEST = 2**-12, 2**20  # Powers of two between these are short in decimal.
 
 Ranges = tuple[tuple[Symbol, float, float], ...]
 
@@ -33,13 +33,13 @@ def size_params(graph: Graph) -> list[Symbol]:
 
 
 def lengths(graph: Graph) -> list[Symbol]:
-    """The long extents and the mins. Only scans and tables gain enough to bound those."""
+    """Lists the long extents and the mins, which are worth bounding only for scans and tables."""
     found = graph.estimates.items()
     return sorted(s for s, n in found if s.kind == "min" or (s.kind == "extent" and n > SHORT))
 
 
 def ranges(graph: Graph, symbols: Collection[Symbol], *, exact: bool) -> Ranges:
-    """Integers are at their estimates. Floats, unless `exact`, lie between two powers of two."""
+    """Pins integers at their estimates. Unless `exact`, floats lie between two powers of two."""
     found = []
     for symbol in symbols:
         low = high = graph.estimates[symbol]

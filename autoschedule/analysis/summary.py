@@ -1,4 +1,4 @@
-"""What one point of a stage reads and computes, summed up once for the whole search."""
+"""Sums up what one point of a stage reads and computes, once for the whole search."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ PROMISES = ("promise_clamped", "unsafe_promise_clamped")
 
 
 class Index(NamedTuple):
-    """Coordinates that differ only by a constant: core + each offset."""
+    """Holds coordinates that differ only by a constant: each is the core plus an offset."""
 
     core: Expr | None
     offsets: frozenset[int]
@@ -31,39 +31,39 @@ class Index(NamedTuple):
 
 
 class Access(NamedTuple):
-    """Reads of one Func whose coordinates differ only by constants."""
+    """Groups the reads of one Func whose coordinates differ only by constants."""
 
     func: int
     indices: tuple[Index, ...]
     points: int
-    elements: int  # of a tuple
-    loops: int  # a bit for each loop that the coordinates depend on
-    pointwise: bool  # a single read at the reader's own Vars
-    fullness: float  # 0 if its points make a star, and 1 if they fill their box
+    elements: int  # This many elements of a tuple are read.
+    loops: int  # This has a bit for each loop that the coordinates depend on.
+    pointwise: bool  # It is a single read at the reader's own Vars.
+    fullness: float  # This is 0 if the points make a star, and 1 if they fill their box.
 
 
 class Term(NamedTuple):
-    """The work of the operations that depend on the same loops."""
+    """Holds the work of the operations that depend on the same loops."""
 
     loops: int
     work: Work
-    # They vanish if those loops are known modulo this; 0 asks for constants, None for too much.
+    # The work folds away once its loops are known modulo this: exactly for 0, and never for None.
     folds_modulo: int | None
     deciding_loops: int
 
 
 @dataclass(frozen=True)
 class Summary:
-    reads: tuple[Access, ...]  # of other Funcs
+    reads: tuple[Access, ...]  # These read other Funcs.
     self_reads: tuple[Access, ...]
     store: tuple[Index, ...]
-    store_loops: tuple[int, ...]  # for each dimension, the loops that it depends on
+    store_loops: tuple[int, ...]  # Each dimension has a bit for each loop that it depends on.
     terms: tuple[Term, ...]
     nodes: int
     calls: frozenset[str]
-    divisors: tuple[tuple[int, int], ...]  # (loops, n) of each loop / n and loop % n
-    branching: int  # a bit for each loop that an operation with a branch depends on
-    masks_bits: bool  # of something that it reads
+    divisors: tuple[tuple[int, int], ...]  # Each loop / n and loop % n gives a pair (loops, n).
+    branching: int  # This has a bit for each loop that an operation with a branch depends on.
+    masks_bits: bool  # The stage masks or shifts the bits of something that it reads.
 
     @property
     def is_undefined(self) -> bool:
@@ -77,7 +77,7 @@ def loops_of(expr: Expr) -> tuple[int, ...]:
 
 @lru_cache(maxsize=1 << 14)
 def evaluation_order(expr: Expr) -> list[Expr]:
-    """The nodes that decide the value, operands first. A read counts as a leaf."""
+    """Lists the nodes that decide the value, operands first. A read counts as a leaf."""
     order, seen, stack = [], set(), [(expr, False)]
     while stack:
         node, expanded = stack.pop()
@@ -115,7 +115,7 @@ def summarize(stage: Stage, func: int) -> Summary:
 
 
 def _dependence(nodes: list[Expr], func: int = -1, steps: int = 0) -> dict[Expr, int]:
-    """A bit for each loop that a node depends on. Reads of `func` depend on `steps` too."""
+    """Gives each node a bit for each loop that it depends on. Reads of `func` use `steps` too."""
     loops: dict[Expr, int] = {}
     for node in nodes:
         mask = 1 << node.value if node.op == "var" else 0

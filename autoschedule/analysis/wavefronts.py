@@ -1,4 +1,4 @@
-"""Updates whose outer RVars count steps, in which no thread reads what another writes.
+"""Finds the updates whose outer RVars count steps, in which no thread reads what another writes.
 
 Halide cannot prove the inner RVars of such a sweep independent, since it lets the outer ones vary
 too. With a launch for each step, they are.
@@ -13,15 +13,15 @@ from autoschedule.analysis.dag import Node
 from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import INT32, Expr, postorder
 
-_Terms = dict[Expr | None, int]  # a factor for each term of a sum; None stands for 1
+_Terms = dict[Expr | None, int]  # Each term of a sum has a factor, and None stands for 1.
 _Point = tuple[Expr, ...]
 
 
 class Wavefront(NamedTuple):
-    """The RVars that Halide takes for serial, innermost first."""
+    """Sorts the RVars that Halide takes for serial into three groups, each innermost first."""
 
-    folded: tuple[int, ...]  # those that each thread still walks, as in a sum or a short scan
-    inner: tuple[int, ...]  # those that threads may share out
+    folded: tuple[int, ...]  # Each thread still walks these, as in a sum or a short scan.
+    inner: tuple[int, ...]  # Threads may share these out.
     steps: tuple[int, ...]
 
 
@@ -57,19 +57,19 @@ def _is_of_another_step(stored: _Point, read: _Point, steps: tuple[int, ...]) ->
 
 
 def _stays_in_thread(stored: _Point, read: _Point, loop: int, steps: tuple[int, ...]) -> bool:
-    """No other value of the loop stores what one of them reads."""
+    """Tests that no value of the loop stores what another of its values reads."""
     pairs = zip(stored, read, strict=True)
     return any(_walks(at, loop, steps) and _terms(at) == _terms(other) for at, other in pairs)
 
 
 def _walks(index: Expr, loop: int, steps: tuple[int, ...]) -> bool:
-    """Within a step, each value of the loop gives another index."""
+    """Tests that within a step each value of the loop gives another index."""
     moving = [term for term in _terms(index) if term and not set(loops_of(term)) <= set(steps)]
     return [(term.op, term.value) for term in moving] == [("var", loop)]
 
 
 def _differ(stored: Expr, read: Expr, steps: tuple[int, ...]) -> bool:
-    """Both indices are fixed within a step, and are never equal."""
+    """Tests that both indices are fixed within a step, and are never equal."""
     if not {*loops_of(stored), *loops_of(read)} <= set(steps):
         return False
     period = _period(stored)
@@ -84,7 +84,7 @@ def _period(index: Expr) -> int:
 
 
 def _distance(a: Expr, b: Expr) -> int:
-    """0 unless it is a constant."""
+    """Returns `a - b` if that is a constant, and otherwise 0."""
     difference = _combined(_terms(a), _terms(b), -1)
     return difference[None] if difference.keys() == {None} else 0
 
