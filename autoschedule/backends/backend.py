@@ -9,13 +9,13 @@ WARP = 32  # The threads that run in step are taken to be this many on every GPU
 _KB = 1024
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Backend:
     name: str  # A Halide target's string spells the API so.
     title: str
     feature: str  # Halide's Target class spells it so.
     # No Device may promise more than these values of its fields. None marks an unsupported API.
-    limits: Mapping[str, int] | None = field(default=None, repr=False)
+    limits: Mapping[str, int] | None = field(default=None, repr=False, compare=False)
     has_addresses: bool = False  # A specialization can test where a buffer lies on the device.
     prints_source: bool = True  # Halide prints the kernels in a dialect of C.
 

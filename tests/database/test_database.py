@@ -103,9 +103,9 @@ def test_the_nearest_size_is_taken_only_if_it_is_predicted_better(entry, folder,
     assert "no tuned result" in looked_up(tmp_path / "worse", build(m=1200)).provenance
 
 
-@pytest.mark.parametrize("plan", [{"steps": []}, {"places": {"99": "root"}}])
+@pytest.mark.parametrize("plan", [{"steps": []}, {"placements": {"99": ["root", "global"]}}])
 def test_the_directives_outlive_their_plan(entry, plan, tmp_path):
-    store.add(tmp_path, replace(entry, plan=entry.plan | plan if "places" in plan else plan))
+    store.add(tmp_path, replace(entry, plan=entry.plan | plan if "placements" in plan else plan))
     assert looked_up(tmp_path).script == entry.schedule.script
     assert "no tuned result" in looked_up(tmp_path, build(m=1200)).provenance
 

@@ -15,13 +15,14 @@ from autoschedule.api import record_of
 from autoschedule.cli.main import main
 from autoschedule.codegen.verifier import directives
 from autoschedule.database import journal, sheet, store
-from autoschedule.database.plans import read_plan, write_plan
+from autoschedule.database.plans import read_plan
 from autoschedule.devices.files import device_to_toml, load_device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.targets import resolve
 from autoschedule.migration import PLAN, Format
 from autoschedule.plan.options import Options
+from autoschedule.plan.text import to_json as plan_json
 from autoschedule.runtime.build.jobs import Dumped
 from autoschedule.runtime.check.case import Case
 from autoschedule.text import parse_toml
@@ -107,7 +108,7 @@ def test_a_space_file_keeps_every_rule():
 
 def test_a_plan_is_written_with_its_version_and_a_later_one_is_passed_over():
     [entry] = store.read_folder(OLD / "tuned")
-    written = write_plan(read_plan(entry.plan))
+    written = plan_json(read_plan(entry.plan))
     assert written["version"] == PLAN.version
     assert read_plan(json.loads(json.dumps(written))) == read_plan(entry.plan)
     assert read_plan(written | {"version": PLAN.version + 1}) is None

@@ -104,7 +104,7 @@ def test_a_metal_kernel_ends_at_the_last_buffer_index(file, text, tmp_path):
 
 def test_a_metal_device_is_the_same_on_opencl():
     on_opencl = resolve("host-opencl-cl_half", "apple-m1")[1]
-    assert on_opencl == resolve("metal", "apple-m1")[1]
+    assert device_to_toml(on_opencl) == device_to_toml(resolve("metal", "apple-m1")[1])
 
 
 def test_no_device_is_safe_on_the_smallest_board():
@@ -257,7 +257,7 @@ def test_a_preset_has_the_figures_of_its_capability(name):
 def test_local_describes_the_installed_device(target, file):
     device = resolve(target, "local")[1]
     assert device.name != resolve(target)[1].name
-    assert load_device(file(device_to_toml(device))) == device
+    assert resolve(target, file(device_to_toml(device)))[1] == device
 
 
 def test_a_device_file_names_its_weights(tmp_path):

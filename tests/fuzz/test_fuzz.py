@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from autoschedule.model import assembly
 
 import autoschedule
 from autoschedule.codegen.apply import apply_script
 from autoschedule.frontend.fingerprint import algorithm
 from autoschedule.frontend.read import read
+from autoschedule.kernel import sharing
 from autoschedule.kernel.sharing import shared_buffer
 from autoschedule.rewriting import script_of
 from fuzz import predictions, trial
@@ -106,7 +106,7 @@ def test_a_wrong_picture_of_a_kernel_is_caught(monkeypatch, tmp_path):
     def shrunk(*arguments):
         return shared_buffer(*arguments)._replace(bytes=8)
 
-    monkeypatch.setattr(assembly, "shared_buffer", shrunk)
+    monkeypatch.setattr(sharing, "shared_buffer", shrunk)
     verdict = trial.run_trial(Settings("cuda", "h100", dry_run=True), 40022, 0, tmp_path / "log")
     assert verdict.outcome == "misjudged"
     assert "shared bytes" in verdict.detail
