@@ -74,8 +74,8 @@ def _finding(seed: int, edits: Sequence[Edit], before: float, after: float) -> d
 
 def gap_of(settings: Settings, seed: int) -> list[dict[str, Any]]:
     solution = _solved(generate(seed), settings)
-    us = solution.predicted_us
-    bound = lower_bound(solution.draft.dag.analysis, resolved(settings)[1])
+    us, dag = solution.predicted_us, solution.draft.dag
+    bound = lower_bound(dag.analysis, resolved(settings)[1], dag.options.strict_float)
     found = {"seed": seed, "ratio": round(us / bound.us, 1), "us": round(us, 1)}
     return [found | {"is_slow": is_slow(us, bound), "verdict": verdict_in(solution.explanation)}]
 

@@ -42,6 +42,7 @@ class Recurrence(NamedTuple):
     depth: float  # This many instructions lead in turn from one step's result to the next.
     width: int = 1  # One step of a sweep has this many points.
     within: int = 0  # A long row of this many points in a step depend on one another in turn.
+    rounds: bool = False  # A step rounds the running value, so strict_float fixes their order.
 
 
 def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | None:
@@ -59,13 +60,14 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
     depths = _depths(nodes, own)
     depth = max(1, *(depths.get(value, 0) for value in definition.values))
     regroups = _regroups(definition, depths)
+    rounds = any(node.type.is_float and node.operation in _CLOSED_SETS[0] for node in depths)
     pairs = (pair for read in own for pair in zip(definition.args, read.args, strict=True))
     apart = [pair for pair in pairs if pair[0] is not pair[1]]
     if not apart:
         chosen = [d for d, arg in enumerate(definition.args) if serial & {*loops_of(arg)}]
         bins = math.prod(estimated_extent(region.stored[d]) for d in chosen)
         kind = Kind.SCATTER if chosen else Kind.REDUCTION
-        return Recurrence(kind, regroups, -(-steps // bins), depth)
+        return Recurrence(kind, regroups, -(-steps // bins), depth, rounds=rounds)
     depth += 1  # Each step has a store.
     moved = serial & {n for read in own for n in _moving(definition, read)}
     if any(node.op == "read" for pair in apart for node in postorder(pair)) or not moved:
@@ -76,8 +78,10 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
         rows = [extents[max(loops)] for loops in each if loops and max(loops) < max(moved)]
         within = max((row for row in rows if row >= _LONG_ROW), default=0)
         return Recurrence(Kind.SWEEP, False, outer, depth, steps // outer, within)
-    is_near = all(_is_near(analysis, pair, len(extents)) for pair in apart)
-    return Recurrence(Kind.SCAN, regroups and is_near, outer, depth)
+    lags = {_lag(analysis, pair, len(extents)) for pair in apart}
+    lines = max(int(min(lags)), 1) if math.isfinite(max(lags)) else 1  # These interleave.
+    regroups &= max(lags) <= _HIGHEST_ORDER * lines
+    return Recurrence(Kind.SCAN, regroups, -(-outer // lines), depth, rounds=rounds)
 
 
 def _moving(stage: Stage, read: Expr) -> set[int]:
@@ -120,11 +124,11 @@ def _applied(node: Expr, running: dict[Expr, float]) -> str:
     return name
 
 
-def _is_near(analysis: Analysis, indices: tuple[Expr, Expr], loops: int) -> bool:
-    """Tests at two steps that the two indices keep a short distance apart."""
+def _lag(analysis: Analysis, indices: tuple[Expr, Expr], loops: int) -> float:
+    """Returns the distance between the two indices, or infinity if it differs at two steps."""
+    found = set()
     for step in (_HIGHEST_ORDER, 5 * _HIGHEST_ORDER):
         at = [intervals.between(step, step)] * loops
         stored, read = (analysis.expected.of(index, at) for index in indices)
-        if max(stored.ceiling - read.floor, read.ceiling - stored.floor) > _HIGHEST_ORDER:
-            return False
-    return True
+        found.add(max(stored.ceiling - read.floor, read.ceiling - stored.floor))
+    return max(found) if len(found) == 1 or max(found) <= _HIGHEST_ORDER else math.inf

@@ -60,10 +60,11 @@ def explanation(
     total, count = sum(cost.us for cost in costs) + host.us, len(kernels)
     lines = [f"{count} kernel{'s' * (count != 1)} for {device.name}, predicted {total:,.1f} us"]
     bound = lower_bound(dag.analysis, device)
-    lines.append(f"Lower bound: {bound.us:,.1f} us, set by {bound.limit}")
+    strict = lower_bound(dag.analysis, device, True) if dag.options.strict_float else bound
+    lines.append(slowness.bound_sentence(bound, strict))
     if slowness.is_slow(total, bound):
         finding = slowness.diagnose(dag, device, kernels, costs, host, bound)
-        lines.append(slowness.sentence(total, bound, finding))
+        lines.append(slowness.sentence(total, bound, strict, finding))
     for number, (kernel, cost) in enumerate(zip(kernels, costs, strict=True), 1):
         lines += ["", f"Kernel {number}: {joint_name(dag, joints[number - 1])}"]
         lines += [f"  {name + ':':<11}{text}" for name, text in _rows(dag, kernel, cost, device)]

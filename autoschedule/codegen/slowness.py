@@ -45,10 +45,17 @@ def is_slow(us: float, bound: LowerBound) -> bool:
     return us > max(SLOW_US, SLOW_RATIO * bound.us)
 
 
-def sentence(us: float, bound: LowerBound, finding: Finding) -> str:
+def bound_sentence(bound: LowerBound, strict: LowerBound) -> str:
+    """`strict` is the bound under the target's strict_float, if it has that."""
+    freed = f"; {bound.us:,.1f} us without strict_float" if strict.us > bound.us else ""
+    return f"Lower bound: {strict.us:,.1f} us, set by {strict.limit}{freed}"
+
+
+def sentence(us: float, bound: LowerBound, strict: LowerBound, finding: Finding) -> str:
+    freed = " without strict_float" if strict.us > bound.us else ""
     return (
         f"{_HEADING}{finding.stage} {finding.cause}, so the pipeline should take about "
-        f"{us:,.0f} us, {us / bound.us:,.0f} times its lower bound; {finding.cure}"
+        f"{us:,.0f} us, {us / bound.us:,.0f} times its lower bound{freed}; {finding.cure}"
     )
 
 

@@ -39,7 +39,8 @@ class Need(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def lower_bound(analysis: Analysis, device: Device) -> LowerBound:
+def lower_bound(analysis: Analysis, device: Device, strict_float: bool = False) -> LowerBound:
+    """With `strict_float`, the steps of a float sum or recurrence must keep their order."""
     moved, work = 0.0, FREE
     for func, need in zip(analysis.graph.funcs, needs_of(analysis), strict=True):
         work = work.plus(need.work)
@@ -49,7 +50,7 @@ def lower_bound(analysis: Analysis, device: Device) -> LowerBound:
         "a launch": 0,
         "bytes": _UNAVOIDABLE * moved / (device.dram_gb_per_s * 1e3),
         "arithmetic": _UNAVOIDABLE * _issue_us(work, device) / device.multiprocessors,
-        "dependences": _critical_path_us(analysis, device),
+        "dependences": _critical_path_us(analysis, device, strict_float),
     }
     longest = max(times.values())
     limit = max(times, key=times.__getitem__) if longest > device.launch_us else "a launch"
@@ -97,14 +98,21 @@ def _issue_us(work: Work, device: Device) -> float:
     return slots / (device.lanes_per_multiprocessor * device.clock_ghz * 1e3)
 
 
-def _critical_path_us(analysis: Analysis, device: Device) -> float:
+def _critical_path_us(analysis: Analysis, device: Device, strict_float: bool) -> float:
     graph, ends = analysis.graph, list[float]()
     for index, func in enumerate(graph.funcs):
         start = max((ends[producer] for producer in graph.dag.predecessors(index)), default=0)
         found = (recurrence_of(analysis, index, stage) for stage in range(1, len(func.stages)))
         size = needs_of(analysis)[index].points * sum(kind.bytes for kind in func.types)
-        ends.append(start + sum(_chain_us(each, size, device) for each in found if each))
+        chains = (_in_order(each) if strict_float else each for each in found if each)
+        ends.append(start + sum(_chain_us(each, size, device) for each in chains))
     return max(ends)
+
+
+def _in_order(recurrence: Recurrence) -> Recurrence:
+    """A step that rounds takes at least one instruction, which must wait for the step before."""
+    is_fixed = recurrence.regroups and recurrence.rounds
+    return recurrence._replace(regroups=False, depth=1) if is_fixed else recurrence
 
 
 def _chain_us(recurrence: Recurrence, size: float, device: Device) -> float:

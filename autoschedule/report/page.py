@@ -76,7 +76,7 @@ class _Report:
             yield tag(
                 "p", f"Of that, the CPU's stages and their copies take {microseconds(host_us)}."
             )
-        bound = lower_bound(self._dag.analysis, self._device)
+        bound = lower_bound(self._dag.analysis, self._device, self._dag.options.strict_float)
         yield tag("p", f"Lower bound: {microseconds(bound.us)}, set by {bound.limit}.")
         if verdict := verdict_in(self._solution.explanation):
             yield tag("p", tag("strong", "Slow: "), f"{verdict}.")

@@ -112,6 +112,27 @@ def test_only_a_true_dependence_raises_the_bound(build, kind, regroups):
 
 
 @pytest.mark.parametrize(
+    ("build", "chain"),
+    [
+        (lambda: fold(lambda total, term: total + term), LONG),
+        (lambda: scan(lambda before, here: 0.5 * before + here), LONG - 1),
+        (lambda: fold(hl.max), 0),
+        (lambda: scatter(lambda total, term: total + term), 0),
+    ],
+)
+def test_strict_float_raises_the_bound_only_by_the_roundings_of_one_point(build, chain):
+    analysis = Analysis(read(build()))
+    free, strict = (lower_bound(analysis, H100, is_strict).us for is_strict in (False, True))
+    assert strict == pytest.approx(max(free, H100.launch_us + chain * 4e-3 / H100.clock_ghz))
+
+
+def test_the_explanation_gives_the_bound_with_strict_float_and_without():
+    text = explained(strict_sum(), "host-cuda-strict_float")
+    assert re.search(r"Lower bound: \d,\d{3}.*dependences; \d+\.\d us without strict_float", text)
+    assert "times its lower bound without strict_float; take" in text
+
+
+@pytest.mark.parametrize(
     ("build", "options", "words"),
     [
         (
