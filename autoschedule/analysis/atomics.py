@@ -50,11 +50,13 @@ def is_summable(dag: StageDag, device: Device, node: Node, stage: int) -> bool:
     if increment is None or not _is_allowed(dag, device, node, stage):
         return False
     may_reorder = not (options.deterministic or options.strict_float)
-    return not increment.type.is_float or (may_reorder and device.cuda_atomics)
+    if increment.type.is_float:
+        return may_reorder and device.cuda_atomics
+    return increment.type.bits == 32 or device.cuda_atomics
 
 
 def is_extremum(node: Node, stage: int) -> bool:
-    """Tests for a minimum or a maximum of 32-bit values, in which a value moves only one way."""
+    """Tests for a minimum or a maximum of words, in which a value moves only one way."""
     return _operand(node.func.stages[stage], node.id, ("min", "max")) is not None
 
 
@@ -153,7 +155,7 @@ def _repeats(parts: Sequence[Expr], expressions: Sequence[Expr]) -> bool:
 
 
 def _increment(definition: Stage, func: int) -> Expr | None:
-    """Returns what the stage adds to one 32-bit value, if that is all it does."""
+    """Returns what the stage adds to one word, if that is all it does."""
     return _operand(definition, func, ("add",))
 
 
@@ -174,11 +176,13 @@ def _is_stored_key(dag: StageDag, index: Expr) -> bool:
 
 
 def _operand(definition: Stage, func: int, ops: tuple[str, ...]) -> Expr | None:
+    """A word has 32 bits, or is a 64-bit integer. Only some CUDA targets can add a float64."""
     if len(definition.values) > 1 or definition.algebra != "commutative":
         return None
     value = definition.values[0]
     others = [arg for arg in value.args if arg.op != "read" or arg.value[0] != func]
-    return others[0] if value.op in ops and value.type.bits == 32 and len(others) == 1 else None
+    is_word = value.type.bits == 32 or (value.type.bits == 64 and not value.type.is_float)
+    return others[0] if value.op in ops and is_word and len(others) == 1 else None
 
 
 @lru_cache(maxsize=1 << 10)

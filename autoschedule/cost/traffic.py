@@ -217,7 +217,7 @@ class _Counter:
         return likely_swaps(self._dag, self._dag.nodes[func], stage, frozenset(self._layouts))
 
     def _atomic_passes(self, store: AccessGroup, warp: Pattern) -> float:
-        """Shared memory adds integers itself, and swaps for the rest."""
+        """Shared memory adds 32-bit integers itself, and swaps for the rest."""
         nest, func = self._nest, self._dag.nodes[store.func].func
         spans, left, rivals = {}, float(nest.threads), float(nest.threads)
         for loop, count in nest.lanes:
@@ -228,7 +228,7 @@ class _Counter:
         if self._swaps():
             swaps = max(4, _RETRIES * rivals) * warp.collisions
             swaps *= (store.points * nest.batch) ** _DIVERGENCE
-        elif func.types[0].is_float:
+        elif func.types[0].is_float or func.types[0].bits > 32:
             swaps = (4 + _FLOAT_RETRIES * rivals) * warp.collisions
         else:
             counts = any(arg.op == "const" for arg in func.stages[nest.stage[1]].values[0].args)

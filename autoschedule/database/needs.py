@@ -40,9 +40,10 @@ def needs_of(solution: Solution, device: Device) -> Needs:
         atomics="atomic" in verbs,
         vector_loads="vectorize" in verbs,
         cuda_atomics=any(
-            nest is not kernel.root or nodes[nest.stage[0]].func.types[0].is_float
+            nest is not kernel.root or kind.is_float or kind.bits > 32
             for kernel in kernels
             for nest in kernel.nests
             if nest.atomic
+            for kind in nodes[nest.stage[0]].func.types
         ),
     )

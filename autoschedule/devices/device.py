@@ -41,7 +41,7 @@ class Device:
     float64_slowdown: float  # This is relative to float32.
 
     cuda_capability: int | None = None  # Capability 8.6 is written 86.
-    # Its atomics, if it has any, also work on floats and in shared memory.
+    # Its atomics, if it has any, also work on floats, on 64-bit integers and in shared memory.
     cuda_atomics: bool = True
     skips_barriers: bool = True  # A barrier may stand in a branch that is uniform across a block.
     float16: bool = True

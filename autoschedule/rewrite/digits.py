@@ -20,7 +20,7 @@ def propose(subject: Subject) -> Alternatives:
         return []
     for update in subject.scatters():
         is_strict = subject.options.strict_float and update.node.func.types[0].is_float
-        if is_extremum(*update) and not is_strict:
+        if is_extremum(*update) and update.node.element_bytes == 4 and not is_strict:
             bits = 4 if 16 * math.prod(update.node.extents) <= _MOST_COUNTERS else 2
             steps.append(update.rewrite("digits", bits))
     return [steps]

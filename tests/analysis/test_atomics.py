@@ -7,6 +7,7 @@ import re
 import halide as hl
 import pytest
 
+from autoschedule.database.needs import needs_of
 from autoschedule.plan.options import Options
 from autoschedule.scheduler import realize_plan, solve
 from autoschedule.search.sampling import random_plan
@@ -49,6 +50,18 @@ ADDED = ["counted", "weighted", "by two values"]
 def test_no_update_of_device_memory_is_a_compare_and_swap(kind, tmp_path):
     _, code = kernels_of(histogram(kind), scheduled, tmp_path)
     assert atomics_in(code) == ({("global", "add")} if kind in ADDED else set())
+
+
+@pytest.mark.parametrize("kind", [hl.Int(64), hl.UInt(64), hl.Float(64)], ids=str)
+def test_of_64_bit_values_only_integers_are_added_and_only_on_cuda(kind, tmp_path):
+    """A header may be built for any CUDA capability, and the older ones cannot add a float64."""
+    keys, weights = (image_param(n, 1 << 22, type_=hl.UInt(16)) for n in ("keys", "weights"))
+    r, bins = hl.RDom([(0, 1 << 22)]), hl.Func("bins")
+    bins[hl.Var("x")] = hl.cast(kind, 0)
+    bins[hl.i32(keys[r.x])] += hl.cast(kind, weights[r.x])
+    solution, code = kernels_of(estimated(bins, 65_536), scheduled, tmp_path)
+    assert atomics_in(code) == (set() if kind.is_float() else {("global", "add")})
+    assert needs_of(solution, H100).cuda_atomics != kind.is_float()
 
 
 def votes(weight, size):
