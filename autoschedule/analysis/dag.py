@@ -278,8 +278,8 @@ class StageDag:
             theirs = func.scheduled in ("hand", "pinned")
             undefined = node.is_pure and "undef" in node.summaries[0].calls
             inlined = [nodes[p] for p in dag.predecessors(node.id) if nodes[p].plain]
-            # Halide does not copy an extern stage's inputs back from the GPU.
             feeds_extern = node.id in self._read_by_extern and func.kind == "func" and not theirs
+            feeds_extern &= quirks.STALE_EXTERN_INPUT.applies()
             node.on_host = func.host_only or feeds_extern or any(p.on_host for p in inlined)
             stored = node.is_buffer or func.kind == "extern" or func.scheduled == "root"
             stored |= node.id in self._read_by_extern

@@ -2,7 +2,7 @@
 
 Each workaround asks whether its quirk `applies`, so searching for a name finds all of its code.
 tests/backends/test_quirks.py turns each one off and expects the defect, so it fails once that is
-mended.
+mended. It also lists the few that have no reproducer.
 """
 
 from __future__ import annotations
@@ -40,6 +40,14 @@ UNLIMITED_VAR = Quirk("A tail's guard limits the Var in a predicate only after a
 NEGATIVE_ROOT = Quirk("The bounds of a root or a logarithm are NaN if its operand may be negative.")
 LOOSE_QUOTIENT = Quirk("The clamp round a quotient with a varying divisor may be dropped.")
 KERNEL_NAMESAKES = Quirk("Two Funcs whose names are alike in C get kernels of one name.")
+INVERTED_BOOL = Quirk("The inverse of a bool is printed with C's ~, and is always true.", _IN_C)
+SCRAMBLED_BUFFER = Quirk("An embedded Buffer is serialized by its strides, and read back without.")
+REUSED_NAMES = Quirk("Deserializing does not wind on the counters from which new names are made.")
+STALE_EXTERN_INPUT = Quirk("An extern stage's input is not copied back from the device.")
+FALSE_SATURATION = Quirk("rfactor takes some integer selects for saturating sums.")
+CHAINED_SUMS = Quirk("rfactor has a false pattern for a Tuple in which one sum feeds another.")
+EMPTY_ARGMAX = Quirk("rfactor starts each part of an argmax at index zero, which can win a tie.")
+FACTORED_PREDICATE = Quirk("After an rfactor, a predicate no longer narrows the inputs' bounds.")
 
 # These abort Halide, LLVM or the driver.
 FUSED_START = Quirk("Skipping stages confuses two variables of a fused loop that was not renamed.")
@@ -59,8 +67,15 @@ BYTE_SHUFFLES = Quirk(
 )
 NESTED_SCOPES = Quirk("Each array nests a scope in the source, past the compilers' limit.", _IN_C)
 EMPTY_KERNEL = Quirk("A kernel that is left with no argument does not compile.", _IN_C)
+BIT_COUNTS = Quirk("The counts of bits and extract_bits cannot be printed.", _IN_C)
+BFLOAT_ARITHMETIC = Quirk("Arithmetic on bfloat16 does not compile for a GPU.")
+BROKEN_COMMENT = Quirk("A Func's name is printed in a comment, which it may break.")
+STRICT_RUNTIME = Quirk("The runtime cannot be compiled by itself under strict_float.")
+DEEP_RECURSION = Quirk("The serializer overflows a usual stack on a sum that Halide compiles.")
+IDLE_GUARD = Quirk("The size of a thread's array may be lost under a guard that never fails.")
 
 # These take minutes to compile.
 TANGLED_BOUNDS = Quirk("The bounds of nested products of Vars grow exponentially.")
 SPACED_TAPS = Quirk("Each tap's range is clamped by itself, and their union is slow to simplify.")
 MANY_ADDRESSES = Quirk("LLVM is slow to step hundreds of addresses through a loop.")
+BRANCHING_STEPS = Quirk("LLVM multiplies out the unrolled steps of a second-order recurrence.")

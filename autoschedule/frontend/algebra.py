@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 import halide as hl
 
+from autoschedule.backends import quirks
 from autoschedule.frontend.copies import copy_pipeline
 from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Func, Stage
@@ -47,9 +48,9 @@ def with_algebra(
 
 
 def misplaces_ties(stage: Stage) -> bool:
-    """rfactor starts each part of an argmax at index zero, which an empty part then hands on."""
-    is_selection = any(value.op == "select" for value in stage.values)
-    return stage.algebra == "associative" and len(stage.values) > 1 and is_selection
+    """Says whether the stage is an argmax, to which an empty part would hand on an index of 0."""
+    is_argmax = len(stage.values) > 1 and any(value.op == "select" for value in stage.values)
+    return stage.algebra == "associative" and is_argmax and quirks.EMPTY_ARGMAX.applies()
 
 
 def _judge(stage: Stage, func: int) -> tuple[Algebra, bool]:
@@ -63,13 +64,12 @@ def _judge(stage: Stage, func: int) -> tuple[Algebra, bool]:
         return "none", True
     selects = [value for value in stage.values if value.op == "select"]
     if all(len(running[value]) == 1 for value in stage.values):
-        # Halide takes some integer selects for saturating sums, which they are not.
-        if any(not value.type.is_float for value in selects):
+        if any(not value.type.is_float for value in selects) and quirks.FALSE_SATURATION.applies():
             return "none", True
         return "associative" if selects else "commutative", False
-    # Halide would accept both of these, and change the result: one sum that feeds another, and
-    # an argmax whose predicate can leave a part empty, with an index of zero that wins a tie.
-    if stage.predicate or all(value.op == "add" for value in stage.values):
+    if all(value.op == "add" for value in stage.values) and quirks.CHAINED_SUMS.applies():
+        return "none", True
+    if stage.predicate and quirks.EMPTY_ARGMAX.applies():  # The predicate may leave a part empty.
         return "none", True
     # Halide calls an argmax commutative, but another order breaks its ties another way.
     return "associative", False

@@ -12,6 +12,7 @@ import halide as hl
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from autoschedule.backends import quirks
 from autoschedule.frontend.flatbuffer import Table
 from autoschedule.frontend.serialized import Serialized, deserialize, element_type, parse, serialize
 from autoschedule.frontend.settings import Setting, bound_shape, gather_settings
@@ -97,7 +98,7 @@ def _restorable(serialized: Serialized) -> bytes:
             continue
         written = _memory_order(strides)
         wanted = _memory_order([strides[0] * math.prod(extents[:d]) for d in range(len(extents))])
-        if written != wanted:
+        if written != wanted and quirks.SCRAMBLED_BUFFER.applies():
             place = table.byte_range("data")
             elements = np.frombuffer(data[place], f"u{element_type(table.type).bytes}")
             elements = elements.reshape([extents[dim] for dim in written])
@@ -119,6 +120,8 @@ def _memory_order(strides: list[int]) -> list[int]:
 
 def reserve_names(root: Table) -> None:
     """Winds Halide's counters past the names in a pipeline, so that new ones differ from them."""
+    if not quirks.REUSED_NAMES.applies():
+        return
     counts: dict[str, int] = {}
     for func in root.funcs:
         stem, _, count = func.name.partition("$")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 
+from autoschedule.backends import quirks
 from autoschedule.devices.device import Device
 from autoschedule.frontend.flatbuffer import Table
 from autoschedule.ir.expr import Expr, Type
@@ -56,17 +57,19 @@ def lacking(
 
 
 def is_lacking_in_c(node: Expr) -> bool:
-    """Halide prints the inverse of a bool with C's ~, which makes it always true."""
     if node.op != "call":
         return False
-    return node.value in _NOT_IN_C or (node.value == "bitwise_not" and node.type.bits == 1)
+    if node.value == "bitwise_not":
+        return node.type.bits == 1 and quirks.INVERTED_BOOL.applies()
+    return node.value in _NOT_IN_C and quirks.BIT_COUNTS.applies()
 
 
 def computes_in_bfloat(node: Expr) -> bool:
     """Says whether the node does more with a bfloat16 than load it, store it or take its bits."""
     if node.op in ("read", "symbol", "reinterpret") or node.operation == "undef":
         return False
-    return any(each.type.code == "bfloat" for each in (node, *node.args))
+    has_bfloat = any(each.type.code == "bfloat" for each in (node, *node.args))
+    return has_bfloat and quirks.BFLOAT_ARITHMETIC.applies()
 
 
 def _type_reason(type: Type, device: Device | None) -> str | None:

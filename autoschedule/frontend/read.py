@@ -10,6 +10,7 @@ from typing import Any
 
 import halide as hl
 
+from autoschedule.backends import quirks
 from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.algebra import with_algebra
@@ -208,7 +209,7 @@ class _Reader:
             memoized=bool(table.schedule.memoized),
             host_alignment=min((buffer.host_alignment for buffer in buffers), default=0),
             storage_order=storage_order(source),
-            unprintable=name in self._unprintable,
+            unprintable=name in self._unprintable and quirks.BROKEN_COMMENT.applies(),
         )
 
     def _breaking_comments(self) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import halide as hl
 
+from autoschedule.backends import quirks
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.flatbuffer import Flatbuffer, Table, lay_out
 from autoschedule.ir.expr import Type
@@ -84,7 +85,8 @@ def deserialize(data: bytes, parameters: dict[str, Any]) -> hl.Pipeline:
 
 
 def _on_large_stack(work: Callable[[], Any]) -> Any:
-    """Halide's serializer recurses, and overflows a usual stack on a sum that Halide compiles."""
+    if not quirks.DEEP_RECURSION.applies():
+        return work()
     with ThreadPoolExecutor(1) as pool:
         with _STACK_SIZE_LOCK:
             usual = threading.stack_size(_STACK_BYTES)

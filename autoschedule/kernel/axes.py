@@ -14,6 +14,7 @@ from autoschedule.analysis.dag import LARGEST_BUFFER, Node, StageDag, StageId
 from autoschedule.analysis.in_place import shifting_conditions
 from autoschedule.analysis.regions import estimated_first
 from autoschedule.analysis.size_params import SHORT
+from autoschedule.backends import quirks
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.graph import stays_pure
 from autoschedule.ir.script import Condition
@@ -65,8 +66,8 @@ def _axis(
     tail: Tail = "GuardWithIf"
 
     if constant and (extent % grain == 0 or (extent <= size and unroll == 1)):
-        if extent % size and 1 < grain < size and stage == 0 and not node.func.is_output:
-            # Under a guard that never fails, Halide may lose the size of what a thread holds.
+        may_shift = extent % size and 1 < grain < size and stage == 0 and not node.func.is_output
+        if may_shift and quirks.IDLE_GUARD.applies():
             tail = "ShiftInwards"
         start = pinned(dag, span.min)
         if start == () or (start is not None and aligned):

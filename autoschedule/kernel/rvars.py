@@ -9,10 +9,11 @@ from autoschedule.analysis.conditions import pinning
 from autoschedule.analysis.dag import StageDag, StageId
 from autoschedule.analysis.index_sets import IndexSet, Shape, constants, stepping
 from autoschedule.analysis.regions import estimated_first
+from autoschedule.backends import quirks
 from autoschedule.kernel.tree import Body, Loop, Piece, Steps, loop_over
 from autoschedule.plan.plan import Bind
 
-_MOST_BRANCHING = 8  # LLVM multiplies out the terms of a second-order recurrence's steps.
+_MOST_BRANCHING = 8  # A second-order recurrence is unrolled by no more steps than this.
 _MOST_GUARDED = 32
 
 
@@ -62,7 +63,7 @@ def _unroll(dag: StageDag, body: Body, steps: Steps, wanted: int) -> None:
     node, stage, loop = dag.nodes[steps.stage[0]], steps.stage[1], steps.rvar
     extent = node.loop_extents[stage][loop]
     is_constant = node.region.loops[stage][loop].widths == (extent, extent)
-    if wanted > _MOST_BRANCHING and node.branches_back[stage]:
+    if wanted > _MOST_BRANCHING and node.branches_back[stage] and quirks.BRANCHING_STEPS.applies():
         wanted = _MOST_BRANCHING
     if node.is_narrowed(stage, loop) and not (is_constant and wanted >= extent):
         return

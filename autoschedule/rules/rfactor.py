@@ -9,6 +9,7 @@ from autoschedule.analysis.atomics import allows_atomics, likely_swaps
 from autoschedule.analysis.dag import Node, StageDag, StageId
 from autoschedule.analysis.directions import loops_along_memory, rvars_along_memory
 from autoschedule.analysis.emptiness import narrowing
+from autoschedule.backends import quirks
 from autoschedule.backends.backend import WARP
 from autoschedule.devices.device import Device
 from autoschedule.plan.plan import STORED, Cut, Factoring
@@ -37,7 +38,7 @@ def _ways(dag: StageDag, device: Device, node: Node, stage: int) -> list[Factori
         return [()]
     if not dag.may_regroup(node, stage):
         return [()]
-    if any(narrowing(definition)):  # An rfactor hides this, so Halide asks more of the inputs.
+    if any(narrowing(definition)) and quirks.FACTORED_PREDICATE.applies():
         return [()]
     loops, extents = definition.loops, node.loop_extents[stage]
     spelled = [n for n, loop in enumerate(loops) if loop.dim is None]

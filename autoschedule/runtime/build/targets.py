@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import halide as hl
 
+from autoschedule.backends import quirks
+
 _GPU_FEATURES = ("cuda", "opencl", "cl_", "metal")
 _CPU_FEATURES = ("sse", "avx", "f16c", "fma", "tune_", "arm_", "armv", "sve")
 
@@ -29,8 +31,8 @@ def for_library(target: hl.Target) -> hl.Target:
 
 
 def for_runtime(target: hl.Target) -> hl.Target:
-    """Drops strict_float, under which Halide 21 aborts when it compiles its runtime alone."""
-    return target.without_feature(hl.TargetFeature.StrictFloat)
+    """Returns the target for which Halide's runtime is compiled by itself."""
+    return _without(target, ("strict_float",)) if quirks.STRICT_RUNTIME.applies() else target
 
 
 def moved_to(machine: str, target: hl.Target) -> hl.Target:
