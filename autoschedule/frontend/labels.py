@@ -24,6 +24,9 @@ _RESERVED = {
 # Halide builds the names of these Funcs from those of others, counters included.
 _DERIVED = re.compile(r"_intm|_in_|_global_wrapper|_clone|_d_def__|_d__|^lambda_\d|^p\d+_im")
 
+# Implicit Vars leave the plain x, y, z and w to the user's own, which may be labelled later.
+_IMPLICIT = {"_0": "ix", "_1": "iy", "_2": "iz", "_3": "iw"}
+
 
 class Labels:
     """Hands out labels, and never the same one twice."""
@@ -67,7 +70,7 @@ def without_counter(name: str) -> str:
 
 def _loop_stem(name: str, dim: int | None) -> str:
     if dim is not None and re.fullmatch(r"_\d+", name):
-        return f"i{name[1:]}"
+        return _IMPLICIT.get(name, f"i{name[1:]}")
     if dim is not None and re.fullmatch(r"v\d+", name):
         return f"v{dim}"
     name = without_counter(name.rsplit(".", 1)[-1])

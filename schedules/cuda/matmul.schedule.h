@@ -20,10 +20,10 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
         RVar rx = matmul_product.rvars(0)[0];
-        Var i0 = b_im.args()[0];
-        Var i1 = b_im.args()[1];
+        Var ix = b_im.args()[0];
+        Var iy = b_im.args()[1];
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
-        Var xr{"xr$gpu"}, yr{"yr$gpu"}, i0u{"i0u$gpu"}, i1r{"i1r$gpu"};
+        Var xr{"xr$gpu"}, yr{"yr$gpu"}, ixu{"ixu$gpu"}, iyr{"iyr$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
 
         OutputImageParam a = find_image("a");
@@ -74,16 +74,16 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .unroll(yr);
         b_staged.compute_at(matmul_product, rxo).store_in(MemoryType::Stack);
         b_staged.specialize(matmul_fast_path)
-            .split(i0, i0, i0u, 4, TailStrategy::GuardWithIf)
-            .vectorize(i0u)
-            .split(i1, i1, i1r, 2, TailStrategy::GuardWithIf)
-            .unroll(i1r);
+            .split(ix, ix, ixu, 4, TailStrategy::GuardWithIf)
+            .vectorize(ixu)
+            .split(iy, iy, iyr, 2, TailStrategy::GuardWithIf)
+            .unroll(iyr);
         a_staged.compute_at(matmul_product, rxo).store_in(MemoryType::Stack);
         a_staged.specialize(matmul_fast_path)
-            .split(i0, i0, i0u, 2, TailStrategy::GuardWithIf)
-            .vectorize(i0u)
-            .split(i1, i1, i1r, 8, TailStrategy::GuardWithIf)
-            .unroll(i1r);
+            .split(ix, ix, ixu, 2, TailStrategy::GuardWithIf)
+            .vectorize(ixu)
+            .split(iy, iy, iyr, 8, TailStrategy::GuardWithIf)
+            .unroll(iyr);
     };
 
     // ---------------------------------------------------------------------------------------------
@@ -309,4 +309,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 058e7768067a4b8a
+// By this digest autoschedule knows an edited file, and keeps it: 0b3e29428d9ac256

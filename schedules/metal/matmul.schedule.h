@@ -16,12 +16,12 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         Func matmul_product = funcs[2];
         Func matmul = funcs[3];
 
-        Var i1 = a_im.args()[1];
-        Var i0 = a_im.args()[0];
+        Var iy = a_im.args()[1];
+        Var ix = a_im.args()[0];
         Var x = matmul.args()[0];
         Var y = matmul.args()[1];
         RVar rx = matmul_product.rvars(0)[0];
-        Var i1o{"i1o$gpu"}, i1i{"i1i$gpu"}, i0o{"i0o$gpu"}, i0i{"i0i$gpu"}, i0u{"i0u$gpu"};
+        Var iyo{"iyo$gpu"}, iyi{"iyi$gpu"}, ixo{"ixo$gpu"}, ixi{"ixi$gpu"}, ixu{"ixu$gpu"};
         Var xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
         Var xr{"xr$gpu"}, yr{"yr$gpu"};
         RVar rxo{"rxo$gpu"}, rxu{"rxu$gpu"};
@@ -32,14 +32,14 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         // Kernel 1: a_im, 32x4 threads, 4 points each
         a_staged
             .compute_root()
-            .reorder_storage(i1, i0)
-            .split(i1, i1o, i1i, 32, TailStrategy::GuardWithIf)
-            .split(i0, i0o, i0i, 16, TailStrategy::GuardWithIf)
-            .split(i0i, i0i, i0u, 4, TailStrategy::GuardWithIf)
-            .reorder(i0u, i1i, i0i, i1o, i0o)
-            .unroll(i0u)
-            .gpu_blocks(i1o, i0o)
-            .gpu_threads(i1i, i0i)
+            .reorder_storage(iy, ix)
+            .split(iy, iyo, iyi, 32, TailStrategy::GuardWithIf)
+            .split(ix, ixo, ixi, 16, TailStrategy::GuardWithIf)
+            .split(ixi, ixi, ixu, 4, TailStrategy::GuardWithIf)
+            .reorder(ixu, iyi, ixi, iyo, ixo)
+            .unroll(ixu)
+            .gpu_blocks(iyo, ixo)
+            .gpu_threads(iyi, ixi)
             .never_partition_all();
 
         // Kernel 2: matmul, 8x8 threads, 32 points each
@@ -275,4 +275,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 4ea5c82686f6c269
+// By this digest autoschedule knows an edited file, and keeps it: 42578512f2a206c7
