@@ -16,7 +16,7 @@ from autoschedule.analysis.operations import FREE, Work
 from autoschedule.analysis.recurrences import Kind, Recurrence, recurrence_of
 from autoschedule.analysis.regions import estimated_extent
 from autoschedule.devices.device import Device
-from autoschedule.ir.graph import Stage
+from autoschedule.ir.graph import Graph, Stage
 
 _INTEGER_SLOWDOWN, _SPECIAL_SLOWDOWN = 2, 8  # These are relative to float32.
 _INSTRUCTION_CYCLES = 4  # An instruction's result can be used after so many.
@@ -41,6 +41,19 @@ class Need(NamedTuple):
 @lru_cache(maxsize=8)
 def lower_bound(analysis: Analysis, device: Device, strict_float: bool = False) -> LowerBound:
     """With `strict_float`, the steps of a float sum or recurrence must keep their order."""
+    bound = _bound_of(analysis, device, strict_float)
+    if (written := analysis.graph.unrewritten) is None:
+        return bound
+    # A rewrite may add work or lengthen a chain, which another schedule would not have to.
+    return min(bound, _bound_as_written(written, device, strict_float))
+
+
+@lru_cache(maxsize=8)
+def _bound_as_written(graph: Graph, device: Device, strict_float: bool) -> LowerBound:
+    return _bound_of(Analysis(graph), device, strict_float)
+
+
+def _bound_of(analysis: Analysis, device: Device, strict_float: bool) -> LowerBound:
     moved, work = 0.0, FREE
     for func, need in zip(analysis.graph.funcs, needs_of(analysis), strict=True):
         work = work.plus(need.work)

@@ -114,6 +114,7 @@ class Graph:
     estimates: Mapping[Symbol, float]
     as_written: tuple[Func, ...] = ()  # before the normal form; stored hashes are of these
     rewrites: tuple[Rewrite, ...] = ()  # that made it of the user's pipeline
+    unrewritten: Graph | None = None  # This is the user's pipeline, if there are rewrites.
     notices: tuple[str, ...] = ()  # of the Funcs that must run on the CPU
 
     @cached_property

@@ -100,4 +100,4 @@ def reread(
         if (symbol := Symbol("param", index)) in graph.estimates:
             estimates[param.name] = graph.estimates[symbol]
     found = read_quietly(pipeline, estimates, device=device, ignores_strangers=True)
-    return replace(found, rewrites=tuple(steps))
+    return replace(found, rewrites=tuple(steps), unrewritten=graph.unrewritten or graph)
