@@ -36,12 +36,19 @@ def touched(indices: Sequence[Index], loops: Box, bounds: Bounds) -> Box:
 
 
 def stage_loops(stage: Stage, box: Box, bounds: Bounds) -> Box:
-    return tuple(
-        [
-            box[loop.dim] if loop.dim is not None else bounds.range(loop.min, loop.extent)  # type: ignore[arg-type]
-            for loop in stage.loops
-        ]
-    )
+    loops = [
+        box[loop.dim] if loop.dim is not None else bounds.range(loop.min, loop.extent)  # type: ignore[arg-type]
+        for loop in stage.loops
+    ]
+    if bounds.estimated and stage.predicate and stage.predicate.op in ("lt", "le", "gt", "ge"):
+        # Halide ends a loop at the last step that the predicate allows any point.
+        low, high = stage.predicate.args[:: 1 if stage.predicate.op in ("lt", "le") else -1]
+        is_rvar = low.op == "var" and stage.loops[low.value].dim is None
+        if is_rvar and high.op == "var" and stage.loops[high.value].dim is not None:
+            first, last = loops[low.value].floor, max(loops[high.value].ceiling, SHORT)
+            if first < last < loops[low.value].ceiling:
+                loops[low.value] = intervals.between(first, last)
+    return tuple(loops)
 
 
 def region_of(func: Func, summaries: Sequence[Summary], required: Box, bounds: Bounds) -> Region:

@@ -119,8 +119,11 @@ const auto require = [schedule_name = __func__](bool done, const char *func) {
 _NEEDS = {
     **dict.fromkeys(("domain", "lanes", "terms"), ("operators", "reduction")),
     **dict.fromkeys(
-        ("bands", "digits", "keys", "tables", "winners"), ("operators", "reduction", "scatter")
+        ("bands", "copies", "digits", "keys", "tables", "winners"),
+        ("operators", "reduction", "scatter"),
     ),
+    "cells": ("operators", "reduction", "stages"),
+    "lags": ("operators", "stages"),
     "folds": ("operators", "runs"),
     **dict.fromkeys(("ranges", "runs"), ("operators",)),
 }

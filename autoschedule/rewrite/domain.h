@@ -1,9 +1,15 @@
 // Shrinks a reduction's domain to the box that its predicate leaves. Halide then asks as little of
 // the inputs without having to solve the predicate, which it cannot once rfactor() has split it.
+// If the job has a size, every read is clamped anyway, so the domain stays as it is.
 static bool domain(const Job &job) {
     const Function &f = job.funcs[0];
     Stage stage = stage_of(f, job.stage);
     if (elements_of(f, stage, false).empty()) return false;
+    if (!job.sizes.empty()) {
+        stage.predicate = as_func(f, stage, "wanted", {stage.predicate})[0];
+        set_stage(f, job.stage, stage);
+        return true;
+    }
     Exprs steps;
     for (const auto &r : stage.rvars) steps.push_back(var(r.var));
     ir::Stmt nest = ir::Evaluate::make(Call::make(::Halide::Int(32), "box", steps, Call::Halide));

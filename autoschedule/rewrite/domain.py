@@ -1,20 +1,34 @@
-"""Proposes shrinking an RDom that a `where` narrows, so that rfactor can split it."""
+"""Proposes a plain box for an RDom that a `where` narrows, so that rfactor can split it."""
 
 from __future__ import annotations
 
 from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.summary import loops_of
+from autoschedule.ir.script import Rewrite
+from autoschedule.rewrite.runs import levels
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _FEWEST_STEPS = 64
 
 
 def propose(subject: Subject) -> Alternatives:
-    return [[update.rewrite("domain") for update in subject.updates() if _is_boxed(update)]]
+    found = (_boxed(subject, update) for update in subject.updates())
+    return [[step for step in found if step]]
 
 
-def _is_boxed(update: Update) -> bool:
-    """Tests that the `where` mentions no pure Var, so that one box of steps serves every point."""
-    loops = [loop for condition, _ in narrowing(update.stage) for loop in loops_of(condition)]
-    is_fixed = bool(loops) and all(update.stage.loops[loop].dim is None for loop in loops)
-    return is_fixed and update.steps >= _FEWEST_STEPS and update.may_regroup
+def _boxed(subject: Subject, update: Update) -> Rewrite | None:
+    (node, index), stage = update, update.stage
+    loops = {loop for condition, _ in narrowing(stage) for loop in loops_of(condition)}
+    if not loops or update.steps < _FEWEST_STEPS or not update.may_regroup:
+        return None
+    if all(stage.loops[loop].dim is None for loop in loops):  # One box serves every point.
+        return update.rewrite("domain")
+    if node.scatters(index) or not any(levels(subject, update, loop) for loop in loops):
+        return None
+    # Each point has a range of its own, so the whole RDom must ask no more of any input.
+    is_clamped = all(
+        subject.dag.nodes[source].safe[dim] or loops.isdisjoint(at.loops)
+        for source, access in node.reads[index]
+        for dim, at in enumerate(access.indices)
+    )
+    return update.rewrite("domain", True) if is_clamped else None

@@ -15,15 +15,19 @@ struct Rewriter {
 #include "operators.h"
 #include "reduction.h"
 #include "scatter.h"
+#include "stages.h"
 
 #include "bands.h"
 #include "bfloat.h"
 #include "bit_counts.h"
+#include "cells.h"
+#include "copies.h"
 #include "digits.h"
 #include "domain.h"
 #include "folds.h"
 #include "inverse_roots.h"
 #include "keys.h"
+#include "lags.h"
 #include "lanes.h"
 #include "ranges.h"
 #include "runs.h"
@@ -47,11 +51,14 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"bands", Rewriter::bands},
         {"bfloat", Rewriter::bfloat},
         {"bit_counts", Rewriter::bit_counts},
+        {"cells", Rewriter::cells},
+        {"copies", Rewriter::copies},
         {"digits", Rewriter::digits},
         {"domain", Rewriter::domain},
         {"folds", Rewriter::folds},
         {"inverse_roots", Rewriter::inverse_roots},
         {"keys", Rewriter::keys},
+        {"lags", Rewriter::lags},
         {"lanes", Rewriter::lanes},
         {"ranges", Rewriter::ranges},
         {"runs", Rewriter::runs},

@@ -17,6 +17,7 @@ from autoschedule.frontend.targets import resolve
 from autoschedule.plugin.build import plugin_path
 from benchmarks.patterns import PATTERNS
 from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y
+from tests.support.rewritable import tally
 
 H100 = resolve("cuda", "h100")[1]
 LONG = 1 << 22
@@ -55,8 +56,7 @@ def scatter(step):
 
 def lagging():
     line, r = func_of("line", (x,), input_of("values", LONG)[x]), hl.RDom([(3, LONG - 3)])
-    lag = hl.Param(hl.Int(32), "lag", 3)
-    line[r.x] += line[r.x - lag]
+    line[r.x] += line[r.x - 1] - line[r.x - 3]
     return output_of(line, LONG)
 
 
@@ -124,6 +124,13 @@ def test_strict_float_raises_the_bound_only_by_the_roundings_of_one_point(build,
     analysis = Analysis(read(build()))
     free, strict = (lower_bound(analysis, H100, is_strict).us for is_strict in (False, True))
     assert strict == pytest.approx(max(free, H100.launch_us + chain * 4e-3 / H100.clock_ghz))
+
+
+def test_a_rewrite_that_adds_work_does_not_raise_the_bound():
+    text = explained(tally(bins=30_000), "host-cuda-strict_float")
+    bound = lower_bound(Analysis(read(tally(bins=30_000))), H100, True)
+    assert "each cell of out" in text and f"Lower bound: {bound.us:,.1f} us" in text
+    assert "because strict_float" in text
 
 
 def test_the_explanation_gives_the_bound_with_strict_float_and_without():

@@ -1,5 +1,7 @@
 """Reductions run in parallel however they are spelled, with exactly the CPU's ties."""
 
+import operator
+
 import halide as hl
 import numpy as np
 import pytest
@@ -112,3 +114,28 @@ def test_a_maximum_that_keeps_a_nan_is_parallel_under_strict_float(keeps, target
 @pytest.mark.filterwarnings("ignore")
 def test_what_order_would_change_is_left_as_it_is(step, target):
     assert not kinds(for_cuda(folded(step, 0.0, hl.Float(32)), target))
+
+
+def triangle(compare, clamps):
+    rows, out = image_param("rows", 1 << 20, 8, type_=hl.Int(32)), hl.Func("out")
+    r, y = hl.RDom([(0, rows.width())]), hl.Var("y")
+    r.where(compare(r.x, y))
+    out[y] = 1
+    out[y] += (hl.BoundaryConditions.repeat_edge(rows) if clamps else rows)[r.x, y]
+    return estimated(out, 8)
+
+
+def test_a_few_long_rows_that_each_start_at_their_own_step_are_divided(target):
+    checked = Checked(lambda: triangle(operator.ge, clamps=True), target)
+    assert "domain" in kinds(checked.schedule) and predicted_us(checked.schedule) < 100
+    for width in (3, 5001):
+        checked.check((8,), rows=integers(10, 8, width))
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_a_row_is_not_widened_where_that_would_ask_more_of_an_input():
+    assert "domain" not in kinds(for_cuda(lambda: triangle(operator.ge, clamps=False)))
+
+
+def test_rows_that_end_at_their_own_step_are_known_to_be_short():
+    assert predicted_us(for_cuda(lambda: triangle(operator.lt, clamps=False))) < 20

@@ -1,12 +1,14 @@
 """A scan along few lines is cut into runs, and keeps its values at every size."""
 
+import itertools
+
 import halide as hl
 import numpy as np
 import pytest
 
 from fuzz.program import wrap
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
-from tests.support.rewritable import LONG, WHOLE, padded
+from tests.support.rewritable import LONG, WHOLE, echo, padded
 from tests.support.rewritten import for_cuda, kinds, predicted_us
 
 x, y = hl.Var("x"), hl.Var("y")
@@ -93,7 +95,14 @@ def test_a_unit_rvar_and_a_floor_of_zero_hide_no_scan(target):
         checked.check((size,), data=integers(10, size))
 
 
-@pytest.mark.parametrize("build", [LINES["sum"], padded])
+def test_a_lag_that_is_a_param_may_have_any_value(target):
+    checked = Checked(lambda: echo(backwards=True), target)
+    assert kinds(checked.schedule) == {"lags", "runs"} and predicted_us(checked.schedule) < 400
+    for size, delay in itertools.product((1, 2, 5003), (-2, 0, 1, 3, 70, 6000)):
+        checked.check((size + 2,), data=integers(10, size), delay=delay)
+
+
+@pytest.mark.parametrize("build", [LINES["sum"], padded, lambda: echo(20_000, is_output=True)])
 def test_a_scan_may_be_written_over_its_input(build, target):
     checked, data = Checked(build, target), integers(10, 200_000)
     (expected,), buffer = checked.check(data.shape, data=data), wrap(data)

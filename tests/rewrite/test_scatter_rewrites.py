@@ -1,5 +1,7 @@
 """Scatters get true atomic adds, or atomics in shared memory, through whatever makes their keys."""
 
+import re
+
 import halide as hl
 import numpy as np
 import pytest
@@ -14,7 +16,14 @@ from tests.support.oracle import (
     integers,
     on_cpu,
 )
-from tests.support.rewritable import embedding, nearest, painted, sums_and_counts
+from tests.support.rewritable import (
+    embedding,
+    moving_averages,
+    nearest,
+    painted,
+    sums_and_counts,
+    tally,
+)
 from tests.support.rewritten import for_cuda, kinds, predicted_us, rewritten_on_cpu
 
 pytestmark = pytest.mark.filterwarnings("ignore:slow schedule")
@@ -57,7 +66,9 @@ PICTURES = {
     "seed": floats(3, 256, 256),
 }
 LABELLED = {"labels": integers(1200, 500_000), "values": integers(10**9, 500_000)}
+WEIGHTED = {"weights": floats(50_000), "labels": integers(300, 50_000)}
 SCATTERS = {
+    "few bins": (tally, (260,), WEIGHTED),
     "key in a Func": (embedding, (5000, 256), ROWS),
     "subtraction": (lambda: embedding(-1), (5000, 256), ROWS),
     "gradient": (warp_gradient, (3, 256, 256), PICTURES),
@@ -80,7 +91,7 @@ def test_the_rewrites_keep_the_values(name):
 
 
 @pytest.mark.parametrize(
-    "build", [embedding, lambda: embedding(-1), warp_gradient, lambda: nearest(2048)]
+    "build", [embedding, lambda: embedding(-1), warp_gradient, lambda: nearest(2048), tally]
 )
 def test_each_add_is_a_true_atomic(build, tmp_path):
     pipeline = hl.Pipeline(build())
@@ -89,7 +100,30 @@ def test_each_add_is_a_true_atomic(build, tmp_path):
     target = schedule.target.with_feature(hl.TargetFeature.NoRuntime)
     pipeline.compile_to_object(str(tmp_path / "code.o"), pipeline.infer_arguments(), "f", target)
     code = (tmp_path / "code.o").read_bytes()
-    assert b".global.add." in code and b".cas." not in code
+    assert re.search(rb"\.(global|shared)\.add\.", code) and b".cas." not in code
+
+
+@pytest.mark.parametrize("size", [1, 513, 5000])
+def test_copies_of_a_table_cover_every_step_once(size):
+    schedule, like = for_cuda(tally), [Placed(np.empty(256, np.float32))]
+    assert "copies" in kinds(schedule)
+    values = {"weights": integers(9, size, dtype=np.float32), "labels": integers(300, size)}
+    got = rewritten_on_cpu(tally, schedule).run(values, like)
+    np.testing.assert_array_equal(got, on_cpu(tally()).run(values, like))
+
+
+@pytest.mark.parametrize(("build", "feature"), [(moving_averages, ""), (tally, "-strict_float")])
+def test_a_scatter_whose_order_matters_keeps_it(build, feature, target):
+    checked = Checked(build, f"{target}{feature}")
+    assert kinds(checked.schedule) == {"cells"}
+    for size in (1, 5000):
+        weights, labels = floats(size), integers(300, size)
+        (got,) = checked.run((260,), weights=weights, labels=labels)
+        wanted = np.arange(260, dtype=np.float32)
+        for step in range(size - 1):
+            at = min(labels[step] + step % 3, 255)
+            wanted[at] = wanted[at] - weights[step] if feature else wanted[at] / 2 + weights[step]
+        np.testing.assert_array_equal(got, wanted)
 
 
 def test_extremes_in_a_large_table_need_only_integer_adds(target):

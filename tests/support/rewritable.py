@@ -88,6 +88,31 @@ def padded():
     return estimated(scan, LONG)
 
 
+def echo(delay=None, backwards=False, is_output=False):
+    """The delay is a Param unless it is given. Only an intermediate may be read past its ends."""
+    data, (loud, out) = image_param("data", LONG, type_=WHOLE), hl.funcs("loud out")
+    first = delay if is_output else 1
+    r, delay = hl.RDom([(first, data.width() - first)]), delay or hl.Param(WHOLE, "delay", 3)
+    at, back = (data.width() - 1 - r.x, delay) if backwards else (r.x, 0 - delay)
+    loud[x] = data[x] if is_output else hl.BoundaryConditions.repeat_edge(data)[x] + x
+    loud[at] += data[at] * (at % 3) - loud[at + back]
+    out[x] = loud[x] + 1
+    return estimated(loud if is_output else out, LONG)
+
+
+def tally(step=lambda total, weight: total - weight, bins=256):
+    labels, weights = image_param("labels", LONG, type_=WHOLE), image_param("weights", LONG)
+    r, out = hl.RDom([(0, labels.width() - 1)]), hl.Func("out")
+    at = hl.clamp(labels[r.x] + r.x % 3, 0, bins - 1)
+    out[x] = hl.f32(x)
+    out[at] = step(out[at], weights[r.x])
+    return estimated(out, bins)
+
+
+def moving_averages():
+    return tally(lambda mean, weight: mean / 2 + weight)
+
+
 def embedding(sign=1):
     grads, words = image_param("grads", 256, 4096), image_param("words", 4096, type_=hl.Int(32))
     r, key, out = hl.RDom([(0, 256), (0, words.width())]), hl.Func("key"), hl.Func("out")
