@@ -85,6 +85,18 @@ def restore(data: bytes) -> hl.Pipeline:
     return deserialize(blob, known)
 
 
+def embedded_elements(pipeline: hl.Pipeline) -> dict[str, np.ndarray]:
+    """The bits of each embedded Buffer, by name, as unsigned integers with the axes reversed."""
+    serialized, found = serialize(pipeline), {}
+    for table in serialized.root.buffers:
+        order = _memory_order([dim.stride for dim in table.dims]) if table.dims else []
+        data = serialized.buffer.data[table.byte_range("data")]
+        elements = np.frombuffer(data, f"u{element_type(table.type).bytes}")
+        elements = elements.reshape([table.dims[dim].extent for dim in order])
+        found[table.name] = elements.transpose(np.argsort(order)[::-1]).copy()
+    return found
+
+
 def _restorable(serialized: Serialized) -> bytes:
     """Returns the bytes, with each embedded Buffer's elements in the order that Halide reads.
 
