@@ -32,7 +32,9 @@ class Binding:
         self._signature, self._entry, self._library = signature, entry, library
         self._device, self._inputs = device, len(signature.inputs)
         self._function = entry.function(on_device=library.is_on_device)
-        self._pack = struct.Struct(f"<QQ{len(placements)}Q{signature.scalar_format}").pack
+        self._lender = library.lender(device)
+        self._lent = self._lender.address if self._lender else 0
+        self._pack = struct.Struct(f"<QQQ{len(placements)}Q{signature.scalar_format}").pack
 
         allocators = [library.allocator(each.dense, device, alignment) for each in placements]
         self._staged = [(n, allocators[n]) for n in range(len(forms)) if not placements[n].own]
@@ -69,12 +71,12 @@ class Binding:
         addresses += map(library.address, fresh)
         stream = library.stream(self._device)
         try:
-            frame = self._pack(self._buffers_address, stream, *addresses, *scalars)
+            frame = self._pack(self._buffers_address, stream, self._lent, *addresses, *scalars)
         except (struct.error, OverflowError):
             self._signature.check_scalars(scalars)
             raise
         if status := self._function(frame):
-            raise self._entry.error(status)
+            raise (self._lender and self._lender.failure()) or self._entry.error(status)
         for (n, _), copy in zip(self._staged, copies, strict=True) if copies else ():
             if n >= self._inputs:
                 library.copy(arrays[n], copy)

@@ -84,6 +84,7 @@ def _options(graph: Graph, signature: Signature, target: hl.Target) -> list[str]
             func.host_only or func.kind == "extern" or func.scheduled == "hand"
             for func in graph.funcs
         ),
+        "EMBEDDED": any(func.embedded for func in graph.funcs),
         "CUDA": api_of(target) == "cuda",
     }
     options = ["-O2", "-fPIC", f"-I{Path(hl.install_dir(), 'include')}"]

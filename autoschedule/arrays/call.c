@@ -1,6 +1,6 @@
 // This is linked into each compiled pipeline, so that a call leaves Python only once.
-// The build defines INPUTS, SCALARS, OUTPUTS, HOST_STAGES and CUDA, and DOWNLOADS as a string with
-// a 0 or a 1 for each input.
+// The build defines INPUTS, SCALARS, OUTPUTS, HOST_STAGES, EMBEDDED and CUDA, and DOWNLOADS as a
+// string with a 0 or a 1 for each input.
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,15 +10,24 @@
 #include "HalideRuntime.h"
 
 #if CUDA
+#define halide_cuda_get_symbol pool_get_symbol
 #include "../runtime/build/pool.c"
+#undef halide_cuda_get_symbol
 #endif
 
 #define BUFFERS (INPUTS + OUTPUTS)
+
+// lending.py offers an array library's allocator in this form.
+struct lender {
+    uint64_t (*allocate)(size_t bytes, void *stream);
+    void (*free)(uint64_t address);
+};
 
 // binding.py packs a call's arguments in this layout.
 struct frame {
     const halide_buffer_t *forms;  // These describe the inputs and outputs, with no memory.
     void *stream;
+    const struct lender *lender;
     uint64_t addresses[BUFFERS];
     uint64_t scalars[];
 };
@@ -44,10 +53,15 @@ static int run(const struct frame *frame, halide_buffer_t *buffers) {
     return pipeline_argv(arguments);
 }
 
+static atomic_bool is_warm;
+
+int autoschedule_is_warm(void) {
+    return is_warm;
+}
+
 // Halide uploads an embedded Buffer on first use, unlocked and on that call's stream. So no other
 // call starts until one has finished on the device.
 static int run_safely(const struct frame *frame, halide_buffer_t *buffers) {
-    static atomic_bool is_warm;
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     if (is_warm) return run(frame, buffers);
     pthread_mutex_lock(&lock);
@@ -75,6 +89,26 @@ int halide_cuda_acquire_context(void *user_context, void **found, bool create) {
 int halide_cuda_get_stream(void *user_context, void *its_context, void **found) {
     *found = stream;
     return 0;
+}
+
+static _Thread_local const struct lender *lender;
+
+static int borrow(uint64_t *address, size_t bytes) {
+    if (!lender) return allocate(address, bytes);
+    *address = lender->allocate(bytes, stream);
+    return *address ? 0 : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static int hand_back(uint64_t address) {
+    if (!lender) return keep(address);
+    lender->free(address);
+    return 0;
+}
+
+void *halide_cuda_get_symbol(void *user_context, const char *name) {
+    void *found = pool_get_symbol(user_context, name);
+    if (found == (void *)allocate) return borrow;
+    return found == (void *)keep ? (void *)hand_back : found;
 }
 
 static size_t bytes_of(const halide_buffer_t *buffer) {
@@ -120,7 +154,13 @@ int autoschedule_call_on_device(const struct frame *frame) {
     // Memory is reused on the same stream, but handle 2 is another stream on each thread.
     // The legacy stream, 1, is ordered with all of them.
     stream = frame->stream == (void *)2 ? (void *)1 : frame->stream;
+    // Only memory that this call frees may be borrowed. An embedded Buffer outlives the first call,
+    // and a stage on the CPU may allocate or keep memory of its own.
+    bool uploads = EMBEDDED && !is_warm;
+    lender = HOST_STAGES || uploads ? NULL : frame->lender;
     int status = HOST_STAGES ? run_with_host_sides(frame, buffers) : run_safely(frame, buffers);
+    if (uploads && frame->lender) halide_cuda_release_unused_device_allocations(NULL);
+    lender = NULL;
     stream = NULL;
     return status;
 }

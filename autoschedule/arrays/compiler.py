@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -21,7 +22,7 @@ from autoschedule.devices.device import Device
 from autoschedule.devices.drivers import API_NAMES, load_driver
 from autoschedule.devices.local import cuda_device
 from autoschedule.errors import ScheduleError
-from autoschedule.frontend.copies import copy_pipeline
+from autoschedule.frontend.copies import copy_pipeline, dump, restore
 from autoschedule.frontend.read import read
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.expr import Symbol, postorder
@@ -45,6 +46,8 @@ class Compiler:
         options: Mapping[str, Any],
     ) -> None:
         self._pipeline, self._estimates, self._options = copy_pipeline(pipeline), estimates, options
+        self._asked = target.to_string() if isinstance(target, hl.Target) else target, device
+        self._rehearsed: tuple[Mapping[str, Any], Schedule] | None = None
         self._target = target or _installed_api()
         self._device: Any = device or _local_if_cuda(self._target)
         self._resolved, self.gpu = resolve(self._target, self._device)
@@ -64,6 +67,32 @@ class Compiler:
             for each in self._open_lengths
             if each.kind == "param"
         }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Keeps the target and device as they were asked for, since the machine may change."""
+        estimates = {
+            key if isinstance(key, str) else key.name(): value
+            for key, value in (self._estimates or {}).items()
+        }
+        return _restored, (dump(self._pipeline), *self._asked, estimates, self._options)
+
+    @property
+    def pipeline(self) -> hl.Pipeline:
+        return self._pipeline
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Returns a name for the algorithm, the options and the GPU, alike in every process."""
+        subject = identity(self._pipeline, self.graph, self.signature)
+        machine = self._resolved.to_string(), dataclasses.astuple(self.gpu)
+        return cache_key("function", subject, machine, self._options, scheduler_digest())
+
+    def for_derived(self, pipeline: hl.Pipeline, *, needs_float64: bool) -> Compiler:
+        """Returns a Compiler with the same options, for a pipeline that was made from this one."""
+        target = self._target
+        if needs_float64 and self.api == "opencl":
+            target = self._resolved.with_feature(hl.TargetFeature.CLDoubles)
+        return Compiler(pipeline, target, self._device, None, self._options)
 
     @property
     def has_estimates(self) -> bool:
@@ -100,7 +129,11 @@ class Compiler:
             if not tuned:  # With a database, scheduling has warned already.
                 warn_if_slow(built.schedule.explain())
             return built
-        found = tuned or self._schedule(more_estimates)
+        if not tuned and self._rehearsed and self._rehearsed[0] == more_estimates:
+            found = self._rehearsed[1]
+            warn_if_slow(found.explain())
+        else:
+            found = tuned or self._schedule(more_estimates)
         # A rewrite may have moved a stage to the GPU, which the call then need not wait for.
         graph = graph_after(self._pipeline, rewrites_of(record_of(found).script), graph, self.gpu)
         return build(key, self._pipeline, graph, self.signature, found)
@@ -108,7 +141,10 @@ class Compiler:
     def rehearse(self, more_estimates: Mapping[str, Any]) -> Origin:
         """Returns what the scheduler would decide, without building or warning."""
         with warnings.catch_warnings(action="ignore"):
-            origin = origin_of(self._schedule(more_estimates))
+            found = self._schedule(more_estimates)
+        if not self.graph.notices:  # Only scheduling again would give those warnings.
+            self._rehearsed = more_estimates, found
+        origin = origin_of(found)
         assert origin is not None
         return origin
 
@@ -150,6 +186,10 @@ class Compiler:
         if not more_estimates or not isinstance(self._estimates, Mapping | None):
             return self._estimates
         return {**more_estimates, **(self._estimates or {})}
+
+
+def _restored(dumped: bytes, *options: Any) -> Compiler:
+    return Compiler(restore(dumped), *options)
 
 
 def _installed_api() -> str:

@@ -56,6 +56,10 @@ class Entry:
         """Returns the entry point, which takes the frame of call.c and returns a status."""
         return self._code[f"autoschedule_call_on_{'device' if on_device else 'host'}"]
 
+    def is_warm(self) -> bool:
+        """Returns whether a call has finished, after which no call waits for the device."""
+        return bool(self._code.autoschedule_is_warm())
+
     def error(self, status: int) -> Exception:
         """Returns the exception for the last call that failed on this thread."""
         text = self._code.autoschedule_error().decode(errors="replace") or f"error {status}"

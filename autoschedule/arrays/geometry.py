@@ -81,6 +81,11 @@ class Geometry:
             placements.append(Placement(dense, own))
         return placements
 
+    def layouts(self, scalars: Sequence[Any]) -> list[Layout]:
+        """Lays out every buffer of a pipeline in which the Params set all the shapes."""
+        sizes = _Sizes(self._graph, {symbol: scalars[n] for n, symbol in self.sizing.items()})
+        return [sizes.layout(slot, self._owners[slot.owner]) for slot in self._signature.buffers]
+
     def _own(self, slot: Slot, form: Form, dense: Layout) -> Layout | None:
         axes, dims = [], self._graph.funcs[self._owners[slot.owner]].dims
         for dim, axis, step in zip(dims, dense.axes, reversed(form.byte_strides), strict=True):

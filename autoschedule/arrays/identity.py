@@ -19,7 +19,7 @@ def identity(pipeline: hl.Pipeline, graph: Graph, signature: Signature) -> objec
     """Returns a cache key that avoids Halide's name counters, which any compilation advances."""
     serialized = serialize(pipeline)
     sizes = sorted(graph.estimates.items()), [[d.estimate for d in f.dims] for f in graph.funcs]
-    if not _graph_says_all(serialized, graph):
+    if not graph_says_all(serialized, graph):
         return hashlib.sha256(dump(pipeline)).hexdigest(), sizes
     owners: list[Func | Param] = [*graph.funcs, *graph.params]
     names = [each.name for each in owners]
@@ -38,7 +38,7 @@ def identity(pipeline: hl.Pipeline, graph: Graph, signature: Signature) -> objec
     return algorithm(graph), sizes, order, labels, embedded, settings
 
 
-def _graph_says_all(serialized: Serialized, graph: Graph) -> bool:
+def graph_says_all(serialized: Serialized, graph: Graph) -> bool:
     is_watched = any(
         table.debug_file or table.trace_loads or table.trace_stores
         for table in serialized.root.funcs

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autoschedule.arrays.lending import Lender
 from autoschedule.arrays.protocols import Export, unreachable
 from autoschedule.runtime.run.layout import Layout, type_name
 
@@ -50,6 +51,14 @@ class ArrayLibrary(ABC):
 
     @abstractmethod
     def copy(self, to: Any, source: Any) -> None: ...
+
+    def lender(self, device: int) -> Lender | None:
+        """Returns where intermediates get their memory, if not from the pipeline's own pool."""
+        return None
+
+    def is_capturing(self) -> bool:
+        """Returns whether the current stream is recording a CUDA graph."""
+        return False
 
 
 class GpuLibrary(ArrayLibrary):
@@ -158,12 +167,17 @@ class _PyTorch(GpuLibrary):
 
     def form(self, array: Any) -> Form:
         objection = ""
-        if not array.is_cuda:
-            objection = f"is on the device {array.device}; give its .cuda() or its .numpy()"
-        elif self._torch.version.hip:  # Under ROCm, is_cuda is true of an AMD GPU.
+        if array.device.type != ("cuda" if self.is_on_device else "cpu"):
+            objection = f"is on the device {array.device}; put all on the CPU or on one CUDA GPU"
+        elif (
+            array.is_cuda and self._torch.version.hip
+        ):  # Under ROCm, is_cuda is true of an AMD GPU.
             objection = unreachable("ROCm")
         elif array.requires_grad and self._torch.is_grad_enabled():
-            objection = "requires a gradient, which the call would lose; give its .detach()"
+            objection = (
+                "requires a gradient, which a call with out= or with another library's arrays "
+                "would lose; leave those out, or give its .detach()"
+            )
         strides = tuple(stride * array.element_size() for stride in array.stride())
         dtype = str(array.dtype).removeprefix("torch.")
         return Form(tuple(array.shape), strides, dtype, array.get_device(), objection)
@@ -177,6 +191,16 @@ class _PyTorch(GpuLibrary):
 
     def copy(self, to: Any, source: Any) -> None:
         to.copy_(source)
+
+    def lender(self, device: int) -> Lender | None:
+        cuda = self._torch.cuda
+        return Lender(
+            lambda size, stream: cuda.caching_allocator_alloc(size, device, stream),
+            cuda.caching_allocator_delete,
+        )
+
+    def is_capturing(self) -> bool:
+        return bool(self._torch.cuda.is_current_stream_capturing())
 
     def upload(self, array: Any, device: int) -> Any:
         # The array is copied first, since PyTorch refuses some views and warns about others.
@@ -200,7 +224,32 @@ class _PyTorch(GpuLibrary):
         return int(self._torch.cuda.current_stream(device).cuda_stream)
 
 
+class _PyTorchOnHost(_PyTorch):
+    is_on_device = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stream = lambda _: 0
+
+    def allocator(self, layout: Layout, device: int, alignment: int) -> Callable[[], Any]:
+        torch, strides = self._torch, [axis.stride for axis in reversed(layout.axes)]
+        dtype, size = getattr(torch, type_name(layout.type)), layout.type.bytes
+
+        def allocate() -> Any:
+            block = torch.empty((layout.span_bytes + alignment) // size, dtype=dtype, device="cpu")
+            return block.as_strided(layout.shape, strides, -block.data_ptr() % alignment // size)
+
+        return allocate
+
+    def lender(self, device: int) -> Lender | None:
+        return None
+
+    def is_capturing(self) -> bool:
+        return False
+
+
 NUMPY = _NumPy()
+_TENSORS_ON_HOST = functools.cache(_PyTorchOnHost)
 _ON_DEVICE: dict[str, Callable[[], GpuLibrary]] = {
     "cupy": functools.cache(_CuPy),
     "torch": functools.cache(_PyTorch),
@@ -211,6 +260,10 @@ _ON_DEVICE: dict[str, Callable[[], GpuLibrary]] = {
 def sole_library(kinds: tuple[type, ...]) -> ArrayLibrary | None:
     """Returns the one library that all of these array types belong to, if there is one."""
     return next((each for each in (NUMPY, *_imported()) if all(map(each.owns, kinds))), None)
+
+
+def library_of_tensor(tensor: Any) -> ArrayLibrary:
+    return _ON_DEVICE["torch"]() if tensor.is_cuda else _TENSORS_ON_HOST()
 
 
 def gpu_library_of(array: Any) -> GpuLibrary | None:

@@ -46,25 +46,24 @@ class Signature:
         self.buffers = [*self.inputs, *self.outputs]
         self.scalar_format = "".join(map(_format, self.scalars))
         self._names = [slot.name for slot in slots]
-        self._keywords = [frozenset(self._names[given:]) for given in range(len(slots) + 1)]
         settings = gather_settings(serialize(pipeline).parameters).decoded()
-        self._defaults = {k.parameter: e.value for k, e in settings.items() if k.name == "value"}
+        self.defaults = {k.parameter: e.value for k, e in settings.items() if k.name == "value"}
 
     def __str__(self) -> str:
-        parts = (f"{n}={self._defaults[n]:g}" if n in self._defaults else n for n in self._names)
+        parts = (f"{n}={self.defaults[n]:g}" if n in self.defaults else n for n in self._names)
         return f"({', '.join(parts)})"
 
     def in_order(self, args: tuple[Any, ...], named: Mapping[str, Any]) -> tuple[Any, ...]:
         """Returns a value for each input and scalar, in the signature's order."""
         if len(args) > len(self._names):
             raise TypeError(f"{len(args)} arguments are too many; the pipeline takes {self}")
-        if not self._keywords[len(args)].issuperset(named):
-            name = next(name for name in named if name not in self._keywords[len(args)])
-            fault = "is given twice" if name in self._names else "is not an argument"
-            raise TypeError(f"{name} {fault}; the pipeline takes {self}")
+        rest = self._names[len(args) :]
+        for name in named:
+            if name not in rest:
+                fault = "is given twice" if name in self._names else "is not an argument"
+                raise TypeError(f"{name} {fault}; the pipeline takes {self}")
         try:
-            rest = self._names[len(args) :]
-            return (*args, *[named[n] if n in named else self._defaults[n] for n in rest])
+            return (*args, *[named[n] if n in named else self.defaults[n] for n in rest])
         except KeyError as error:
             raise TypeError(f"{error.args[0]} is missing; the pipeline takes {self}") from None
 

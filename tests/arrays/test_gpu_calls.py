@@ -246,13 +246,14 @@ def test_a_jax_array_is_an_input_but_no_output(library, monkeypatch):
 
 def test_a_tensor_that_cannot_be_used_is_refused():
     torch, f = pytest.importorskip("torch"), compiled(smooth, "cuda")
-    with pytest.raises(TypeError, match="image is on the device cpu"):
-        f(torch.ones(4, 4))
+    out = torch.empty(4, 2, device="cuda")
+    with pytest.raises(TypeError, match="smooth is on the device cuda"):
+        f(torch.ones(4, 4), out=out)
     learned = torch.nn.Parameter(torch.ones(4, 4, device="cuda"))
     with torch.no_grad():
-        assert f(learned).tolist() == [[2, 2]] * 4
-    with pytest.raises(TypeError, match="image requires a gradient"):
-        f(learned)
+        assert f(learned, out=out).tolist() == [[2, 2]] * 4
+    with pytest.raises(TypeError, match="would lose the gradient"):
+        f(learned, out=out)
 
 
 def test_an_interleaved_output_is_allocated_that_way(library):

@@ -53,13 +53,15 @@ def test_nothing_outside_the_rules_knows_one_by_name():
     assert not [name for name in used if name.startswith("autoschedule.rules.")]
 
 
-def test_every_module_imports_and_emit_works_without_the_modules_that_windows_lacks(tmp_path):
+def test_modules_import_and_emit_works_without_pytorch_or_the_modules_that_windows_lacks(tmp_path):
     script = """
 import importlib, pkgutil, sys
 sys.modules.update(fcntl=None, resource=None, pwd=None, grp=None, termios=None)
 import autoschedule
 for module in pkgutil.walk_packages(autoschedule.__path__, "autoschedule."):
-    importlib.import_module(module.name)
+    if module.name.removeprefix("autoschedule.arrays.") not in ("operators", "tensors"):
+        importlib.import_module(module.name)
+assert "torch" not in sys.modules
 sys.exit(sys.modules["autoschedule.cli.main"].main(["emit", sys.argv[1], "--device", "h100"]))
 """
     blur = PACKAGE.parent / "pipelines" / "blur.py"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import autoschedule
-from autoschedule.arrays.function import Function
+from autoschedule.arrays.runner import Runner
 from fuzz.dry_run import DryProgram
 from fuzz.program import Placed
 from tests.support.oracle import estimated, floats, image_param
@@ -98,7 +98,7 @@ def test_a_function_on_arrays_runs_in_place(target):
 @pytest.mark.parametrize("offsets", [(0, 0, 0), (1, 0, 0), (0, 2, 0), (0, 0, 3)])
 def test_the_kernels_take_views_at_any_address(offsets, monkeypatch):
     cupy = pytest.importorskip("cupy")
-    monkeypatch.setattr(Function, "_loads_vectors", lambda *_: False)  # or it would copy them
+    monkeypatch.setattr(Runner, "_loads_vectors", lambda *_: False)  # or it would copy them
     f = autoschedule.compile(product())
     assert "address % 16 == 0" in f.schedule.explain()
     blocks = (cupy.array(floats(256 * 256 + 4 + n)) for n in range(3))

@@ -13,13 +13,15 @@ from recorded import seen
 import autoschedule
 from autoschedule.arrays.compiler import Compiler
 from autoschedule.arrays.function import Function
+from autoschedule.arrays.lending import Lender
+from autoschedule.arrays.libraries import gpu_library_of
 from autoschedule.frontend.copies import dump
 from autoschedule.runtime.build.builder import Builder
 from autoschedule.runtime.build.jobs import AsWritten, Dumped, Job
 from autoschedule.runtime.run.dataset import from_arrays
 from autoschedule.runtime.run.runner import Runner
 from autoschedule.runtime.run.timing import QUICK
-from tests.support.array_specimens import INTERMEDIATES, many_stages, random, shares
+from tests.support.array_specimens import INTERMEDIATES, TABLE, many_stages, random, shares
 
 
 @pytest.fixture(scope="module")
@@ -131,3 +133,27 @@ def test_the_runner_times_calls_that_neither_allocate_nor_free(events):
     launches = [n for n, name in enumerate(names) if name == "launch"]
     assert set(names[launches[INTERMEDIATES] : launches[-1]]) == {"launch"}
     assert names.count("free") == names.count("allocate")
+
+
+def test_a_library_may_lend_the_memory(monkeypatch):
+    lent, failures = {}, []
+
+    def allocate(size, stream):
+        if failures:
+            raise failures[0]
+        block = np.empty(size, np.uint8)
+        lent[block.ctypes.data] = block
+        streams.append(stream)
+        return block.ctypes.data
+
+    rows, streams = cupy.asarray(random(8, 8)), []
+    monkeypatch.setattr(cupy.current, "stream", 0x40)
+    monkeypatch.setattr(type(gpu_library_of(rows)), "lender", lambda *_: Lender(allocate, lent.pop))
+    f, live = autoschedule.compile(shares(TABLE + 7), target="cuda"), seen("live_allocations")
+    f(rows, shape=(8, 8))
+    assert (streams, seen("live_allocations")) == ([], live + 1)  # The embedded Buffer stays.
+    assert allocations_in(lambda: f(rows, shape=(8, 8))) == 0
+    assert (streams, lent) == ([0x40], {})
+    failures.append(MemoryError("the lender's own"))
+    with pytest.raises(MemoryError, match="the lender's own"):
+        f(rows, shape=(8, 8))

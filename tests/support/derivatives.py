@@ -1,0 +1,1 @@
+"""Runs derived passes on the CPU with no schedule, which is far quicker than compiling them."""
