@@ -1,0 +1,1 @@
+"""Times forward and backward passes of image layers, beside PyTorch."""
