@@ -25,6 +25,9 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
     *inner, dim = (dim for dim in range(len(node.extents)) if dim not in pure)
     slice_bytes = node.element_bytes * math.prod(node.extents[d] for d in inner)
     room = device.max_shared_bytes // slice_bytes
-    if not 1 <= room < node.extents[dim]:
-        return None
-    return update.rewrite("bands", dim, 1 << room.bit_length() - 1)
+    if room < node.extents[dim]:
+        return update.rewrite("bands", dim, 1 << room.bit_length() - 1) if room else None
+    # Even a single band has a constant size and is no output, which shared memory may need.
+    return (
+        update.rewrite("bands", dim, node.extents[dim]) if subject.may_gain_much(update) else None
+    )

@@ -21,6 +21,7 @@ from autoschedule.plan.options import Options
 # The search runs once for each inner list of rewrites, and the fastest result is kept.
 Alternatives: TypeAlias = list[list[Rewrite]]
 
+_PASSES = 12
 _REGROUPING = {
     *("add", "sub", "mul", "min", "max", "and", "or", "not", "select", "read"),
     *("eq", "ne", "lt", "le", "gt", "ge", "bitwise_and", "bitwise_or", "bitwise_xor"),
@@ -116,6 +117,11 @@ class Subject:
         """Lists the Funcs that may be rewritten."""
         own = (node for node in self.dag.nodes if node.parent is None and not node.on_host)
         return [node for node in own if is_ours(self.graph, node.id)]
+
+    def may_gain_much(self, update: Update) -> bool:
+        """Tests that the pipeline takes far longer than a few passes over the update's steps."""
+        points, device = math.prod(update.node.loop_extents[update.index]), self.device
+        return self.us > _PASSES * (device.launch_us + 4 * points / (device.dram_gb_per_s * 1e3))
 
     def scatters(self) -> Iterator[Update]:
         """Yields the scatters that may be reassociated, unless a `where` narrows their RVars."""

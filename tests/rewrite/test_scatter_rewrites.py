@@ -66,8 +66,36 @@ PICTURES = {
     "seed": floats(3, 256, 256),
 }
 LABELLED = {"labels": integers(1200, 500_000), "values": integers(10**9, 500_000)}
+
+
+def brightest_in_each_row():
+    labels, out = image_param("labels", 16384, 64, type_=hl.Int(32)), hl.Func("out")
+    r = hl.RDom([(0, labels.width())])
+    at = hl.clamp(labels[r.x, y], -2, 3997) + 2
+    out[y, x] = 3
+    out[y, at] = hl.max(out[y, at], labels[r.x, y] * r.x % 1000)
+    return estimated(out, 64, 4000)
+
+
+def residues():
+    data, out = image_param("data", 174_720, 2, 3, type_=hl.Int(32)), hl.Func("out")
+    r = hl.RDom([(0, hl.Param(hl.Int(32), f"n{n}", n)) for n in (174_720, 2, 3)])
+    out[x] = 0
+    out[(data[r.x, r.y, r.z] + r.x) % 256] += data[r.x, r.y, r.z] % 7
+    return estimated(out, 256)
+
+
+@pytest.mark.parametrize(
+    ("build", "kind"), [(brightest_in_each_row, "bands"), (residues, "copies")]
+)
+def test_a_small_table_that_rfactor_divides_badly_is_quick(build, kind):
+    schedule = for_cuda(build)
+    assert kind in kinds(schedule) and predicted_us(schedule) < 60
+
+
 WEIGHTED = {"weights": floats(50_000), "labels": integers(300, 50_000)}
 SCATTERS = {
+    "a table a row": (brightest_in_each_row, (4001, 5), {"labels": integers(5000, 5, 900)}),
     "few bins": (tally, (260,), WEIGHTED),
     "key in a Func": (embedding, (5000, 256), ROWS),
     "subtraction": (lambda: embedding(-1), (5000, 256), ROWS),
