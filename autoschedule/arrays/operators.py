@@ -170,7 +170,7 @@ def _converted(layer: Layer, slot: Slot, tensor: Any, device: Any, *, is_scalar:
         raise TypeError(f"{slot.name} has a tangent, and there is no forward mode; use backward()")
     if is_scalar and torch.can_cast(tensor.dtype, dtype):
         return tensor.to(device, dtype)
-    if tensor.device != device or device.type not in ("cpu", "cuda", "meta"):
+    if not is_scalar and (tensor.device != device or device.type not in ("cpu", "cuda", "meta")):
         raise TypeError(
             f"{slot.name} is on the device {tensor.device}; put all on the CPU or on one CUDA GPU"
         )
