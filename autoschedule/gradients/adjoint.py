@@ -152,8 +152,7 @@ class _Walk:
             pairs = list(zip(step.rvars, lags[leaf], strict=True))
             later = {rvar: terms.add(rvar, lag) for (rvar, _), lag in pairs}
             tests = [linear.within(rvar, span) for (rvar, span), lag in pairs if lag]
-            places = zip(terms.substituted(leaf.args, later), step.args, strict=True)
-            same = [terms.eq(a, b) for a, b in places if linear.minus(a, b) is not terms.ZERO]
+            same = map(linear.same, terms.substituted(leaf.args, later), step.args)
             (term,) = terms.substituted([shares[leaf].where(terms.all_of(tests)).expr], later)
             n = leaf.value[1]
             values[n] = terms.add(values[n], terms.select(terms.all_of(same), term))

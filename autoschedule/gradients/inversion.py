@@ -57,7 +57,8 @@ def gathered(flow: Flow) -> Flow:
         for loop in sorted(loops, key=lambda loop: (-_length(domain[loop]), loop in limited)):
             if solution := _solved(index[dim], loop, terms.pure(dim)):
                 value, window, is_sure = solution
-                tests = [] if is_sure else [terms.eq(index[dim], terms.pure(dim))]
+                (reached,) = terms.substituted([index[dim]], {loop: value})
+                tests = [] if is_sure else [linear.same(reached, terms.pure(dim))]
                 tests += [linear.within(loop, domain[loop])] if loop in limited else []
                 weight, index[dim] = terms.select(terms.all_of(tests), weight), terms.pure(dim)
                 *index, weight = terms.substituted([*index, weight], {loop: value})

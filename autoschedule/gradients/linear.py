@@ -109,6 +109,17 @@ def extent(span: Span) -> Expr:
     return plus(terms.sub(high, low), 1)
 
 
+def same(a: Expr, b: Expr) -> Expr:
+    """Tests two indices that may hold the same loop, as in `x / 2 * 2 == x`.
+
+    Where that loop cancels, Halide 21 solves the equation wrongly, and cuts the loop to one step.
+    It cannot see into a test of the bits.
+    """
+    if (difference := minus(a, b)).op == "const":
+        return terms.eq(difference, 0)
+    return terms.eq(terms.make("call", INT32, (a, b), "bitwise_xor"), 0)
+
+
 def within(value: Expr, span: Span) -> Expr:
     low = [terms.ge(value, span.low)] if span.low else []
     return terms.all_of(low + ([terms.le(value, span.high)] if span.high else []))

@@ -135,8 +135,7 @@ def is_written(step: Step, place: Sequence[Expr]) -> Expr:
     assert solved is not None
     tests = [linear.within(solved[rvar], span) for rvar, span in step.rvars]
     *args, predicate = terms.substituted([*step.args, step.predicate or terms.TRUE], solved)
-    pairs = zip(args, place, strict=True)
-    tests += [terms.eq(a, b) for a, b in pairs if linear.minus(a, b) is not terms.ZERO]
+    tests += map(linear.same, args, place)
     return terms.all_of([*tests, predicate])
 
 

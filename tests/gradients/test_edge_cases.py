@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from autoschedule import ScheduleError
+from autoschedule.frontend.serialized import serialize
 from autoschedule.gradients import passes
 from autoschedule.gradients.passes import Request
 
@@ -103,3 +104,18 @@ def test_a_gather_needs_no_atomics_and_keeps_nothing():
     assert {port.kind for port in function.layer.needs(request)} == {"seed"}
     (output,) = passes.backward_pass(function.layer.source, request, {}).written.pipeline.outputs()
     assert not output.has_update_definition()
+
+
+def test_a_stride_survives_the_split_of_a_sum():
+    def define(f, values):
+        f[x] = values[hl.min(2 * x + 1, 1)]
+
+    made = passes.backward_pass(layer(define).layer.source, Request(inputs=(0,), seeds=(0,)), {})
+    pipeline, seed = made.written.pipeline, hl.Buffer(np.ones(40))
+    count = len(serialize(pipeline).root.funcs)
+    (total,) = (f for n in range(count) if (f := pipeline.get_func(n)).has_update_definition())
+    outer, inner = hl.RVar("outer"), hl.RVar("inner")
+    total.update().split(total.rvars()[0], outer, inner, 8).rfactor(inner, hl.Var()).compute_root()
+    result = hl.Buffer(hl.Float(64), [40])
+    pipeline.compile_to_callable(pipeline.infer_arguments())(seed, 40, result)
+    assert result[1] == 40
