@@ -102,9 +102,12 @@ def test_two_processes_train_together(opencl, tmp_path, monkeypatch):
     loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
     arguments = pickle.dumps(Model(compiled(opencl))), tmp_path / "store"
-    with Worker({}) as worker, ThreadPoolExecutor(1) as thread:
-        other = thread.submit(worker.call, torch_layers.train_as_rank, 1, *arguments, seconds=300)
-        found = torch_layers.train_as_rank(0, *arguments), other.result()
+    with Worker({}) as first, Worker({}) as second, ThreadPoolExecutor(2) as threads:
+        calls = [
+            threads.submit(worker.call, torch_layers.train_as_rank, rank, *arguments, seconds=120)
+            for rank, worker in enumerate((first, second))
+        ]
+        found = [call.result() for call in calls]
     each = [gradients(Model(reference), images(2, 3, 5, 7, seed=rank)) for rank in range(2)]
     for arrays in found:
         assert_close(

@@ -108,7 +108,7 @@ def test_a_gather_needs_no_atomics_and_keeps_nothing():
 
 def test_a_stride_survives_the_split_of_a_sum():
     def define(f, values):
-        f[x] = values[hl.min(2 * x + 1, 1)]
+        f[x] = values[hl.min(2 * x, 4) - 3]
 
     made = passes.backward_pass(layer(define).layer.source, Request(inputs=(0,), seeds=(0,)), {})
     pipeline, seed = made.written.pipeline, hl.Buffer(np.ones(40))
@@ -118,4 +118,4 @@ def test_a_stride_survives_the_split_of_a_sum():
     total.update().split(total.rvars()[0], outer, inner, 8).rfactor(inner, hl.Var()).compute_root()
     result = hl.Buffer(hl.Float(64), [40])
     pipeline.compile_to_callable(pipeline.infer_arguments())(seed, 40, result)
-    assert result[1] == 40
+    assert result[1] == 38

@@ -1,6 +1,5 @@
 """One layer for the tests of the operator, in Halide and in PyTorch."""
 
-import datetime
 import functools
 import pickle
 
@@ -54,14 +53,14 @@ def gradients(model, image):
     return torch.autograd.grad(model(image), list(model.parameters()))
 
 
+_running = []
+
+
 def train_as_rank(rank, pickled, store):
     """Returns the gradients that two processes agree on, when each has its own image."""
-    distributed, model = torch.distributed, pickle.loads(pickled)
-    patience = datetime.timedelta(seconds=120)
-    distributed.init_process_group("gloo", f"file://{store}", patience, world_size=2, rank=rank)
-    try:
-        parallel = torch.nn.parallel.DistributedDataParallel(model)
-        parallel(images(2, 3, 5, 7, seed=rank)).backward()
-        return [each.grad.numpy() for each in model.parameters()]
-    finally:
-        distributed.destroy_process_group()
+    model = pickle.loads(pickled)
+    torch.distributed.init_process_group("gloo", f"file://{store}", world_size=2, rank=rank)
+    # The group lives until its process is killed, since taking one down can deadlock.
+    _running.append(torch.nn.parallel.DistributedDataParallel(model))
+    _running[-1](images(2, 3, 5, 7, seed=rank)).backward()
+    return [each.grad.numpy() for each in model.parameters()]
