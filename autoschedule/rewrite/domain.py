@@ -26,9 +26,4 @@ def _boxed(subject: Subject, update: Update) -> Rewrite | None:
     if node.scatters(index) or not any(levels(subject, update, loop) for loop in loops):
         return None
     # Each point has a range of its own, so the whole RDom must ask no more of any input.
-    is_clamped = all(
-        subject.dag.nodes[source].safe[dim] or loops.isdisjoint(at.loops)
-        for source, access in node.reads[index]
-        for dim, at in enumerate(access.indices)
-    )
-    return update.rewrite("domain", True) if is_clamped else None
+    return update.rewrite("domain", True) if subject.is_clamped(update, loops) else None

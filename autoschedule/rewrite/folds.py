@@ -5,7 +5,7 @@ Horner's rule and a polynomial hash are examples.
 
 from __future__ import annotations
 
-from autoschedule.rewrite.runs import levels
+from autoschedule.rewrite.runs import levels, may_overrun
 from autoschedule.rewrite.subject import Alternatives, Subject
 
 
@@ -15,6 +15,8 @@ def propose(subject: Subject) -> Alternatives:
         (node, index), stage = update, update.stage
         is_fold = stage.algebra == "none" and update.may_regroup and not node.scatters(index)
         gaps, last = node.empty_cases[index], len(stage.loops) - 1
+        if is_fold and may_overrun(subject, update, last):
+            gaps = []
         if is_fold and all(gap.when for gap in gaps) and (runs := levels(subject, update, last)):
             steps.append(
                 update.rewrite("folds", subject.options.strict_float, bool(gaps), 0, *runs)

@@ -53,8 +53,24 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
     # its initial value.
     moving = any(access.loops >> walk & 1 for _, access in node.reads[index])
     gaps = [gap for gap in node.empty_cases[index] if moving or gap.loops != 1 << walk]
+    # A step past the end harms nothing if all that it reads is clamped. That saves a pass, and no
+    # branch could test a length such as `end - start`.
+    if all(gap.loops == 1 << walk for gap in gaps) and may_overrun(subject, update, walk):
+        gaps = []
     if any(gap.when is None for gap in gaps):
         return None
     graph = subject.graph
     in_place = node.func.is_output and overwritable_inputs(graph, node.id, through_edges=True)
     return update.rewrite("runs", subject.options.strict_float, bool(gaps), bool(in_place), *runs)
+
+
+def may_overrun(subject: Subject, update: Update, walk: int) -> bool:
+    """Tests that neither the scan nor what it starts from asks more of an input at another step."""
+    node, index = update
+    dims = {dim for dim, arg in enumerate(update.stage.args) if walk in loops_of(arg)}
+    for n, stage in enumerate(node.func.stages[: index + 1]):
+        along = {walk} if n == index else {k for k, v in enumerate(stage.loops) if v.dim in dims}
+        has_promise = "unsafe_promise_clamped" in node.summaries[n].calls
+        if has_promise or not subject.is_clamped(Update(node, n), along):
+            return False
+    return True

@@ -123,6 +123,14 @@ class Subject:
         points, device = math.prod(update.node.loop_extents[update.index]), self.device
         return self.us > _PASSES * (device.launch_us + 4 * points / (device.dram_gb_per_s * 1e3))
 
+    def is_clamped(self, update: Update, loops: set[int]) -> bool:
+        """Tests that the loops could leave their ranges without asking more of any input."""
+        return all(
+            self.dag.nodes[source].safe[dim] or loops.isdisjoint(at.loops)
+            for source, access in update.node.reads[update.index]
+            for dim, at in enumerate(access.indices)
+        )
+
     def scatters(self) -> Iterator[Update]:
         """Yields the scatters that may be reassociated, unless a `where` narrows their RVars."""
         for update in self.updates():

@@ -95,6 +95,30 @@ def test_a_unit_rvar_and_a_floor_of_zero_hide_no_scan(target):
         checked.check((size,), data=integers(10, size))
 
 
+def between(keeps_all):
+    """Its length is the difference of two Params, which no branch can test."""
+    data, out = image_param("data", LONG, type_=WHOLE), hl.Func("out")
+    start, end = hl.Param(WHOLE, "start"), hl.Param(WHOLE, "end")
+    start.set_estimate(1)
+    end.set_estimate(LONG)
+    r, clamped = hl.RDom([(start, end - start)]), hl.BoundaryConditions.repeat_edge(data)
+    if keeps_all:
+        out[x] = clamped[x]
+        out[r.x] = out[r.x - 1] + clamped[r.x]
+        return estimated(out, LONG)
+    out[x] = hl.u32(7)
+    out[x] = out[x] * 31 + hl.u32(clamped[r.x])
+    return estimated(out, 1)
+
+
+@pytest.mark.parametrize("keeps_all", [True, False])
+def test_a_scan_of_clamped_reads_may_run_between_two_params(keeps_all, target):
+    checked = Checked(lambda: between(keeps_all), target)
+    assert predicted_us(checked.schedule) < 400
+    for start, end in ((1, 5003), (40, 41), (70, 4000), (9, 9), (900, 3)):
+        checked.check((5003 if keeps_all else 1,), data=integers(10, 3000), start=start, end=end)
+
+
 def test_a_lag_that_is_a_param_may_have_any_value(target):
     checked = Checked(lambda: echo(backwards=True), target)
     assert kinds(checked.schedule) == {"lags", "runs"} and predicted_us(checked.schedule) < 400
