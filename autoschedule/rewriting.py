@@ -24,6 +24,7 @@ from autoschedule.rewrite import (
     domain,
     emulation,
     folds,
+    inlines,
     inverse_roots,
     keys,
     lags,
@@ -46,6 +47,7 @@ Proposer: TypeAlias = Callable[[Subject], Alternatives]
 # These only respell, and may cost time until one of the others makes use of them.
 _PREPARING: tuple[Proposer, ...] = (
     ranges.propose,
+    inlines.propose,
     lags.propose,
     domain.propose,
     winners.propose,
@@ -71,6 +73,7 @@ _COMMENTS = {
     "digits": "the extremes that {} scatters are found a few bits at a time",
     "domain": "the domain of {} is a box that holds all that its predicate allows",
     "folds": "the recurrence in {} is cut into runs",
+    "inlines": "the first of {} has the definitions of the others written into it",
     "inverse_roots": "{} multiplies by an inverse square root",
     "keys": "the indices that {} scatters to are stored first, for true atomic adds",
     "lags": "the recurrence in {} is taken apart into interleaved lines",

@@ -111,9 +111,8 @@ static std::vector<Element> elements_of(const Function &f, const Stage &stage, b
         if (own.op != Op::None) continue;
         if (own.key < 0) return {};
         Element &key = found[own.key];
-        const bool is_exact = !strict || !key.term.type().is_float();
-        if (key.op == (own.rule.larger ? Op::Max : Op::Min) && is_exact && !own.rule.nan &&
-            ir::is_const_one(own.gate))
+        // At a NaN or a tie, min() and max() may give either operand, and so the one that is selected.
+        if (key.op == (own.rule.larger ? Op::Max : Op::Min) && !own.rule.nan && ir::is_const_one(own.gate))
             key = {Op::None, key.term, own.key, own.rule, own.gate};
         const auto tied = [](const Rule &r) { return std::tie(r.larger, r.on_tie, r.nan, r.nan_on_nan); };
         if (key.key != own.key || tied(key.rule) != tied(own.rule) || !equal(key.gate, own.gate))

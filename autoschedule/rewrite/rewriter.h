@@ -25,6 +25,7 @@ struct Rewriter {
 #include "digits.h"
 #include "domain.h"
 #include "folds.h"
+#include "inlines.h"
 #include "inverse_roots.h"
 #include "keys.h"
 #include "lags.h"
@@ -56,6 +57,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"digits", Rewriter::digits},
         {"domain", Rewriter::domain},
         {"folds", Rewriter::folds},
+        {"inlines", Rewriter::inlines},
         {"inverse_roots", Rewriter::inverse_roots},
         {"keys", Rewriter::keys},
         {"lags", Rewriter::lags},

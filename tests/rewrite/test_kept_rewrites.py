@@ -50,6 +50,7 @@ BUILDERS = {
     "digits": lambda: rewritable.nearest(2048),
     "domain": rewritable.pairs,
     "folds": rewritable.SPELLINGS["polynomial hash"],
+    "inlines": rewritable.peak,
     "inverse_roots": rewritable.attraction,
     "keys": rewritable.embedding,
     "lags": lambda: rewritable.echo(20_000),

@@ -9,8 +9,10 @@ import pytest
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
 from tests.support.rewritable import (
     SPELLINGS,
+    first_largest,
     folded,
     pairs,
+    peak,
 )
 from tests.support.rewritten import for_cuda, kinds, predicted_us
 
@@ -62,6 +64,22 @@ def test_an_argmax_is_exact_under_strict_float(target):
     checked = Checked(folded(step, (-1.0, -1), hl.Float(32)), f"{target}-strict_float")
     data = np.floor(floats(500_000) * 100_000)
     assert checked.run((), (), data=data) == [data.max(), data.argmax()]
+
+
+def test_an_argmax_may_keep_its_key_with_max_under_strict_float(target):
+    checked = Checked(folded(first_largest, (-1.0, -1), hl.Float(32)), f"{target}-strict_float")
+    assert predicted_us(checked.schedule) < 200
+    data = np.floor(floats(500_000) * 100_000)
+    assert checked.run((), (), data=data) == [data.max(), data.argmax()]
+
+
+@pytest.mark.parametrize("hidden", ["key", "copy", "test"])
+def test_a_func_in_its_condition_hides_no_argmax(hidden, target):
+    checked, data = Checked(lambda: peak(hidden), f"{target}-strict_float"), floats(100_003)
+    assert "inlines" in kinds(checked.schedule) and predicted_us(checked.schedule) < 200
+    checked.check((), (), data=data)
+    data[[5, 77_777]] = np.nan
+    assert checked.run((), (), data=data)[1] == 77_777
 
 
 def test_a_reduction_that_is_an_index_keeps_its_bounds(target):

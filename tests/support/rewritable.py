@@ -38,6 +38,23 @@ def folded(step, start, type_=WHOLE, where=None):
     return build
 
 
+def peak(hidden="key"):
+    """An argmax that keeps a NaN, with one part of its condition in a Func of its own."""
+    data, (score, named, out) = image_param("data", LONG), hl.funcs("score named out")
+    r = hl.RDom([(0, data.width())])
+    score[x] = hl.floor(data[x] * 1000)
+    out[()] = (hl.f32(-1), -1)
+    best, key = out[()], score[r.x]
+    if hidden == "test":
+        named[x] = hl.is_nan(score[x])
+        takes = (best[0] < key) | named[r.x]
+    else:
+        named[x] = score[x] if hidden == "key" else hl.floor(data[x] * 1000)
+        takes = (best[0] < named[r.x]) | hl.is_nan(key)
+    out[()] = (hl.select(takes, key, best[0]), hl.select(takes, r.x, best[1]))
+    return out
+
+
 def first_largest(best, value, at):
     return hl.max(best[0], value), hl.select(best[0] < value, at, best[1])
 
