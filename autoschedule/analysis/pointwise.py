@@ -5,6 +5,7 @@ Each reader takes such a Func at its own point, so Halide computes it once howev
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 
 from networkx.utils import UnionFind
@@ -15,6 +16,7 @@ from autoschedule.analysis.summary import Access
 _WEB = 64  # A web has more Funcs than this.
 _LARGEST_WEB = 5_800  # A web's expression nodes must fit in one statement.
 _DEEPEST_WEB = 300  # Halide takes half a minute to inline a chain of a thousand Funcs.
+_FEW_LINES, _LONG_WALK = 128, 1024  # Such a scan leaves a GPU idle for longer than a launch takes.
 
 
 def accesses_of(dag: StageDag, consumer: StageId, node: Node) -> list[Access]:
@@ -31,6 +33,17 @@ def is_reused(dag: StageDag, node: Node) -> bool:
             return True
         order = [index.core.value for index in accesses[0].indices if index.core]
         if order != list(range(len(loops))):
+            return True
+    return False
+
+
+def feeds_a_long_walk(dag: StageDag, node: Node) -> bool:
+    """Tests if a few threads read the Func step by step, so that even trivial work delays them."""
+    for func, stage in node.consumers:
+        loops, extents = dag.nodes[func].func.stages[stage].loops, dag.nodes[func].loop_extents
+        lines = math.prod(n for n, loop in zip(extents[stage], loops, strict=True) if loop.parallel)
+        is_long = math.prod(extents[stage]) >= _LONG_WALK * lines
+        if dag.nodes[func].is_scan and is_long and lines <= _FEW_LINES:
             return True
     return False
 

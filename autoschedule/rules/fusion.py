@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autoschedule.analysis.dag import Node, StageDag
-from autoschedule.analysis.pointwise import is_deep_in_a_web, is_reused, subexpressions, webs
+from autoschedule.analysis.pointwise import (
+    feeds_a_long_walk,
+    is_deep_in_a_web,
+    is_reused,
+    subexpressions,
+    webs,
+)
 from autoschedule.kernel.draft import Draft, Move
 from autoschedule.plan.plan import FUSED, SHARED, STORED, Placement
 
@@ -44,7 +50,7 @@ def moves(draft: Draft, node: Node, refining: bool) -> Iterator[Move]:
         is_shared = not node.is_pure or is_reused(dag, node) or len(node.consumers) > 1
         if is_shared and SHARED in node.placements:
             yield Move(((node.index, SHARED),))
-        if not node.is_trivial and STORED in node.placements:
+        if (not node.is_trivial or feeds_a_long_walk(dag, node)) and STORED in node.placements:
             yield Move(((node.index, STORED),))
 
 

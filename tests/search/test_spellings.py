@@ -144,6 +144,22 @@ def test_a_window_of_a_run_time_radius_is_not_recomputed_for_each_tap(radius, pa
     assert_alike([blurred(20, passes), blurred(RADII[radius](), passes)], within=3)
 
 
+def cheapest_path(*, names_gain):
+    """One thread walks it, and each Func before it is too cheap to be worth storing by itself."""
+    image = input_of("costs", 1 << 20, 3)
+    costs = hl.BoundaryConditions.repeat_edge(image)
+    gain, r = hl.i32(estimated_param(hl.Float(32), 2.0)), hl.RDom([(0, image.width()), (0, 3)])
+    gain = func_of("gain", (), gain)[()] if names_gain else gain
+    scaled, path = func_of("scaled", (x, y), hl.i32(costs[x, y]) * gain), func_of("path", (x, y), 0)
+    path[r.x, r.y] = hl.min(path[r.x - 1, r.y - 1], path[r.x - 1, r.y] + 3) + scaled[r.x, r.y] % 8
+    return output_of(func_of("total", (x,), hl.sum(path[r.x, r.y])), 1)
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_trivial_work_is_taken_out_of_a_long_walk():
+    assert_alike(cheapest_path(names_gain=named) for named in (True, False))
+
+
 def extreme(pick, kind):
     values = input_of("values", 1 << 22, kind=kind)
     r = hl.RDom([(0, values.width())])
