@@ -34,6 +34,7 @@ from autoschedule.rewrite import (
     siblings,
     tables,
     terms,
+    units,
     winners,
 )
 from autoschedule.rewrite.steps import attempt, load_library, reread
@@ -63,6 +64,7 @@ _GAINING: tuple[Proposer, ...] = (
     cells.propose,
     lambda subject: bands.propose(subject) + digits.propose(subject),
     inverse_roots.propose,
+    units.propose,
 )
 _COMMENTS = {
     "bands": "the table of {} is filled in bands that fit in shared memory",
@@ -83,6 +85,7 @@ _COMMENTS = {
     "siblings": "{} are computed together",
     "tables": "{} scatters each of its values into a table of 32 bits or more",
     "terms": "the terms of {} become a Func, so that they can be regrouped",
+    "units": "the RDom of {} gains a dimension of one step, for one thread of a block to take",
     "winners": "{} gathers the value of the last step that reaches each point",
 }
 

@@ -35,6 +35,7 @@ struct Rewriter {
 #include "siblings.h"
 #include "tables.h"
 #include "terms.h"
+#include "units.h"
 #include "winners.h"
 };
 
@@ -67,6 +68,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"siblings", Rewriter::siblings},
         {"tables", Rewriter::tables},
         {"terms", Rewriter::terms},
+        {"units", Rewriter::units},
         {"winners", Rewriter::winners},
     };
     Rewriter rewriter(pipeline);

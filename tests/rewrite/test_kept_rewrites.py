@@ -60,6 +60,7 @@ BUILDERS = {
     "siblings": rewritable.moments,
     "tables": rewritable.sums_and_counts,
     "terms": rewritable.SPELLINGS["subtraction"],
+    "units": rewritable.scrambled,
     "winners": rewritable.painted,
 }
 

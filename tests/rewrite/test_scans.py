@@ -8,8 +8,8 @@ import pytest
 
 from fuzz.program import wrap
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
-from tests.support.rewritable import LONG, WHOLE, echo, padded
-from tests.support.rewritten import for_cuda, kinds, predicted_us
+from tests.support.rewritable import LONG, WHOLE, echo, padded, scrambled
+from tests.support.rewritten import for_cuda, kinds, predicted_us, with_rewrites
 
 x, y = hl.Var("x"), hl.Var("y")
 
@@ -117,6 +117,14 @@ def test_a_scan_of_clamped_reads_may_run_between_two_params(keeps_all, target):
     assert predicted_us(checked.schedule) < 400
     for start, end in ((1, 5003), (40, 41), (70, 4000), (9, 9), (900, 3)):
         checked.check((5003 if keeps_all else 1,), data=integers(10, 3000), start=start, end=end)
+
+
+def test_one_line_in_shared_memory_is_unrolled(target):
+    schedule = for_cuda(scrambled)
+    assert kinds(schedule) == {"units"}
+    checked = Checked(lambda: with_rewrites(scrambled, schedule), target, plain=scrambled)
+    for size in (1, 1024):
+        checked.check((size,), data=integers(1024, 3, 1024))
 
 
 def test_a_lag_that_is_a_param_may_have_any_value(target):

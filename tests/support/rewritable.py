@@ -55,6 +55,16 @@ def peak(hidden="key"):
     return out
 
 
+def scrambled():
+    """A recurrence with no independent lines, which fits in shared memory."""
+    data, (state, out) = image_param("data", 1024, 3, type_=WHOLE), hl.funcs("state out")
+    r = hl.RDom([(0, 3), (1, 1023)])
+    state[x, y] = data[x, y]
+    state[r.y, r.x] = (3 * state[r.y - 1, hl.max(r.x - 1, 0)] + state[r.y, r.x]) % 251
+    out[x] = state[hl.clamp(data[x, 0], 0, 1023), hl.clamp(data[x, 1], 0, 2)]
+    return estimated(out, 1024)
+
+
 def first_largest(best, value, at):
     return hl.max(best[0], value), hl.select(best[0] < value, at, best[1])
 

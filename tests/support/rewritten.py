@@ -21,8 +21,12 @@ def for_cuda(build, target="cuda", **options):
     return autoschedule.schedule(build(), target=target, device="h100", apply=False, **options)
 
 
-def rewritten_on_cpu(build, schedule):
-    """For the rewrites that only CUDA gets."""
+def with_rewrites(build, schedule):
     pipeline = as_pipeline(build())
     apply_rewrites(pipeline, rewrites_of(record_of(schedule).script))
-    return on_cpu(pipeline)
+    return pipeline
+
+
+def rewritten_on_cpu(build, schedule):
+    """For the rewrites that only CUDA gets."""
+    return on_cpu(with_rewrites(build, schedule))
