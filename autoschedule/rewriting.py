@@ -50,8 +50,8 @@ _PREPARING: tuple[Proposer, ...] = (
     ranges.propose,
     inlines.propose,
     lags.propose,
-    domain.propose,
     winners.propose,
+    domain.propose,
     tables.propose,
     terms.propose,
 )

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from autoschedule.analysis.emptiness import narrowing
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _FEWEST_STEPS = 1024
 
 
 def propose(subject: Subject) -> Alternatives:
-    return [[update.rewrite("winners") for update in subject.updates() if _overwrites(update)]]
+    return [[each.rewrite("winners") for each in subject.updates() if _overwrites(subject, each)]]
 
 
-def _overwrites(update: Update) -> bool:
-    (node, index), stage = update, update.stage
-    # The gather evaluates some step at every point, so the RDom must never be empty.
-    if update.own_reads or node.empty_cases[index] or any(narrowing(stage)):
+def _overwrites(subject: Subject, update: Update) -> bool:
+    node, index = update
+    if update.own_reads or not node.scatters(index) or update.steps < _FEWEST_STEPS:
         return False
-    return node.scatters(index) and update.steps >= _FEWEST_STEPS
+    # The gather evaluates some step at every point, even one that the update never takes.
+    masks = [node.narrowed[index], *(case.loops for case in node.empty_cases[index])]
+    loops = {n for n in range(len(update.stage.loops)) if any(mask >> n & 1 for mask in masks)}
+    return subject.is_clamped(update, loops)

@@ -59,6 +59,32 @@ def test_the_last_store_to_a_point_wins(target):
     )
 
 
+def painted_in_part(by_where, clamps=True):
+    colours, out = image_param("colours", 1024, 1024, type_=hl.Int(32)), hl.Func("out")
+    rows = hl.Param(hl.Int(32), "rows")
+    rows.set_estimate(1000)
+    r = hl.RDom([(0, colours.width()), (0, colours.height() if by_where else rows)])
+    if by_where:
+        r.where(r.x + r.y < rows)
+    colour = (hl.BoundaryConditions.repeat_edge(colours) if clamps else colours)[r.x, r.y]
+    out[x] = -x
+    out[(r.x + colour) % 1000] = colour
+    return estimated(out, 1000)
+
+
+@pytest.mark.parametrize("by_where", [True, False])
+def test_the_last_store_wins_in_a_domain_that_may_be_empty(by_where, target):
+    checked = Checked(lambda: painted_in_part(by_where), target)
+    assert "winners" in kinds(checked.schedule) and predicted_us(checked.schedule) < 400
+    for rows in (-3, 0, 1, 60, 2000):
+        checked.check((1003,), colours=integers(999, 90, 700), rows=rows)
+
+
+@pytest.mark.parametrize("by_where", [True, False])
+def test_no_gather_asks_more_of_an_input_than_its_scatter_did(by_where):
+    assert "winners" not in kinds(for_cuda(lambda: painted_in_part(by_where, clamps=False)))
+
+
 ROWS = {"grads": floats(3000, 256), "words": integers(50, 3000)}
 PICTURES = {
     "image": floats(3, 256, 256),
