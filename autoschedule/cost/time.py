@@ -96,7 +96,7 @@ def estimate(
     l2 = most(l2, d.blocks * c.hottest_atomics * w.hot_atomic_ns * 1e-3)
 
     in_flight = resident * device.multiprocessors * d.footprint
-    again = d.blocks * d.revisited * overflow(in_flight, device.l2_bytes)
+    again = d.blocks * d.revisited * overflow(in_flight, w.l2_share * device.l2_bytes)
     # Every resident thread has its own place for what it spills, and the L2 cache may not hold all.
     stacks = 4 * registers.spilled * resident * d.threads * device.multiprocessors
     evicted = overflow(stacks, w.stack_share * device.l2_bytes)

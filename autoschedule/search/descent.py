@@ -25,6 +25,7 @@ _FOLLOWED = 8
 _EFFORT_A_NEST = 6  # A nest counts this much effort, and a member counts 1.
 _WORTHWHILE = 0.99  # A smaller gain is as likely to be the model's error.
 _HOPELESS = 1.15  # After a step that loses this much, none is taken that way again.
+_FARTHEST_START, _WORTH_RESTARTING = 2.5, 0.97
 _NEAR_FLOOR = 1.08  # A kernel within this of what its bytes alone take is left as it is.
 # These shares of the time prefer less code, and a fast path that more runs take.
 _CODE_PENALTY, _SHARED_PENALTY = 8e-6, 0.005
@@ -118,6 +119,24 @@ class Tiler:
                         best = found
                         draft.stages.update(step)
                         moved.update(step)
+        return best
+
+    def restarted(self, draft: Draft, best: Tiled, starts: int = 4) -> Tiled:
+        """Descends from each of the best few sketches, in case `best` is only a local minimum."""
+        if not best.kernel or _is_settled(best, math.inf):
+            return best
+        group, bare = best.kernel.group, draft.edited()
+        for stage in (stages := group.stages(draft.dag)):
+            bare.stages.pop(stage, None)
+        sketches = {frozenset(s.items()): s for s in rules.sketches(bare, group, self.device)}
+        tried = [(self.evaluated(bare, group, sketch), sketch) for sketch in sketches.values()]
+        for tiled, sketch in sorted(tried, key=lambda pair: pair[0].objective)[:starts]:
+            if tiled.objective < _FARTHEST_START * best.objective:
+                (other := bare.edited()).stages.update(sketch)
+                found = self.improved(other, tiled, surveys=3)
+                if found.objective < _WORTH_RESTARTING * best.objective:
+                    best = found
+                    draft.stages.update({stage: other.stage(stage) for stage in stages})
         return best
 
     def evaluated(self, draft: Draft, group: Group, tiling: Tiling) -> Tiled:

@@ -9,10 +9,9 @@ from autoschedule.analysis.dag import Node
 from autoschedule.kernel.draft import Move
 from autoschedule.search.grouping import Grouping, Trial
 
-_WITHIN_REACH = 1.4  # Under its sketches, a move may multiply the present cost by this much.
-# The more Plans a search sees, the likelier its best is one that the model flatters. On an
-# H100, a kernel that it expected to gain 14% took three times as long.
-_CLEAR_GAIN = 0.83  # A move must leave no more than this share of its kernels' cost.
+_WITHIN_REACH = 1.8  # Under its sketches, a move may multiply the present cost by this much.
+# The more Plans a search sees, the likelier its best is one that the model flatters.
+_CLEAR_GAIN = 0.92  # A move must leave no more than this share of its kernels' cost.
 _NOTICEABLE = 0.01  # A gain must be this share of the pipeline's cost.
 
 
@@ -32,6 +31,8 @@ def explore(grouping: Grouping, effort: float) -> None:
         if best:
             grouping.adopt(best)
             pending = _dearest_last(grouping)
+    if grouping.effort < limit:
+        grouping.retile()
 
 
 def _dearest_last(grouping: Grouping) -> list[Node]:

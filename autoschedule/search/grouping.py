@@ -108,9 +108,16 @@ class Grouping:
         objective, least = trial.objective, _NEGLIGIBLE * trial.objective
         for root, before in trial.kernels.items():
             if before.objective > max(least, 1.2 * self._device.launch_us):
-                trial.kernels[root] = self._tiler.improved(trial.draft, before, surveys=2)
+                after = self._tiler.improved(trial.draft, before, surveys=2)
+                trial.kernels[root] = self._tiler.restarted(trial.draft, after, starts=1)
                 objective += trial.kernels[root].objective - before.objective
         return trial._replace(objective=objective)
+
+    def retile(self) -> None:
+        """Lets the dear kernels descend from other sketches than their best."""
+        for root, tiled in self._kernels.items():
+            if tiled.objective > max(2 * _NEGLIGIBLE * self.objective, 2 * self._device.launch_us):
+                self._kernels[root] = self._tiler.restarted(self.draft, tiled)
 
     def adopt(self, trial: Trial) -> None:
         self.draft = trial.draft

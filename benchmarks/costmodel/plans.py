@@ -20,16 +20,19 @@ from autoschedule.frontend.targets import resolve
 from autoschedule.ir.script import Script
 from autoschedule.plan.options import Options
 from autoschedule.plan.plan import Plan
+from autoschedule.rewriting import best_solution, graph_of, script_of
 from autoschedule.scheduler import Solution, realize
 from autoschedule.search.descent import Tiler
 from autoschedule.search.grouping import Grouping
 from autoschedule.search.planner import search
 from autoschedule.search.sampling import regrouped, retile
 from benchmarks.patterns import HELD_OUT, PATTERNS
+from benchmarks.pytorch.halide_jobs import JOBS
 from fuzz.generator import generate
 from pipelines import SUITE
 
 _SLOWEST = 4  # times the search's own Plan, as predicted
+_CONTENDING = 1.25
 _RIVALS = 5
 _EXPONENTS = ("overlap", "hiding", "warp_hiding")  # which shaking could overflow
 _LONGEST_US = 5_000
@@ -38,13 +41,19 @@ _CODE_A_PLAN = 2_000  # expression nodes; larger pipelines get fewer Plans
 
 _FITTED_SEEDS = {1000: 48, 3000: 22, 4000: 44, 6000: 24, 7000: 36, 8000: 80}  # from each, so many
 FITTED = [*SUITE, *(name for name in PATTERNS if name not in HELD_OUT)]
+FITTED += [f"job/{name}" for name in JOBS if name != "median5"]  # Its reference takes minutes.
 FITTED += [f"random/{first + n}" for first, count in _FITTED_SEEDS.items() for n in range(count)]
 UNFITTED = [*HELD_OUT, *(f"random/{seed}" for seed in (*range(8080, 8115), *range(9000, 9100)))]
 _RANDOM_POINTS = 2**23  # a Func, which is enough to keep a large GPU busy
 
 
 def pipeline_named(name: str) -> hl.Pipeline:
-    """One of the suite or of the patterns, or random/<seed>."""
+    """One of the suite or of the patterns, job/<name> of the PyTorch jobs, or random/<seed>."""
+    if name.startswith("job/"):
+        job = JOBS[name.removeprefix("job/")](1)
+        for buffer, shape in ((job.output, job.shape), *job.inputs):
+            buffer.set_estimates([(0, extent) for extent in reversed(shape)])
+        return as_pipeline(job.output)
     if name in PATTERNS:
         return as_pipeline(PATTERNS[name]())
     if name in SUITE:
@@ -61,9 +70,9 @@ class Sample(NamedTuple):
 def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[Sample]:
     """Varied Plans. The search's own comes first."""
     _, device = resolve("cuda", device_name)
-    analysis, rng = Analysis(read(restore(dump), device=device)), random.Random(seed)
-    if not (best := _own(analysis, device)):
+    if not (best := _own(dump, device)):
         return []
+    analysis, rng = Analysis(graph_of(best)), random.Random(seed)
     rivals = [search(analysis, _distorted(device, rng), Options()) for _ in range(_RIVALS)]
     starts = [best.draft, *rivals]
     ways = rules.factorings(StageDag(analysis, Options(), {}), device)
@@ -102,35 +111,41 @@ def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[S
 
 
 def sample_contenders(dump: bytes, device_name: str, count: int, seed: int) -> list[Sample]:
-    """The search's own Plan, then those that it would choose after another fit.
+    """The search's own Plan, those that it would choose after another fit, and their neighbours.
 
     A search finds the model's most hopeful errors, which varied Plans seldom show.
     """
     _, device = resolve("cuda", device_name)
-    analysis, rng = Analysis(read(restore(dump), device=device)), random.Random(seed)
-    if not (best := _own(analysis, device)):
+    if not (best := _own(dump, device)):
         return []
-    found = {best.plan: best}
-    for attempt in range(2 * count):
+    analysis, rng, found = Analysis(graph_of(best)), random.Random(seed), {best.plan: best}
+    for attempt in range(searches := -(-count // 3)):
+        weights = _shaken(device.weights, rng, 0.2 + 0.5 * attempt / searches)
+        solution = realize(search(analysis, replace(device, weights=weights), Options()), device)
+        found.setdefault(solution.plan, solution)
+    chosen = [(each.draft, Tiler(each.draft.dag, device)) for each in found.values()]
+    for start, tiler in rng.choices(chosen, k=20 * count):
         if len(found) < count:
-            shaken = replace(
-                device, weights=_shaken(device.weights, rng, 0.4 + 0.4 * attempt / count)
-            )
-            solution = realize(search(analysis, shaken, Options()), device)
-            found.setdefault(solution.plan, solution)
+            draft = start.edited()
+            for root in draft.roots():
+                retile(draft, tiler, root, rng, rng.choice((1, 2)))
+            solution = realize(draft, device, tiler.builder)
+            if solution.predicted_us < _CONTENDING * best.predicted_us:
+                found.setdefault(solution.plan, solution)
     return [*map(_sample, found.values())]
 
 
-def _own(analysis: Analysis, device: Device) -> Solution | None:
-    """None if the pipeline is not worth timing."""
-    best = realize(search(analysis, device, Options()), device)
+def _own(dump: bytes, device: Device) -> Solution | None:
+    """Returns the scheduler's choice, with its rewrites, unless it is not worth timing."""
+    pipeline = restore(dump)
+    best = best_solution(pipeline, read(pipeline, device=device), device, Options())
     on_host = any(node.on_host for node in best.draft.dag.nodes)  # whose time no model has
     return best if 0 < best.predicted_us <= _LONGEST_US and not on_host else None
 
 
 def _sample(solution: Solution) -> Sample:
     shapes = tuple((kernel.blocks, kernel.threads) for kernel in solution.kernels)
-    return Sample(solution.plan, solution.script, shapes)
+    return Sample(solution.plan, script_of(solution), shapes)
 
 
 def _shaken(weights: Weights, rng: random.Random, spread: float) -> Weights:

@@ -12,12 +12,13 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import TextIO
 
 from autoschedule.frontend.copies import dump
 from autoschedule.frontend.targets import resolve
+from autoschedule.ir.script import rewrites_of
 from autoschedule.plan.text import to_json
 from autoschedule.runtime.build.builder import Builder
 from autoschedule.runtime.build.jobs import Build, Dumped, Job, Reference, Scripted
@@ -107,6 +108,8 @@ def subjects_of(names: list[str], builder: Builder, target: str) -> dict[str, tu
 
 def _measured(runner: Runner, dataset: Dataset, sample: Sample, build: Build) -> dict[str, object]:
     line: dict[str, object] = {"plan": to_json(sample.plan)}
+    if steps := rewrites_of(sample.script):
+        line["rewrites"] = [astuple(step) for step in steps]
     if build.library is None:
         return {**line, "fault": f"{build.status}: {build.message}"}
     result = runner.measure(dataset, build.library, _EFFORT)
@@ -134,6 +137,7 @@ def _is_held_up(result: Measurement) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time many Plans, for fitting the cost model.")
+    parser.add_argument("names", nargs="*", help="only these pipelines")
     parser.add_argument("--device", default="local")
     parser.add_argument("--plans", type=int, default=100, help="of each pipeline, at most")
     parser.add_argument("--seed", type=int, default=0)
@@ -141,7 +145,7 @@ def main() -> None:
     parser.add_argument("--contenders", action="store_true", help="only Plans that a search chose")
     parser.add_argument("--output", type=Path, required=True)
     settings = parser.parse_args()
-    names = UNFITTED if settings.unseen else FITTED
+    names = settings.names or (UNFITTED if settings.unseen else FITTED)
     target = str(resolve("cuda", settings.device)[0])
     with (
         tempfile.TemporaryDirectory() as cache,

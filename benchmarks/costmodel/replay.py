@@ -23,10 +23,12 @@ from autoschedule.errors import IllegalError, ScheduleError
 from autoschedule.frontend.read import read
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
+from autoschedule.ir.script import FuncRef, Rewrite
 from autoschedule.kernel.build import KernelBuilder
 from autoschedule.kernel.draft import Draft
 from autoschedule.plan.options import Options
 from autoschedule.plan.text import from_json
+from autoschedule.rewrite.steps import graph_after
 from benchmarks.costmodel.plans import pipeline_named
 
 VERSION = 1
@@ -75,11 +77,17 @@ def lines_of(path: Path) -> list[dict[str, Any]]:
 
 def load(path: Path) -> list[Timed]:
     lines = [line for line in lines_of(path) if "fault" not in line]
-    return [
-        timed
-        for name, group in itertools.groupby(lines, lambda line: line["pipeline"])
-        for timed in replayed(read(pipeline_named(name), device=DEVICE), group)
+    groups = itertools.groupby(lines, lambda line: (line["pipeline"], line.get("rewrites", ())))
+    return [timed for key, group in groups for timed in replayed(graph_named(*key), group)]
+
+
+def graph_named(name: str, rewrites: Iterable[Any] = ()) -> Graph:
+    steps = [
+        Rewrite(kind, tuple(FuncRef(*func) for func in funcs), stage, tuple(sizes))
+        for kind, funcs, stage, sizes in rewrites
     ]
+    pipeline = pipeline_named(name)
+    return graph_after(pipeline, steps, read(pipeline, device=DEVICE), DEVICE)
 
 
 def replayed(graph: Graph, lines: Iterable[dict[str, Any]]) -> Iterator[Timed]:
