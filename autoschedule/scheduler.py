@@ -27,7 +27,7 @@ from autoschedule.kernel.joints import as_one, joints_of
 from autoschedule.kernel.specialize import specialized
 from autoschedule.kernel.tree import Kernel
 from autoschedule.plan.options import Options
-from autoschedule.plan.plan import Plan
+from autoschedule.plan.plan import STORED, Plan
 from autoschedule.search.planner import search
 
 _RIVALS_GAIN = 0.95  # A rival may have no fast path, so a smaller gain is not worth it.
@@ -95,6 +95,9 @@ def realize_plan(graph: Graph, device: Device, options: Options, plan: Plan) -> 
 def realize(draft: Draft, device: Device, builder: KernelBuilder | None = None) -> Solution:
     dag, kernels = draft.dag, []
     builder = builder or KernelBuilder(dag, device)
+    for node in dag.nodes:
+        if draft.placements[node.index] == STORED not in node.placements:
+            raise ScheduleError(f"{node.func.label} cannot be stored: make the schedule again")
     for root in draft.roots():
         try:
             kernels.append(specialized(builder, draft, builder.kernel(draft, root)))

@@ -146,6 +146,8 @@ def _tables(
     unshared = max(steps / bins, _balanced(device, points * bins, steps))
     worth = steps / (4 * bins) if atomic else unshared
     parts = _power_of_two(min(wanted / points, worth))
+    if atomic and len(extents) == 1 and parts < wanted / points < min(worth, _MERGED_AT_ONCE):
+        parts = int(wanted / points)  # The blocks then make one full wave.
     divided = [extent for extent, own in zip(extents, apart, strict=True) if not own]
     if parts < 2 or math.prod(divided) < _SHORTEST:
         return ()

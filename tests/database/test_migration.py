@@ -91,7 +91,12 @@ def test_a_batch_that_was_out_on_a_board_completes_its_search(old):
     [winner] = advance(study_of(old / "tuned"), old / "batch").placings
     assert (winner.entry.key, winner.entry.trials) == (expected.key, 6)
     assert winner.entry.figures["time"] == expected.figures["time"]
-    assert read_plan(winner.entry.plan) == read_plan(expected.plan) is not None
+    # The winner's Plan also spells out what the old one left to the defaults.
+    won, stored = read_plan(winner.entry.plan), read_plan(expected.plan)
+    assert (won.factorings, won.placements) == (stored.factorings, stored.placements)
+    assert {(key, each.splits) for key, each in stored.stages} <= {
+        (key, each.splits) for key, each in won.stages
+    }
 
 
 def test_a_device_file_keeps_every_figure():
