@@ -6,11 +6,13 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import halide as hl
 
+from autoschedule.backends.backend import CUDA
 from autoschedule.codegen.apply import apply_script
 from autoschedule.codegen.header import header
 from autoschedule.codegen.module import module
@@ -28,13 +30,13 @@ from autoschedule.frontend.read import as_pipeline, read, read_quietly
 from autoschedule.frontend.serialized import Serialized, serialize
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
-from autoschedule.ir.script import rewrites_of
+from autoschedule.ir.script import raises_registers, rewrites_of
 from autoschedule.kernel.listing import listing
 from autoschedule.plan.options import Options
 from autoschedule.recording import first_changed, make_record
 from autoschedule.report.origin import Origin
 from autoschedule.report.page import fragment
-from autoschedule.rewrite.steps import graph_after, rewritten
+from autoschedule.rewrite.steps import add_register_pass, graph_after, load_library, rewritten
 from autoschedule.rewriting import best_solution
 from autoschedule.scheduler import no_collections
 
@@ -133,7 +135,16 @@ class Schedule:
     def _apply(self, outputs: Outputs, graph: Graph) -> None:
         pipeline = as_pipeline(outputs)
         record = self._record
+        if (is_raised := raises_registers(record.script)) and pipeline is not outputs:
+            raise ScheduleError(
+                "this schedule raises register caps, which only an hl.Pipeline carries: give it "
+                "the Pipeline that you will compile, or schedule without raise_registers"
+            )
+        if is_raised:
+            load_library()  # If that fails, the Funcs are still untouched.
         apply_script(record.script, graph, pipeline, guard=(record.target, record.back_ends))
+        if is_raised:
+            add_register_pass(pipeline, self.target)
         # Tagging the caller's own handles also drops the code that they have already compiled.
         handles = [outputs] if isinstance(outputs, hl.Func) else outputs
         for func in handles if isinstance(handles, Sequence) else pipeline.outputs():
@@ -152,6 +163,7 @@ def schedule(
     single_level: bool = False,
     deterministic: bool = False,
     database: str | os.PathLike[str] | None = None,
+    raise_registers: bool = False,
 ) -> Schedule:
     """Find a GPU schedule for a Func, a list of Funcs or a Pipeline, and apply it.
 
@@ -162,11 +174,13 @@ def schedule(
     single_level   one output a thread, no staging and no rfactor
     deterministic  no float atomics, so that every run gives the same bits
     database       a folder or CSV of tuned results; by default AUTOSCHEDULE_DATABASE; "0" for none
+    raise_registers  CUDA kernels may pass Halide's register cap, in this very Pipeline or a header
 
     A refusal is a ScheduleError, and leaves the Funcs untouched.
     """
     pipeline = as_pipeline(outputs)
     resolved, gpu = resolve(target, device)
+    gpu = replace(gpu, raises_registers=raise_registers and gpu.backend is CUDA)
     options = Options(
         single_level=single_level,
         deterministic=deterministic,

@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import halide as hl
@@ -120,9 +121,18 @@ def best_solution(
         if prepared is not plain and best.us > _SURE_GAIN * plain.us:
             rival = chooser.fastest(plain)
             best = best if best.us < _GAIN * rival.us else rival
+    if any(kernel.registers for kernel in best.solution.kernels) and not _has_compiler():
+        return best_solution(pipeline, graph, replace(device, raises_registers=False), options)
     for message in (*best.version.graph.notices, *(each.message for each in best.said)):
         warnings.warn(message, stacklevel=3)
     return best.solution
+
+
+def _has_compiler() -> bool:
+    with suppress(ScheduleError, ImportError):
+        load_library()
+        return True
+    return False
 
 
 def graph_of(solution: Solution) -> Graph:

@@ -18,6 +18,7 @@ import numpy as np
 
 from autoschedule.analysis.dag import StageDag
 from autoschedule.analysis.inference import Analysis
+from autoschedule.backends.backend import CUDA
 from autoschedule.codegen.apply import apply_script
 from autoschedule.codegen.verifier import directives
 from autoschedule.devices.device import Device
@@ -25,8 +26,9 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import read_quietly
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
-from autoschedule.ir.script import FuncRef, Option, Script, rewrites_of
+from autoschedule.ir.script import FuncRef, Option, Script, raises_registers, rewrites_of
 from autoschedule.plan.options import Options
+from autoschedule.rewrite.steps import add_register_pass
 from autoschedule.rewriting import best_solution, graph_of, script_of
 from autoschedule.scheduler import Solution, no_collections, realize_plan
 from autoschedule.search.sampling import random_plan
@@ -72,6 +74,7 @@ class _Scenario(NamedTuple):
 def resolved(settings: Settings) -> tuple[hl.Target, Device]:
     """Oclgrind is right where PoCL is not, so it gets the barriers that CUDA would."""
     target, device = resolve(settings.target, settings.device)
+    device = replace(device, raises_registers=device.backend is CUDA)
     return target, replace(device, skips_barriers=True) if settings.oclgrind else device
 
 
@@ -110,6 +113,8 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
     target = target.with_feature(hl.TargetFeature.NoBoundsQuery)  # quicker to compile
     if target.has_feature(hl.TargetFeature.OpenCL):
         target = target.with_feature(hl.TargetFeature.Debug)
+    if raises_registers(solution.script):
+        add_register_pass(pipeline, target)
     compiler = DryProgram if settings.dry_run else Program
     try:
         program, seconds = _timed(compiler, pipeline, target)
@@ -204,6 +209,7 @@ def _fault(
 
 def _moves(script: Script) -> tuple[str, ...]:
     moves = {f"rewrite {step.kind}" for step in rewrites_of(script)}
+    moves |= {"register cap"} if raises_registers(script) else set()
     for directive in directives(script):
         options = [argument.name for argument in directive.args if isinstance(argument, Option)]
         moves |= {directive.verb, *options, *(["specialize"] if directive.when else [])}

@@ -164,6 +164,7 @@ class Compiler:
             device=self._device,
             estimates=self._with(more_estimates),
             apply=False,
+            raise_registers=True,
             **self._options,
         )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+USUAL_REGISTERS = 64  # Halide's CUDA runtime caps every thread at this many.
 WARP = 32  # The threads that run in step are taken to be this many on every GPU.
 _KB = 1024
 

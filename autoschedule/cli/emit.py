@@ -17,6 +17,7 @@ from autoschedule.codegen.saved import to_json
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.targets import resolve
+from autoschedule.ir.script import raises_registers
 from autoschedule.plugin.build import plugin_path
 from autoschedule.plugin.capture import capture
 
@@ -66,8 +67,12 @@ def _load(arguments: argparse.Namespace, target: hl.Target) -> tuple[str, hl.Pip
 def run(arguments: argparse.Namespace) -> None:
     target, _ = resolve(arguments.target or "cuda", arguments.device)
     name, pipeline = _load(arguments, target)
-    found = schedule(pipeline, target=target, **dataclasses.asdict(scheduler_options(arguments)))
-    texts = {"h": found.header(name), "py": found.python(), "json": to_json(record_of(found))}
+    options = {"target": target, "apply": False, **dataclasses.asdict(scheduler_options(arguments))}
+    found = plain = schedule(pipeline, raise_registers="h" in arguments.format, **options)
+    if raises_registers(record_of(found).script):  # Python may apply the others to bare Funcs.
+        plain = schedule(pipeline, **options)
+    found.apply(pipeline)
+    texts = {"h": found.header(name), "py": plain.python(), "json": to_json(record_of(plain))}
     try:
         arguments.output.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -7,6 +7,7 @@ import math
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -200,6 +201,7 @@ def _job(
     else:
         name, plugin = arguments.name, plugin_path(arguments.halide)
         generator = Generator(arguments.generator, name, settings)
+        device = replace(device, raises_registers=api_of(target) == "cuda")
         pipeline = restore(capture(generator.program, name, settings, target.to_string(), plugin))
     options = Options(
         single_level=arguments.single_level,

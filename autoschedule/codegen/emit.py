@@ -11,7 +11,16 @@ from autoschedule.backends.backend import WARP
 from autoschedule.codegen.emit_loops import StageEmitter
 from autoschedule.codegen.explain import summary
 from autoschedule.codegen.names import Names, is_rvar
-from autoschedule.ir.script import Argument, Directive, FuncRef, LoopRef, Option, Script, Section
+from autoschedule.ir.script import (
+    Argument,
+    Directive,
+    FuncRef,
+    LoopRef,
+    Option,
+    Script,
+    Section,
+    cap_label,
+)
 from autoschedule.kernel.joints import Joint
 from autoschedule.kernel.tree import JAMMED, Array, Body, Buffer, For, Kernel, Loop, Nest, launch_of
 from autoschedule.plan.plan import Bind, Memory
@@ -68,10 +77,14 @@ class _Emitter:
         # A Func has one compute_at for all paths, so the loop needs the same name on each.
         outers = [loops for loops, _, _ in launches if loops]
         sites = [loops[0 if kernel.falls_back and n else -1] for n, loops in enumerate(outers)]
-        is_renamed = bool(kernel.shared) and any(loop.bind is not Bind.BLOCK for loop in sites)
+        is_renamed = bool(kernel.registers) or any(loop.bind is not Bind.BLOCK for loop in sites)
+        is_renamed &= bool(kernel.shared)
         for n, (loops, _, nest) in enumerate(launches):
             own = StageEmitter(dag, names, root, kernel.branches[n].conditions)
             own.nest(loops, nest, joined=len(joint) > 1)
+            if kernel.registers:
+                outermost = next(loop for loop in loops if loop.bind is Bind.BLOCK)
+                own.rename(outermost, cap_label(kernel.registers, is_rvar(own.refs[outermost])))
             block = own.refs[sites[n]] if sites else None
             if block and is_renamed:
                 block = own.rename(sites[n], "r_tile" if is_rvar(block) else "tile")

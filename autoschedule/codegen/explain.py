@@ -37,6 +37,8 @@ def summary(dag: StageDag, joint: Joint) -> str:
         parts.append(f"{points} points each")
     if kernel.shared:
         parts.append(f"{kernel.shared_bytes:,} shared bytes")
+    if kernel.registers:
+        parts.append(f"up to {kernel.registers} registers")
     if steps := _steps(dag, kernel):
         parts.append(f"no races, as each {steps} has its own launch")
     return ", ".join(parts)
@@ -96,7 +98,8 @@ def _rows(dag: StageDag, kernel: Kernel, cost: Cost, device: Device) -> list[tup
     ]
     points = _points_a_thread(kernel)
     shape = f"{block_shape(kernel)} threads, {points} point{'s' * (points > 1)} each"
-    rows.append(("block", f"{shape}, {kernel.shared_bytes:,} shared bytes"))
+    cap = f", up to {kernel.registers} registers" * bool(kernel.registers)
+    rows.append(("block", f"{shape}, {kernel.shared_bytes:,} shared bytes{cap}"))
     rows.append(("grid", f"{kernel.blocks:,} blocks, {cost.occupancy:.0%} occupancy"))
     if steps := _steps(dag, kernel):
         rows.append(("launches", f"one for each {steps}, which share those blocks"))
@@ -109,8 +112,9 @@ def _rows(dag: StageDag, kernel: Kernel, cost: Cost, device: Device) -> list[tup
         )
     rows.append(("predicted", f"{cost.us:,.1f} us, bound by {cost.bottleneck}"))
     if raised := _with_more_registers(dag, kernel, cost, device):
-        advice = f"with HL_CUDA_JIT_MAX_REGISTERS and the device's max_registers at {_RAISED_CAP}"
-        rows.append(("spills", f"{raised:,.1f} us {advice}"))
+        rows.append(
+            ("spills", f"{raised:,.1f} us with {_RAISED_CAP} registers, as raise_registers allows")
+        )
     return rows
 
 
@@ -118,6 +122,8 @@ def _with_more_registers(dag: StageDag, kernel: Kernel, cost: Cost, device: Devi
     """Predicts the kernel's time under a higher register cap, if that is a clear gain."""
     fits = kernel.threads * _RAISED_CAP <= device.registers_per_multiprocessor
     if not (device.cuda_capability and fits and device.max_registers < _RAISED_CAP):
+        return None
+    if device.raises_registers:
         return None
     raised = replace(device, max_registers=_RAISED_CAP)
     us = cost_of(features_of(dag, kernel, raised), raised).us

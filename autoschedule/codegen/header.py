@@ -13,7 +13,15 @@ from autoschedule.codegen.handles import halide_name
 from autoschedule.codegen.listing import WIDTH, Chain, Listing, comment, indented, paragraphs
 from autoschedule.codegen.record import Record
 from autoschedule.errors import ScheduleError
-from autoschedule.ir.script import Argument, Directive, Option, OwnLoop, Rewrite, rewrites_of
+from autoschedule.ir.script import (
+    Argument,
+    Directive,
+    Option,
+    OwnLoop,
+    Rewrite,
+    raises_registers,
+    rewrites_of,
+)
 from autoschedule.rewrite.steps import FOLDER
 
 _INNER_WIDTH = WIDTH - 8
@@ -109,6 +117,8 @@ const auto at_least_one = [](const Func &func, const Var &var) {
     return ::Halide::max(Var(func.name() + "." + var.name() + ".extent_realized"), 1);
 };"""
 
+_ADD_PASS = "pipeline.add_custom_lowering_pass(new RegisterCaps(target));"
+
 _REQUIRE = """\
 const auto require = [schedule_name = __func__](bool done, const char *func) {
     _halide_user_assert(done) << schedule_name << " is stale: " << func << " no longer has the "
@@ -174,6 +184,7 @@ def _statements(record: Record) -> list[str]:
         _checks(record),
         *definitions,
         f"schedule({', '.join(['in_order', *helpers])});",
+        *([*_source("registers"), _ADD_PASS] if raises_registers(record.script) else []),
         "pipeline.invalidate_cache();",
     ]
     return "\n".join(text).splitlines()

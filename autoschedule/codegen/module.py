@@ -15,6 +15,7 @@ from autoschedule.codegen.handles import halide_name
 from autoschedule.codegen.listing import WIDTH, Chain, Listing, comment, indented, paragraphs
 from autoschedule.codegen.record import Record
 from autoschedule.codegen.verifier import joined_outputs
+from autoschedule.errors import ScheduleError
 from autoschedule.ir.script import (
     Argument,
     Directive,
@@ -22,6 +23,7 @@ from autoschedule.ir.script import (
     Option,
     OwnLoop,
     Rewrite,
+    raises_registers,
     rewrites_of,
 )
 
@@ -90,6 +92,10 @@ _IMPORT_OF_REWRITES = "\n\nfrom autoschedule.rewrite import rewrite"
 
 def module(record: Record) -> str:
     """Prints a module that defines apply_schedule(pipeline), with the checks after it."""
+    if raises_registers(record.script):
+        raise ScheduleError(
+            "a Python module cannot raise register caps: schedule without raise_registers"
+        )
     listing = Listing(record)
     sections = [
         comment(section.comment, "#", _INNER_WIDTH)

@@ -90,6 +90,7 @@ class Setting(NamedTuple):
     blocks: int
     waves: float  # The grid fills the device so many times over.
     l2_bytes: int
+    spare_registers: int  # A thread may have so many more than Halide's usual cap allows.
 
 
 def uncached(node: Node, l2_bytes: int) -> float:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from autoschedule.analysis.dag import StageDag
-from autoschedule.backends.backend import WARP
+from autoschedule.backends.backend import USUAL_REGISTERS, WARP
 from autoschedule.cost.counts import Counts, RegisterPressure, Setting, uncached
 from autoschedule.cost.touched import Footprint, footprint
 from autoschedule.cost.traffic import nest_features
@@ -26,6 +26,7 @@ class Features:
     shared_bytes: int
     counts: Counts
     pressures: tuple[RegisterPressure, ...]  # Each nest has one.
+    register_cap: int = USUAL_REGISTERS
     steps: float = 0  # One thread's longest loop has so many.
     divisions: float = 0  # One block's warps divide a fused block index so often.
     barriers: int = 0
@@ -50,13 +51,14 @@ def features_of(dag: StageDag, kernel: Kernel, device: Device) -> Features:
     guards = any(axis.unroll > 1 for axis in guarded), any(axis.serial > 1 for axis in guarded)
     room = device.multiprocessors * device.threads_per_multiprocessor / 2
     grid = kernel.blocks, max(kernel.blocks * kernel.threads / room, 1), device.l2_bytes
+    cap = kernel.registers or device.max_registers
     filled, nests = 1.0 if shared else _filled(kernel.axes), []
     for nest in kernel.nests:
         layouts = tuple([(func, func in shared, kernel.layout(func)) for func in nest.body.buffers])
-        setting = Setting(layouts, guards[0], guards[1], filled, *grid)
+        setting = Setting(layouts, guards[0], guards[1], filled, *grid, cap - USUAL_REGISTERS)
         nests.append(nest_features(dag, nest, setting))
     counts, pressures = _summed(n.counts for n in nests), tuple([n.pressure for n in nests])
-    found = Features(kernel.blocks, kernel.threads, kernel.shared_bytes, counts, pressures)
+    found = Features(kernel.blocks, kernel.threads, kernel.shared_bytes, counts, pressures, cap)
     found.steps = max([p.trips / p.passes for p in pressures if p.passes], default=0)
     for loop in kernel.grid.loops:
         if loop.bind is Bind.BLOCK:

@@ -58,8 +58,11 @@ class Latency:
             steps, phases = links + depth - 1, 0.0
         else:
             steps = depth * turns
-            phases = max(words / max(_WORDS_IN_FLIGHT - 1.5 * self._accumulators, 14) - turns, 0)
-            is_crowded = batch > 1 and 2 * level.offsets + self._accumulators > _CROWDED_WORDS
+            kept = self._accumulators - self._setting.spare_registers
+            phases = max(
+                words / max(_WORDS_IN_FLIGHT - self._accumulators / 2 - kept, 14) - turns, 0
+            )
+            is_crowded = batch > 1 and 2 * level.offsets + kept > _CROWDED_WORDS
             if is_crowded and (updates_shared or not own):
                 phases = max(phases, words / _CROWDED_LOADS - turns)
             if batch == turns == 1 and not own:  # An update's steps do not overlap.

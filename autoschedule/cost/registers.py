@@ -58,7 +58,8 @@ def nest_registers(
     of_loop = w.loop_growth * softplus(w.base_registers + looped - cap)
     spilled = of_loop + w.straight_onset * softplus((straight - cap) / w.straight_onset)
     in_loop = most(of_loop - w.idle_spills, 0) * (p.trips - p.passes)
-    penalty = w.flight_penalty * (p.in_flight / 512) ** 2 + (p.offsets**2 + p.carried**2) / 64**2
+    risks = w.flight_penalty * (p.in_flight / 8) ** 2 + p.offsets**2 + p.carried**2
+    penalty = risks / cap**2 + w.sum_penalty * (p.looped * p.accumulators / cap) ** 2
     spills = w.spill * spilled * p.passes + w.loop_spill * in_loop
     return Registers(least(w.least_registers + looped + eager, cap), spilled, spills, penalty)
 

@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
 def cost_of(features: Features, device: Device) -> Cost:
     if not features.blocks:
         return Cost(0, "nothing", 0, 0)
-    registers = registers_of(features.pressures, device.max_registers, device.weights)
+    registers = registers_of(features.pressures, features.register_cap, device.weights)
     found = estimate(features, registers, device, device.weights)
     launch, running, units, occupancy, penalty = found
     times, wanted = {"launch": launch, **units}, registers.used + registers.spilled
@@ -61,7 +61,7 @@ def estimate(
         device.threads_per_multiprocessor // (warps * WARP),
         device.shared_bytes_per_multiprocessor // (d.shared_bytes + 1024),
         # Only whole blocks fit and the count of registers is uncertain, so half a block is lost.
-        most(room / registers.used - 0.5, room // device.max_registers),
+        most(room / registers.used - 0.5, room // d.register_cap),
     )
     together = d.blocks / d.launches / device.multiprocessors
     queue = ceil(together) * d.launches  # The busiest multiprocessor gets so many blocks.

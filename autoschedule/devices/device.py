@@ -47,3 +47,4 @@ class Device:
     float16: bool = True
     weights: Weights = field(default_factory=usual_weights)
     backend: Backend = CUDA  # The target sets this, and narrows the limits above to its own.
+    raises_registers: bool = False  # The build runs our lowering pass, which can raise the cap.

@@ -22,7 +22,7 @@ _KINDS = {
     field.name: str(field.type).removesuffix(" | None") for field in dataclasses.fields(Device)
 }
 _KINDS["weights"] = "str"
-del _KINDS["backend"]
+del _KINDS["backend"], _KINDS["raises_registers"]
 _OPTIONAL = ("name", "cuda_capability", "cuda_atomics", "skips_barriers", "weights")
 # These ranges are wide enough for any GPU, and narrow enough to catch a figure in the wrong unit.
 _RANGES: dict[str, tuple[float, float]] = {

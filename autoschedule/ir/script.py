@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -119,6 +120,17 @@ class Section:
 
 
 Script: TypeAlias = tuple[Section, ...]
+
+
+def cap_label(registers: int, reduction: bool) -> str:
+    """Returns the name of the loop that tells rewrite/registers.h its kernel's register cap."""
+    return f"{'r_' * reduction}registers_{registers}"
+
+
+def raises_registers(script: Script) -> bool:
+    steps = (step for section in script for step in section.directives if step.verb == "rename")
+    loops = (step.args[1] for step in steps if isinstance(step.args[1], NewLoop))
+    return any(re.fullmatch(r"(r_)?registers_\d+", loop.label) for loop in loops)
 
 
 def rewrites_of(script: Script) -> tuple[Rewrite, ...]:

@@ -84,7 +84,7 @@ class KernelBuilder:
         stored = sorted({func for nest in nests for func in nest.body.buffers} - {*group.shared})
         buffers = {func: self.buffer(draft, func) for func in stored}
         fast = If(needed, (For(root, grid.loops, [*shared, nests[-1]]),))
-        return Kernel(group, buffers, (fast,), falls_back=bool(sizing))
+        return Kernel(group, buffers, (fast,), bool(sizing), plan.registers)
 
     def _grid(
         self, group: Group, root: Nest, conditions: frozenset[Condition]

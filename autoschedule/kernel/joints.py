@@ -52,7 +52,8 @@ def as_one(joint: Joint) -> Kernel:
     members = tuple(dict.fromkeys(func for kernel in joint for func in kernel.group.funcs))
     buffers = {func: buffer for kernel in joint for func, buffer in kernel.buffers.items()}
     first = joint[0]
-    return Kernel(first.group._replace(funcs=members), buffers, first.branches, first.falls_back)
+    group = first.group._replace(funcs=members)
+    return Kernel(group, buffers, first.branches, first.falls_back, first.registers)
 
 
 def sources_of(kernel: Kernel) -> set[int]:
@@ -68,7 +69,7 @@ def _on_one_axis(kernel: Kernel) -> Kernel:
 
 def _is_plain(dag: StageDag, kernel: Kernel) -> bool:
     is_slow = is_tangled(dag, kernel.group) or has_spaced_taps(kernel.root.body)
-    if kernel.shared or kernel.arrays or is_slow:
+    if kernel.shared or kernel.arrays or kernel.registers or is_slow:
         return False
     has_one_point = all(axis.size == axis.threads and not axis.whole for axis in kernel.axes)
     return has_one_point and all(dag.nodes[func].is_pure for func in kernel.group.funcs)

@@ -300,7 +300,9 @@ class Kernel:
         buffers: dict[int, Buffer],  # These are in device memory.
         branches: tuple[If, ...],
         falls_back: bool = False,  # Off the fast path, its shared stages are kernels of their own.
+        registers: int = 0,  # This is its raised register cap, if it has one.
     ) -> None:
+        self.registers = registers
         self.group, self.buffers, self.branches = group, buffers, branches
         self.falls_back, self.conditions = falls_back, branches[0].conditions
         (self.grid,) = [each for each in branches[0].statements if isinstance(each, For)]

@@ -21,6 +21,7 @@ TOO_MUCH_SHARED = "it needs too much shared memory"
 LOOSE_BOUNDS = 1.25  # Halide's own bounds on a buffer that varies can be this much above ours.
 MOST_ARRAYS = 180  # A thread may have so many where Halide prints source.
 _DEEPEST_THREADS = 64  # A block's third axis is no longer than this.
+_BLOCK_REGISTERS = 1 << 15  # Every CUDA device gives a block at least so many.
 _MANY_ADDRESSES = 256
 _FEW_TAPS = 7
 
@@ -34,6 +35,10 @@ def verify(dag: StageDag, kernel: Kernel, device: Device) -> None:
         raise IllegalError("its threads span too many dimensions")
     if kernel.threads > device.max_threads:
         raise IllegalError("it has too many threads")
+    if kernel.registers and not (device.raises_registers and kernel.axes):
+        raise IllegalError("its register cap cannot be raised")
+    if -(-kernel.threads // 128) * 128 * kernel.registers > _BLOCK_REGISTERS:
+        raise IllegalError("it takes too many registers")
     if most_shared_bytes(kernel) > device.max_shared_bytes:
         raise IllegalError(TOO_MUCH_SHARED)
     if sum([len(dag.nodes[func].func.types) for func in kernel.buffers]) > device.max_buffers:

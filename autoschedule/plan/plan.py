@@ -58,7 +58,7 @@ class StagePlan(NamedTuple):
     """How a stage's loops run. Unless a Split takes it, the rest of a parallel loop goes to the
     blocks, or to the threads if the stage fills shared memory. The rest of an RVar is serial.
 
-    A search may leave the last two fields as None, for the builder's defaults to decide.
+    A search may leave `cached` and `unrolls_rounds` as None, for the builder's defaults to decide.
     """
 
     splits: tuple[Split, ...] = ()
@@ -67,6 +67,7 @@ class StagePlan(NamedTuple):
     team: int = 0  # So many threads fill the kernel's shared memory; 0 takes the stage's own.
     cached: frozenset[str] | None = frozenset()  # Threads keep these Funcs in registers.
     unrolls_rounds: bool | None = None  # A round is one of the register tiles of a thread.
+    registers: int = 0  # A root stage raises its kernel's register cap to this, unless it is 0.
 
     def size(self, loop: int, bind: Bind) -> int:
         return _sizes(self.splits).get((loop, bind), 1)

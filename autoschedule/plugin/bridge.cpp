@@ -393,6 +393,7 @@ void autoschedule(const Pipeline &pipeline, const Target &target,
         << "run `autoschedule plugin` again, and use the path that it prints\n";
     std::ifstream directives(folder.path / "directives");
     Interpreter(pipeline, parameters).run(directives);
+    if (read_file(folder.path / "passes") == "registers") rewriting::raise_registers(pipeline, target);
     Pipeline(pipeline).invalidate_cache();
     results->schedule_source = read_file(folder.path / "source");
 }

@@ -1,7 +1,7 @@
 """Implements the Python end of the bridge, which runs as `serve FOLDER TARGET [OPTION=VALUE ...]`.
 
 The folder holds "pipeline", in the form of `frontend.copies.dump`. This module adds "source",
-"rewrites" and "directives" to it, or else "refusal".
+"rewrites", "passes" and "directives" to it, or else "refusal".
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.serialized import serialize
-from autoschedule.ir.script import rewrites_of
+from autoschedule.ir.script import raises_registers, rewrites_of
 from autoschedule.plugin import capture
 from autoschedule.plugin.wire import encode
 from autoschedule.rewrite import steps
@@ -69,9 +69,10 @@ def serve(folder: Path, target: str, words: list[str]) -> None:
     inputs = serialize(pipeline).parameters
     # The schedule is applied to this copy first, so the bridge never gets a directive that Halide
     # would refuse.
-    record = record_of(schedule(pipeline, target=target, **options))
+    record = record_of(schedule(pipeline, target=target, raise_registers=True, **options))
     write_atomically(folder / "source", plugin_source(record))
     write_atomically(folder / "rewrites", steps.encode(rewrites_of(record.script)))
+    write_atomically(folder / "passes", "registers" * raises_registers(record.script))
     write_atomically(folder / "directives", encode(record, inputs))
 
 

@@ -144,13 +144,14 @@ class _Report:
         loops = self._dag.nodes[kernel.root.stage[0]].func.stages[kernel.root.stage[1]].loops
         tile = ", ".join(f"{loops[axis.loop].label} {axis.size}" for axis in kernel.axes)
         points = kernel.root.rounds * math.prod(axis.unroll for axis in kernel.axes)
+        cap = kernel.registers or self._device.max_registers
         facts = {
             "Tile": tile or "one point",
             "Block": f"{block_shape(kernel)} threads, {points} point{'s' * (points > 1)} each",
             "Grid": f"{kernel.blocks:,} blocks",
             "Occupancy": f"{cost.occupancy:.0%}",
             "Shared memory": _size(kernel.shared_bytes),
-            "Registers": f"about {cost.registers:.0f}, of {self._device.max_registers} allowed",
+            "Registers": f"about {cost.registers:.0f}, of {cap} allowed",
             "DRAM traffic": _size(demand.dram),
             "Bottleneck": cost.bottleneck,
             "Predicted": microseconds(cost.us),

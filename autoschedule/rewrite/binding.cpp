@@ -9,6 +9,13 @@ void rewrite(const Halide::Pipeline &pipeline, const Halide::Target &,
     results->schedule_source = rewriting::rewrite(pipeline, options.extra.at("steps"));
 }
 
-const bool registered = (Halide::Pipeline::add_autoscheduler("AutoscheduleRewrite", rewrite), true);
+void raise_registers(const Halide::Pipeline &pipeline, const Halide::Target &target,
+                     const Halide::AutoschedulerParams &, Halide::AutoSchedulerResults *) {
+    rewriting::raise_registers(pipeline, target);
+}
+
+const bool registered = (Halide::Pipeline::add_autoscheduler("AutoscheduleRewrite", rewrite),
+                         Halide::Pipeline::add_autoscheduler("AutoscheduleRegisters", raise_registers),
+                         true);
 
 }  // namespace

@@ -3,12 +3,14 @@
 
 #include "Halide.h"
 
+#include <cstdio>
 #include <sstream>
 
 namespace rewriting {
 namespace {
 
 #include "names.h"
+#include "registers.h"
 
 struct Rewriter {
 #include "frame.h"
@@ -80,6 +82,10 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
     }
     Halide::Pipeline(pipeline).invalidate_cache();
     return made;
+}
+
+void raise_registers(Halide::Pipeline pipeline, const Halide::Target &target) {
+    pipeline.add_custom_lowering_pass(new RegisterCaps(target));
 }
 
 }  // namespace

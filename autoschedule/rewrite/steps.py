@@ -56,6 +56,12 @@ def apply_rewrites(pipeline: hl.Pipeline, steps: Sequence[Rewrite]) -> None:
         )
 
 
+def add_register_pass(pipeline: hl.Pipeline, target: hl.Target) -> None:
+    """The pass belongs to this very Pipeline, and compiles its kernels for this target."""
+    load_library()
+    pipeline.apply_autoscheduler(target, hl.AutoschedulerParams("AutoscheduleRegisters"))
+
+
 def rewrite(
     pipeline: hl.Pipeline, steps: Iterable[tuple[str, dict[int, str], int, list[int]]]
 ) -> None:

@@ -51,6 +51,9 @@ class _Loss:
         self._plan, kernels = np.array([n for n, _ in owned]), [kernel for _, kernel in owned]
         self._features = _columns([kernel.features for kernel in kernels])
         self._nests = _columns([p for kernel in kernels for p in kernel.features.pressures])
+        self._caps = _columns(
+            [k.features.register_cap for k in kernels for _ in k.features.pressures]
+        )
         self._first_nests = np.cumsum([0, *(len(k.features.pressures) for k in kernels[:-1])])
         us = np.array([kernel.us for kernel in kernels])
         totals, alone = np.array([plan.us for plan in plans]), np.maximum(us - _EVENT_US, 1)
@@ -68,7 +71,7 @@ class _Loss:
         self._regrets = np.log(totals / self._least(totals))
 
     def __call__(self, weights: Weights) -> float:
-        nests = nest_registers(self._nests, DEVICE.max_registers, weights, _ARRAYS)
+        nests = nest_registers(self._nests, self._caps, weights, _ARRAYS)
         joins = zip((np.maximum, np.maximum, np.add, np.maximum), nests, strict=True)
         registers = Registers._make(join.reduceat(each, self._first_nests) for join, each in joins)
         found = estimate(self._features, registers, DEVICE, weights, _ARRAYS)

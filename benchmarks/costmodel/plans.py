@@ -69,7 +69,7 @@ class Sample(NamedTuple):
 
 def sample_plans(dump: bytes, device_name: str, count: int, seed: int) -> list[Sample]:
     """Varied Plans. The search's own comes first."""
-    _, device = resolve("cuda", device_name)
+    device = replace(resolve("cuda", device_name)[1], raises_registers=True)
     if not (best := _own(dump, device)):
         return []
     analysis, rng = Analysis(graph_of(best)), random.Random(seed)
@@ -115,7 +115,7 @@ def sample_contenders(dump: bytes, device_name: str, count: int, seed: int) -> l
 
     A search finds the model's most hopeful errors, which varied Plans seldom show.
     """
-    _, device = resolve("cuda", device_name)
+    device = replace(resolve("cuda", device_name)[1], raises_registers=True)
     if not (best := _own(dump, device)):
         return []
     analysis, rng, found = Analysis(graph_of(best)), random.Random(seed), {best.plan: best}

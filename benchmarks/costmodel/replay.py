@@ -35,7 +35,7 @@ VERSION = 1
 RECORD = Path(__file__).parents[1] / "data" / "h100.jsonl.xz"
 UNSEEN = RECORD.with_name("h100-unseen.jsonl.xz")  # other pipelines, kept out of every fit
 CONTENDERS = RECORD.with_name("h100-contenders.jsonl.xz")  # other Plans of RECORD's pipelines
-DEVICE = resolve("cuda", "h100")[1]
+DEVICE = replace(resolve("cuda", "h100")[1], raises_registers=True)
 FEWEST = 10  # Plans of a pipeline that are worth ranking
 
 

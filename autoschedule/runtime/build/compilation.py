@@ -11,6 +11,8 @@ import halide as hl
 from autoschedule.codegen.apply import apply_script
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.read import read
+from autoschedule.ir.script import raises_registers
+from autoschedule.rewrite.steps import add_register_pass
 from autoschedule.runtime.build.estimates import write_estimates
 from autoschedule.runtime.build.generators import build_generator
 from autoschedule.runtime.build.jobs import (
@@ -68,6 +70,8 @@ def build_job(job: Job, outcomes: Outcomes, cpu_seconds: float, scratch: Path) -
             case Scripted(script):
                 graph = read(pipeline, job.source.estimates)
                 apply_script(script, graph, pipeline, rehearse=False)
+                if raises_registers(script):
+                    add_register_pass(pipeline, target)
         return _compile(pipeline, target, library)
     except hl.HalideError as error:
         return Build("failed", message=one_line(str(error)))
@@ -89,6 +93,7 @@ def _build_ours(
 
     start = cpu_time()
     options = dataclasses.asdict(ours)
+    options["raise_registers"] = True
     options["database"] = "0"  # The cache key could not follow changes to a tuning database.
     found = schedule(pipeline, target=target, estimates=source.estimates, apply=False, **options)
     seconds = cpu_time() - start
