@@ -59,9 +59,8 @@ class Latency:
         else:
             steps = depth * turns
             kept = self._accumulators - self._setting.spare_registers
-            phases = max(
-                words / max(_WORDS_IN_FLIGHT - self._accumulators / 2 - kept, 14) - turns, 0
-            )
+            room = max(_WORDS_IN_FLIGHT - self._accumulators / 2 - kept, 14)
+            phases = max(words / room - turns, 0)
             is_crowded = batch > 1 and 2 * level.offsets + kept > _CROWDED_WORDS
             if is_crowded and (updates_shared or not own):
                 phases = max(phases, words / _CROWDED_LOADS - turns)

@@ -18,6 +18,9 @@ def test_skipping_unlikely_steps_loses_little(name, monkeypatch):
     analysis, evaluated, calls = Analysis(read(pipeline_named(name))), Tiler.evaluated, []
     monkeypatch.setattr(Tiler, "evaluated", lambda *a: calls.append(a) or evaluated(*a))
 
+    # Restarts go on for as long as effort is left, which would hide what the steps cost.
+    monkeypatch.setattr(Tiler, "restarted", lambda self, draft, best, starts=0: best)
+
     def searched():
         calls.clear()
         draft = search(analysis, device, Options())
