@@ -58,7 +58,8 @@ class Latency:
             steps, phases = links + depth - 1, 0.0
         else:
             steps = depth * turns
-            kept = self._accumulators - self._setting.spare_registers
+            # The compiler makes spare registers go far, by loading ahead as it frees them.
+            kept = self._accumulators - 2 * self._setting.spare_registers
             room = max(_WORDS_IN_FLIGHT - self._accumulators / 2 - kept, 14)
             phases = max(words / room - turns, 0)
             is_crowded = batch > 1 and 2 * level.offsets + kept > _CROWDED_WORDS

@@ -143,7 +143,10 @@ class KernelBuilder:
             body = self.body(draft, group, members, plan, indices, is_whole)
             tiles = math.prod([axis.threads for axis in axes])
             unrolls = _unrolls_rounds(plan, -(-tiles // team), body, root)
-            unrolls &= not (quirks.COPIED_ARRAYS.applies() and any(a.diagonal for a in body.arrays))
+            # A short last round nests the copies, whose bounds may wait on the fast path's test.
+            is_nested = body.arrays and footprints.conditions and tiles % team
+            is_unclear = is_nested or any(array.diagonal for array in body.arrays)
+            unrolls &= not (is_unclear and quirks.COPIED_ARRAYS.applies())
             if (key := (body, axes, min(tiles, team), unrolls, plan.atomic)) not in self._nests:
                 self._nests[key] = sharing.shared_nest(stage, *key)
             nests.append(self._nests[key])

@@ -25,7 +25,7 @@ struct RegisterCaps : ::Halide::Internal::IRMutator {
             const std::string name = ptx.substr(at, ptx.find('(', at) - at);
             const size_t mark = name.rfind("registers_");
             int cap = 0, length = 0;
-            if (mark != name.npos) std::sscanf(&name[mark], "registers_%d__gpu%n", &cap, &length);
+            if (mark != name.npos) std::sscanf(&name[mark], "registers_%d%*[_]gpu%n", &cap, &length);
             if (length) ptx.insert(ptx.find(')', at) + 1, "\n.maxnreg " + std::to_string(cap));
         }
         ::Halide::Buffer<uint8_t> code(int(ptx.size() + 1), source->image.name());

@@ -30,7 +30,7 @@ def steps(draft: Draft, kernel: Kernel, device: Device, thorough: bool) -> Itera
     if not is_free:
         return
     # A block that counts atomically waits for each value, so it gains from a larger team.
-    most = max(kernel.threads, 2 * _USUAL_THREADS * any(nest.atomic for nest in kernel.nests))
+    most = max(kernel.threads, 4 * _USUAL_THREADS * any(nest.atomic for nest in kernel.nests))
     for team in _factors(kernel.threads, device.max_threads, device.max_threads, exact=False):
         if kernel.shared and (thorough or covering(max(team, WARP)) <= most):
             yield {root: plan._replace(team=covering(max(team, WARP)))}

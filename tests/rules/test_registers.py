@@ -7,6 +7,7 @@ import pytest
 
 import autoschedule
 from autoschedule.plugin.build import plugin_path
+from benchmarks.costmodel.plans import pipeline_named
 from pipelines import matmul
 from tests.support.kept import compile_headers
 
@@ -48,6 +49,17 @@ def test_a_header_raises_it(raised, expected, tmp_path):
     apply_header = compile_headers({"product": raised}, tmp_path)
     apply_header("product", pipeline := hl.Pipeline(matmul.build()), str(raised.target))
     assert caps(pipeline, raised.target, tmp_path) == expected
+
+
+def test_every_path_of_every_raised_kernel_has_its_cap(tmp_path):
+    pipeline = pipeline_named("job/attention")
+    found = autoschedule.schedule(pipeline, raise_registers=True, **OPTIONS)
+    caps(pipeline, found.target, tmp_path)
+    kernels = (tmp_path / "out.s").read_text().split(".entry ")[1:]
+    marks = [re.match(r"\w*registers_(\d+)", kernel) for kernel in kernels]
+    assert any(marks)
+    for mark, kernel in zip(marks, kernels, strict=True):
+        assert re.findall(r"\.maxnreg (\d+)", kernel) == ([mark[1]] if mark else [])
 
 
 def test_what_cannot_carry_the_pass_is_refused(raised):
