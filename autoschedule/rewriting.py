@@ -30,6 +30,7 @@ from autoschedule.rewrite import (
     keys,
     lags,
     lanes,
+    parities,
     ranges,
     runs,
     siblings,
@@ -81,6 +82,7 @@ _COMMENTS = {
     "keys": "the indices that {} scatters to are stored first, for true atomic adds",
     "lags": "the recurrence in {} is taken apart into interleaved lines",
     "lanes": "the reduction in {} is divided among lanes",
+    "parities": "{} tests its indices in a way that Halide cannot solve wrongly",
     "ranges": "the RDom of {} loses its unit dimensions and its floor of zero",
     "runs": "the scan in {} is cut into runs",
     "siblings": "{} are computed together",
@@ -112,7 +114,7 @@ def best_solution(
 ) -> Solution:
     """`graph` is the pipeline's, which stays as it is. The Solution's own Graph may be another."""
     chooser, version = _Chooser(device, options), _Version(pipeline, graph)
-    for emulate in (emulation.bfloat, emulation.bit_counts):
+    for emulate in (emulation.bfloat, emulation.bit_counts, parities.needed):
         version = chooser.after(version, emulate(version.graph, device, options)) or version
     best = plain = chooser.solved(version)
     if not options.single_level:

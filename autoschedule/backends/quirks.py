@@ -68,6 +68,7 @@ BYTE_SHUFFLES = Quirk(
 NESTED_SCOPES = Quirk("Each array nests a scope in the source, past the compilers' limit.", _IN_C)
 EMPTY_KERNEL = Quirk("A kernel that is left with no argument does not compile.", _IN_C)
 BIT_COUNTS = Quirk("The counts of bits and extract_bits cannot be printed.", _IN_C)
+CANCELLED_VAR = Quirk("A split loop is cut short where its Var cancels out of a comparison.")
 BFLOAT_ARITHMETIC = Quirk("Arithmetic on bfloat16 does not compile for a GPU.")
 BROKEN_COMMENT = Quirk("A Func's name is printed in a comment, which it may break.")
 STRICT_RUNTIME = Quirk("The runtime cannot be compiled by itself under strict_float.")

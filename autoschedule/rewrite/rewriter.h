@@ -32,6 +32,7 @@ struct Rewriter {
 #include "keys.h"
 #include "lags.h"
 #include "lanes.h"
+#include "parities.h"
 #include "ranges.h"
 #include "runs.h"
 #include "siblings.h"
@@ -65,6 +66,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"keys", Rewriter::keys},
         {"lags", Rewriter::lags},
         {"lanes", Rewriter::lanes},
+        {"parities", Rewriter::parities},
         {"ranges", Rewriter::ranges},
         {"runs", Rewriter::runs},
         {"siblings", Rewriter::siblings},

@@ -55,6 +55,7 @@ BUILDERS = {
     "keys": rewritable.embedding,
     "lags": lambda: rewritable.echo(20_000),
     "lanes": rewritable.SPELLINGS["tuple"],
+    "parities": rewritable.odd_steps,
     "ranges": rewritable.padded,
     "runs": smoothing,
     "siblings": rewritable.moments,

@@ -23,16 +23,19 @@ from autoschedule.frontend.serialized import serialize
 from autoschedule.frontend.targets import resolve
 from autoschedule.plan.options import Options
 from autoschedule.plan.plan import SHARED, STORED, Cut, Plan
+from autoschedule.rewrite import parities
+from autoschedule.rewrite.steps import apply_rewrites
 from autoschedule.runtime.build.targets import for_runtime
 from autoschedule.scheduler import realize_plan
 from benchmarks.patterns.parts import BYTE, c, func_of, input_of, output_of, x, y
 from fuzz.dry_run import DryProgram
 from fuzz.generator import generate
 from fuzz.launches import native_output_to
-from fuzz.program import Placed
+from fuzz.program import Placed, Program
 from tests.support.oracle import floats, integers
 from tests.support.placed import splits
 from tests.support.ptx import TARGET, keys_of
+from tests.support.rewritable import odd_steps
 
 INT = hl.Int(32)
 _File = hl.OutputFileType
@@ -427,6 +430,19 @@ def a_kernel_whose_only_work_may_be_empty():
     stages = {("out", 1): splits(threads=(1,), team=32)}
     code = planned(output_of(out, 64), placements, stages, "opencl", {"out": (Cut("cyclic", 32),)})
     lacks(r"__kernel void \w+\(\s*,", code.kernels(), "its arguments begin with a comma")
+
+
+@reproduces(quirks.CANCELLED_VAR, "lost steps")
+def a_var_that_cancels_out_of_a_comparison():
+    pipeline = as_pipeline(odd_steps())
+    graph = read(pipeline)
+    apply_rewrites(pipeline, parities.needed(graph, None, Options()))
+    out, outer, inner = pipeline.outputs()[0], hl.RVar("outer"), hl.RVar("inner")
+    out.update().split(out.rvars()[0], outer, inner, 8, hl.TailStrategy.GuardWithIf)
+    (total,) = Program(pipeline, hl.get_host_target()).run(
+        {"data": np.ones(69, np.float32)}, [Placed(np.empty((), np.float32))]
+    )
+    assert total == 34, "lost steps"
 
 
 @reproduces(quirks.BIT_COUNTS, "calls a function that it lacks")

@@ -197,3 +197,12 @@ def attraction():
     gap = places[r.x] - places[x]
     out[x] = hl.sum(gap / hl.sqrt(gap * gap + 0.25))
     return estimated(out, 16384)
+
+
+def odd_steps(test=lambda a, b: a == b):
+    """Sums the steps at which a Var that cancels out of a comparison has one remainder."""
+    data, out = image_param("data", 4096), hl.Func("out")
+    r = hl.RDom([(1, data.width() - 1)])
+    out[()] = 0.0
+    out[()] += hl.select(test((r.x + 5) / 2 * 2 - 3, r.x + 1), data[r.x], 0.0)
+    return out
