@@ -31,7 +31,9 @@ _SMALL_GRID = 4  # With fewer blocks for each multiprocessor, a launch takes lon
 _REREADING_BLOCKS = 64
 _MOST_LAUNCHES = 64  # This limit is for one loop.
 _LONG_CHUNK = 256  # Chunks of this many steps need no limit on their launches.
-_SHORT_CHUNK = 4  # Those of this many go without one if no condition on a run can state it.
+# Those of so many go without one if no condition on a run can state it. The first two loops are
+# usually an image's columns and rows, which grow far more than the others do.
+_SHORT_CHUNK, _FEW_ROWS = 4, 16
 
 
 class Grid(NamedTuple):
@@ -130,7 +132,8 @@ def grid_of(
         steps = {n: chunk * sizes[n] for n, chunk in grid.chunks.items() if n not in whole}
         short = {loop: count for loop, count in steps.items() if count < _LONG_CHUNK}
         few = {n: _within(dag, stage, n, _MOST_LAUNCHES * short[n], True) for n in short}
-        if all(each is not None or steps[loop] >= _SHORT_CHUNK for loop, each in few.items()):
+        unlimited = (loop for loop, each in few.items() if each is None)
+        if all(steps[n] >= (_FEW_ROWS if n < 2 else _SHORT_CHUNK) for n in unlimited):
             limits = tuple(condition for each in few.values() for condition in each or ())
             return Grid(grid.groups, grid.chunks, grid.conditions + limits, frozenset(grid.chunks))
     return arranged(_FAST_BLOCKS if fast else _GENERAL_BLOCKS, launches=False)

@@ -12,6 +12,7 @@ import argparse
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,7 +22,16 @@ import numpy as np
 from autoschedule.cost.registers import Numbers, Registers, nest_registers
 from autoschedule.cost.time import estimate
 from autoschedule.devices.weights import Weights
-from benchmarks.costmodel.replay import CONTENDERS, DEVICE, FEWEST, RECORD, Timed, load, quality
+from benchmarks.costmodel.replay import (
+    CONTENDERS,
+    DEVICE,
+    FEWEST,
+    ON_AN_H200,
+    RECORD,
+    Timed,
+    load,
+    quality,
+)
 
 _FOLDS = 4
 _PULL = 0.2  # towards the starting weights, which keeps those that the record says little of
@@ -62,7 +72,10 @@ class _Loss:
         self._us = alone / np.maximum(excess, 1)[self._plan]
         self._used = np.maximum([kernel.registers for kernel in kernels], _FEWEST_REGISTERS)
         self._spilled = np.array([kernel.local_bytes / 4 for kernel in kernels])
-        pipelines = np.unique([plan.pipeline for plan in plans], return_inverse=True)[1]
+        rates = np.array([plan.dram_gb_per_s for plan in plans])
+        self._device = replace(DEVICE, dram_gb_per_s=rates[self._plan])
+        rivals = [f"{plan.pipeline} {plan.dram_gb_per_s}" for plan in plans]
+        pipelines = np.unique(rivals, return_inverse=True)[1]
         self._pipeline = pipelines[self._plan]
         share = us / np.maximum(np.bincount(self._plan, us)[self._plan], 1e-9)
         self._weight = share / np.bincount(self._pipeline, share)[self._pipeline]
@@ -74,7 +87,7 @@ class _Loss:
         nests = nest_registers(self._nests, self._caps, weights, _ARRAYS)
         joins = zip((np.maximum, np.maximum, np.add, np.maximum), nests, strict=True)
         registers = Registers._make(join.reduceat(each, self._first_nests) for join, each in joins)
-        found = estimate(self._features, registers, DEVICE, weights, _ARRAYS)
+        found = estimate(self._features, registers, self._device, weights, _ARRAYS)
         us = found.launch + found.running
         error = np.log(us / self._us)
         error -= _SHARED * np.bincount(self._pipeline, error * self._weight)[self._pipeline]
@@ -166,6 +179,8 @@ if __name__ == "__main__":
     record = fitted = load(arguments.record)
     if arguments.contenders or arguments.record == RECORD:
         fitted = record + load(arguments.contenders or CONTENDERS)
+    if arguments.record == RECORD:
+        fitted = fitted + load(ON_AN_H200)
     print("As they are:", quality(record))
     if arguments.unseen:
         print("On the unseen pipelines:", quality(load(arguments.unseen)))

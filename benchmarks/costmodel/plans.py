@@ -119,7 +119,7 @@ def sample_contenders(dump: bytes, device_name: str, count: int, seed: int) -> l
     if not (best := _own(dump, device)):
         return []
     analysis, rng, found = Analysis(graph_of(best)), random.Random(seed), {best.plan: best}
-    for attempt in range(searches := -(-count // 3)):
+    for attempt in range(searches := min(-(-count // 3), count - 1)):
         weights = _shaken(device.weights, rng, 0.2 + 0.5 * attempt / searches)
         solution = realize(search(analysis, replace(device, weights=weights), Options()), device)
         found.setdefault(solution.plan, solution)

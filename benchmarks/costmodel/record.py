@@ -57,7 +57,8 @@ def record(
     output: TextIO,
 ) -> None:
     """Writes a line of JSON for each Plan, with microseconds in all and for each kernel."""
-    target = str(resolve("cuda", settings.device)[0])
+    resolved, device = resolve("cuda", settings.device)
+    target = str(resolved)
     sampler = sample_contenders if settings.contenders else sample_plans
 
     def submit(name: str, worker: Worker) -> list[tuple[Sample, Future[Build]]]:
@@ -84,6 +85,7 @@ def record(
                     line = {
                         "version": VERSION,
                         "pipeline": name,
+                        "dram_gb_per_s": device.dram_gb_per_s,
                         **_measured(runner, dataset, sample, build),
                     }
                     print(json.dumps(line, separators=(",", ":")), file=output, flush=True)

@@ -35,6 +35,7 @@ VERSION = 1
 RECORD = Path(__file__).parents[1] / "data" / "h100.jsonl.xz"
 UNSEEN = RECORD.with_name("h100-unseen.jsonl.xz")  # other pipelines, kept out of every fit
 CONTENDERS = RECORD.with_name("h100-contenders.jsonl.xz")  # other Plans of RECORD's pipelines
+ON_AN_H200 = RECORD.with_name("h200-contenders.jsonl.xz")  # with rewrites and raised register caps
 DEVICE = replace(resolve("cuda", "h100")[1], raises_registers=True)
 FEWEST = 10  # Plans of a pipeline that are worth ranking
 
@@ -50,12 +51,15 @@ class Timed(NamedTuple):
     pipeline: str
     us: float
     kernels: tuple[TimedKernel, ...]
+    dram_gb_per_s: float = DEVICE.dram_gb_per_s  # An H200 is an H100 with faster memory.
 
     def predicted(self, device: Device) -> float:
+        device = replace(device, dram_gb_per_s=self.dram_gb_per_s)
         return sum(cost_of(kernel.features, device).us for kernel in self.kernels)
 
     def objective(self, device: Device) -> float:
         """The search chooses by this."""
+        device = replace(device, dram_gb_per_s=self.dram_gb_per_s)
         costs = (cost_of(kernel.features, device) for kernel in self.kernels)
         return sum(cost.us * (1 + cost.penalty) for cost in costs)
 
@@ -111,7 +115,8 @@ def replayed(graph: Graph, lines: Iterable[dict[str, Any]]) -> Iterator[Timed]:
             )
             for features, launch in zip(found_features, line["kernels"], strict=True)
         ]
-        yield Timed(line["pipeline"], line["us"], tuple(found))
+        rate = line.get("dram_gb_per_s", DEVICE.dram_gb_per_s)
+        yield Timed(line["pipeline"], line["us"], tuple(found), rate)
 
 
 def quality(

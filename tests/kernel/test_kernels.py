@@ -172,7 +172,7 @@ def test_raising_the_register_cap_is_advised_where_a_kernel_spills(rows, advised
     tile = splits(tile, threads=(16, 4), unroll=(4, rows), serial=(1, 1))
     plan = dataclasses.replace(plan, stages=(*inner, (root, tile)))
     solution = realize_plan(read(SUITE["matmul"].build(), device=H100), H100, Options(), plan)
-    assert ("HL_CUDA_JIT_MAX_REGISTERS" in solution.explanation) == advised
+    assert ("raise_registers" in solution.explanation) == advised
 
 
 def test_narrow_shared_buffers_are_padded_to_the_widest_element():

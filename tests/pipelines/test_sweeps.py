@@ -6,7 +6,7 @@ import random
 import halide as hl
 import pytest
 
-from autoschedule.analysis.dag import Program
+from autoschedule.analysis.dag import StageDag
 from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.wavefronts import wavefront_of
 from autoschedule.frontend.read import as_pipeline, read
@@ -154,7 +154,7 @@ def test_no_two_points_of_a_step_meet():
         f[x, y, z] = x
         f[tuple(at(rvars) for at in store)] = f[tuple(at(rvars) for at in load)] + sum(rvars)
         graph = read(as_pipeline(estimated(f, 8, 8, 8)), device=H100)
-        sweep = wavefront_of(Program(Analysis(graph), Options(), {}).nodes[-1], 1)
+        sweep = wavefront_of(StageDag(Analysis(graph), Options(), {}).nodes[-1], 1)
         found += sweep is not None
         points = itertools.product(range(4), repeat=3) if sweep else ()
         for a, b in itertools.permutations(points, 2):
@@ -170,7 +170,7 @@ def test_a_step_that_reads_its_own_row_stays_serial():
     f[x, y] = x
     f[r.x, r.y] = f[r.x - 1, r.y] + f[r.x, r.y - 1]
     graph = read(as_pipeline(estimated(f, 1024, 1024)), device=H100)
-    assert wavefront_of(Program(Analysis(graph), Options(), {}).nodes[-1], 1) is None
+    assert wavefront_of(StageDag(Analysis(graph), Options(), {}).nodes[-1], 1) is None
 
 
 @pytest.mark.parametrize("width", [640, 641, 3])
