@@ -132,6 +132,8 @@ def estimate(
     units = {"issue": issue, "L1 and shared memory": l1, "L2": l2, "DRAM": dram, "latency": latency}
     launch = w.launch * device.launch_us * d.launches
     occupancy = resident * warps * WARP / device.threads_per_multiprocessor
-    penalty = registers.penalty + w.thread_penalty * (d.threads / 2048) ** 2
+    # Large blocks are a risk, but not where they share one table that they update atomically.
+    large = (d.threads / 2048) ** 2 * (1 - least(c.shared_atomics, 1))
+    penalty = registers.penalty + w.thread_penalty * large
     penalty += sizing / (launch + running)  # A call by itself has to wait for the host.
     return Estimate(launch, running, units, occupancy, penalty)

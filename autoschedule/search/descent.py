@@ -28,7 +28,7 @@ _HOPELESS = 1.15  # After a step that loses this much, none is taken that way ag
 _FARTHEST_START, _WORTH_RESTARTING = 2.5, 0.97
 _NEAR_FLOOR = 1.08  # A kernel within this of what its bytes alone take is left as it is.
 # These shares of the time prefer less code, and a fast path that more runs take.
-_CODE_PENALTY, _SHARED_PENALTY, _PASS_PENALTY = 8e-6, 0.005, 0.03
+_CODE_PENALTY, _SHARED_PENALTY, _PASS_PENALTY = 8e-6, 0.005, 0.06
 _PENALTIES = {"==": 0.004, "multiple of": 0.004, ">=": 0.001, "<=": 0.0}
 
 

@@ -11,7 +11,7 @@ from autoschedule.search.grouping import Grouping, Trial
 
 _WITHIN_REACH = 1.8  # Under its sketches, a move may multiply the present cost by this much.
 # The more Plans a search sees, the likelier its best is one that the model flatters.
-_CLEAR_GAIN = 0.92  # A move must leave no more than this share of its kernels' cost.
+_CLEAR_GAIN = 0.97  # A move must leave no more than this share of its kernels' cost.
 _NOTICEABLE = 0.01  # A gain must be this share of the pipeline's cost.
 
 
