@@ -127,6 +127,7 @@ def _safe_back_ends(solution: Solution, own: str, device: Device) -> Iterator[st
         if api == own or not (
             {*needs.beyond(other)} - {"memory_bytes"}
             or is_inexact
+            or any(array.narrowed for kernel in kernels for array in kernel.arrays)
             or lacking(nodes, (), other)
             or has_barriers_in_branches > other.skips_barriers
             or (api == "cuda" and needs.vector_loads)  # These test no address.

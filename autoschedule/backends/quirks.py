@@ -57,6 +57,7 @@ OVERLAP_TEST = Quirk("A member's test for overlap is not seen to be the same as 
 PARTLY_KNOWN = Quirk("A member keeps its fast path elsewhere if a part of its condition is known.")
 COPIED_ARRAYS = Quirk("Lowering fails on two copies of an array whose size is not yet simplified.")
 RESAMPLED_ARRAY = Quirk("Lowering fails on an array whose size varies from point to point.")
+SELECTED_ARRAY = Quirk("Lowering fails on an array whose size a select's condition narrows.")
 GUARDED_FUSION = Quirk("A fused loop's variable is declared twice under a guard and a predicate.")
 SHIFTED_ARRAY = Quirk("The ends of a tile that shifts within constant bounds may not cancel.")
 SHIFTED_ARRAY_CHECK = Quirk("The check of such a tile's array is printed into the kernel.", _IN_C)

@@ -173,6 +173,8 @@ class _Emitter:
         for d, extent in enumerate(array.extents):
             if d in array.resampled and quirks.RESAMPLED_ARRAY.applies():
                 calls.append(("align_storage", (dims[d], extent)))
+            elif is_copy and array.narrowed and quirks.SELECTED_ARRAY.applies():
+                calls.append(("bound_storage", (dims[d], extent)))
             elif is_hidden and extent > 1 and quirks.SHIFTED_ARRAY.applies():
                 calls.append(("bound_storage", (dims[d], extent)))
         func = wrapper or names.funcs[array.func]

@@ -14,6 +14,7 @@ from autoschedule.kernel.warps import LINE, SECTOR
 _PASS_CYCLES = 1.1  # Kernels that do little else take this long for each pass through the banks.
 _STREAMING = 0.9  # No kernel takes less than this share of a copy's time for as many bytes.
 _SHARP = 16  # A norm of this order is nearly a maximum.
+_BIG_TABLE = 32 << 10  # This is in bytes.
 _SIZING_US = 1.5e-3  # The host takes this long to size one block's varying buffer.
 
 
@@ -132,8 +133,9 @@ def estimate(
     units = {"issue": issue, "L1 and shared memory": l1, "L2": l2, "DRAM": dram, "latency": latency}
     launch = w.launch * device.launch_us * d.launches
     occupancy = resident * warps * WARP / device.threads_per_multiprocessor
-    # Large blocks are a risk, but not where they share one table that they update atomically.
-    large = (d.threads / 2048) ** 2 * (1 - least(c.shared_atomics, 1))
+    # Large blocks are a risk, but not where they share a big table that they update atomically.
+    table = least(c.shared_atomics, d.shared_bytes / _BIG_TABLE, 1)
+    large = (d.threads / 2048) ** 2 * (1 - table)
     penalty = registers.penalty + w.thread_penalty * large
     penalty += sizing / (launch + running)  # A call by itself has to wait for the host.
     return Estimate(launch, running, units, occupancy, penalty)

@@ -183,6 +183,7 @@ class KernelBuilder:
             even_rows(draft, members) if packed else frozenset(),
             self._repeating[layouts],
             shared_sources if is_shared else frozenset(),
+            not quirks.SHIFTED_ARRAY_CHECK.applies(device.backend),
         )
         key = (tuple(indices.items()), context)
         if (found := self._bodies.get(key)) is None:

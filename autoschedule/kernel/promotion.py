@@ -32,6 +32,7 @@ class Context(NamedTuple):
     even_rows: frozenset[int]  # Vectors can load these stored Funcs.
     repeating: Repeating
     aliased: frozenset[int]  # Each of the nest's stores makes it load these Funcs again.
+    bounds_arrays: bool = True  # An array whose size varies can be given a constant one.
 
 
 class Promotion:
@@ -90,6 +91,8 @@ class Promotion:
         """The Plan decides. By default, a Func is cached wherever that saves loads or work."""
         context, volume = self._context, math.prod([at.width for at in access.indices])
         if context.cached is not None and node.key not in context.cached:
+            return False
+        if access.selected and not context.bounds_arrays:
             return False
         room = MOST_HELD - sum([math.prod(array.extents) for array in self._body.arrays])
         if volume > min(access.points, room):

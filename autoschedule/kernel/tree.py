@@ -181,6 +181,7 @@ class AccessGroup:
     lanes: int = 1  # Its loads or stores are vectors of this width.
     readers: set[int] = field(default_factory=set)
     predicated: bool = False  # Some read of it is under a predicate.
+    selected: bool = False  # Some read of it is in a select that tests its coordinates.
     drifts: bool = False  # Its points are at constant distances on the fast path alone.
     between_stores: bool = False  # The nest's unrolled points read it as they go.
     turns: float = 1  # Guards keep apart this many groups of its reads.
@@ -215,6 +216,7 @@ class Array:
     lanes: int = 1  # It is loaded as vectors of this width.
     readers: tuple[int, ...] = ()  # If others need the Func too, these get a wrapper of their own.
     resampled: tuple[int, ...] = ()  # Along these dimensions one point may need more than the next.
+    narrowed: bool = False  # Halide may need less of it in some threads, but never more.
     ahead: bool = False  # It is loaded once for all the unrolled steps of that RVar.
     diagonal: bool = False  # Along some dimension it spans steps of two parallel loops, as x + z.
     last_reader: int = field(default=0, compare=False)

@@ -42,7 +42,7 @@ def vector_array(
     source = node if node.index in context.even_rows else None
     if context.vectors and node.index in context.members.fused:
         source = dag.view_of(node)
-    if source is None or not access.indices:
+    if source is None or access.selected or not access.indices:
         return None
     volume = math.prod(at.width for at in access.indices)
     even = _in_fours(dag, body, access) if context.packed and volume in _JOINABLE else None

@@ -14,6 +14,7 @@ from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.index_sets import Evaluator, IndexSet, Shape, constants, reach
 from autoschedule.analysis.operations import Work
 from autoschedule.analysis.pointwise import subexpressions, webs
+from autoschedule.analysis.selects import selected_funcs
 from autoschedule.analysis.summary import PASS_THROUGH, Access, evaluation_order, loops_of
 from autoschedule.errors import IllegalError
 from autoschedule.ir.graph import stays_pure
@@ -62,6 +63,7 @@ class _Visit(NamedTuple):
     level: int
     turns: float  # Guards keep apart so many groups of its points.
     predicated: bool = False
+    selected: bool = False
 
 
 class _Walk:
@@ -150,7 +152,7 @@ class _Walk:
 
     def _visit(self, node: Node, stage: int, visit: _Visit) -> None:
         body, summary = self._body, node.summaries[stage]
-        loops, points, copies, paths, level, turns, predicated = visit
+        loops, points, copies, paths, level, turns, predicated, selected = visit
         body.code += summary.nodes * copies * self._guarded
         self._statement += summary.nodes * paths
         body.masks_bits |= summary.masks_bits
@@ -175,6 +177,7 @@ class _Walk:
             access = self._read(source, read, visit)
             access.readers.add(node.index)
             access.predicated |= predicated
+            access.selected |= selected or self._dag.nodes[source].id in selected_funcs(node, stage)
             access.turns = max(access.turns, turns)
 
     def _turns(self, node: Node, stage: int, loops: Sequence[IndexSet]) -> float:
@@ -195,7 +198,7 @@ class _Walk:
         return turns
 
     def _read(self, func: int, read: Access, visit: _Visit) -> AccessGroup:
-        loops, points, copies, paths, level, _, _ = visit
+        loops, points, copies, paths, level, *_ = visit
         indices, chosen = [self._at(at, loops) for at in read.indices], _chosen(loops, read.loops)
         distinct = math.prod([loop.evaluations for loop in chosen])
         uses = min(points, distinct) * read.points
@@ -274,7 +277,8 @@ class _Walk:
         box, level = access.indices, access.level
         if node.is_pure:
             sizes = access.points * access.density, access.copies, access.paths
-            self._visit(node, 0, _Visit(box, *sizes, level, access.turns, access.predicated))
+            guards = access.turns, access.predicated, access.selected
+            self._visit(node, 0, _Visit(box, *sizes, level, *guards))
             return
         batches = math.prod([steps.batch for steps in self._body.levels.values()])
         self._body.inline_arrays += access.copies * batches * len(node.func.types)
@@ -299,6 +303,7 @@ class _Walk:
         array = Array(node.index, access.level, extents, 1, readers)
         moving = [(d, at) for d, at in enumerate(box) if at.loops and at.width > 1]
         array.resampled = tuple([d for d, at in moving if at.token is not None])
+        array.narrowed = access.selected
         array.diagonal = any((at.loops % (1 << self._axes)).bit_count() > 1 for _, at in moving)
         array.last_reader, self._ends[node.index] = self._ends[node.index], node.index
         access.indices, access.points, access.turns = box, math.prod(extents), 1
@@ -331,7 +336,9 @@ class _Walk:
                 if any(self._at(at[d], visit.loops).alignment for at in own for d in varying):
                     raise IllegalError(f"{node.func.label} is not indexed by constants")
             turns = access.turns * visit.turns
-            self._visit(node, n, visit._replace(turns=turns, predicated=guarded))
+            self._visit(
+                node, n, visit._replace(turns=turns, predicated=guarded, selected=access.selected)
+            )
         self._statement = statement
         return [*stages]
 

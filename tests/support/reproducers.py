@@ -445,6 +445,18 @@ def a_var_that_cancels_out_of_a_comparison():
     assert total == 34, "lost steps"
 
 
+@reproduces(quirks.SELECTED_ARRAY, "dynamic size")
+def an_array_that_is_read_further_only_at_the_edges():
+    image = input_of("image", 1024, 1024, 4, 4)
+    z, w, height = hl.Var("z"), hl.Var("w"), hl.Param(INT, "height")
+    height.set_estimate(1024)
+    root = func_of("root", (x, y, z, w), hl.sqrt(image[x, y, z, w]))
+    above = hl.select(y == 0, root[x, y - 1, z, w] + root[x, y - 2, z, w], 0.0)
+    below = hl.select(y == height - 1, root[x, y + 1, z, w] + root[x, y + 2, z, w], 0.0)
+    out = func_of("out", (x, y, z, w), root[x, y, z, w] + above + below)
+    searched(output_of(out, 1024, 1024, 4, 4)).kernels()
+
+
 @reproduces(quirks.BIT_COUNTS, "calls a function that it lacks")
 def a_count_of_bits():
     out = func_of("out", (x,), hl.popcount(input_of("words", 512, kind=INT)[x]))
