@@ -13,7 +13,7 @@ from autoschedule.codegen.embedded.definitions import describe_funcs
 from autoschedule.codegen.handles import owners
 from autoschedule.codegen.outline import FuncOutline, outline
 from autoschedule.codegen.record import Definition, Record
-from autoschedule.codegen.verifier import verified
+from autoschedule.codegen.verifier import directives, verified
 from autoschedule.database.needs import needs_of
 from autoschedule.devices.device import Device
 from autoschedule.frontend.fingerprint import structure
@@ -127,7 +127,7 @@ def _safe_back_ends(solution: Solution, own: str, device: Device) -> Iterator[st
         if api == own or not (
             {*needs.beyond(other)} - {"memory_bytes"}
             or is_inexact
-            or any(array.narrowed for kernel in kernels for array in kernel.arrays)
+            or any(step.verb == "bound_storage" for step in directives(solution.script))
             or lacking(nodes, (), other)
             or has_barriers_in_branches > other.skips_barriers
             or (api == "cuda" and needs.vector_loads)  # These test no address.

@@ -23,6 +23,7 @@ from autoschedule.ir.script import (
 )
 from autoschedule.kernel.joints import Joint
 from autoschedule.kernel.tree import JAMMED, Array, Body, Buffer, For, Kernel, Loop, Nest, launch_of
+from autoschedule.kernel.verify import hides_array_sizes
 from autoschedule.plan.plan import Bind, Memory
 
 _LONG_ROW = 256
@@ -169,13 +170,12 @@ class _Emitter:
         if array.ahead and len(dims) > 1:  # The other strides are then constants.
             calls.append(("reorder_storage", (*dims[1:], dims[0])))
         is_copy = wrapper or self._dag.nodes[array.func].is_pure
-        is_hidden = is_copy and any(axis.hides_array_sizes for axis in self._kernel.axes)
+        is_hidden = is_copy and hides_array_sizes(self._dag, self._kernel)
+        is_narrowed = is_copy and array.narrowed and quirks.SELECTED_ARRAY.applies()
         for d, extent in enumerate(array.extents):
             if d in array.resampled and quirks.RESAMPLED_ARRAY.applies():
                 calls.append(("align_storage", (dims[d], extent)))
-            elif is_copy and array.narrowed and quirks.SELECTED_ARRAY.applies():
-                calls.append(("bound_storage", (dims[d], extent)))
-            elif is_hidden and extent > 1 and quirks.SHIFTED_ARRAY.applies():
+            elif is_narrowed or (is_hidden and extent > 1 and quirks.SHIFTED_ARRAY.applies()):
                 calls.append(("bound_storage", (dims[d], extent)))
         func = wrapper or names.funcs[array.func]
         self.directives += (Directive(func, 0, *call) for call in calls)

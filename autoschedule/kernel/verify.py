@@ -65,6 +65,18 @@ def specializes_members(kernel: Kernel) -> bool:
     return any(array.lanes > 1 for array in kernel.arrays) or _has_fast_nests(kernel)
 
 
+def hides_array_sizes(dag: StageDag, kernel: Kernel) -> bool:
+    """Says whether Halide may fail to see that the kernel's arrays have constant sizes.
+
+    It works out an intermediate's region before any fast path's test, so a width that the test
+    pins is still a variable in the shared stages.
+    """
+    is_pinned = any(a.conditions and a.alignment == 0 and a.unroll > 1 for a in kernel.axes)
+    is_pinned &= not dag.nodes[kernel.root.stage[0]].is_buffer
+    is_pinned &= any(nest.body.arrays for nest in kernel.nests[:-1])
+    return is_pinned or any([axis.hides_array_sizes for axis in kernel.axes])
+
+
 def has_spaced_taps(body: Body) -> int:
     """Returns a bit for each loop along which many taps with gaps between them meet a boundary."""
     found = 0
@@ -172,7 +184,7 @@ def _nested_scopes(dag: StageDag, kernel: Kernel) -> object:
 @_refusal(quirks.SHIFTED_ARRAY_CHECK, "it might need a check of an array's size in C source")
 def _shifted_array(dag: StageDag, kernel: Kernel) -> object:
     copies = (array.readers or dag.nodes[array.func].is_pure for array in kernel.arrays)
-    return any([axis.hides_array_sizes for axis in kernel.axes]) and any(copies)
+    return any(copies) and hides_array_sizes(dag, kernel)
 
 
 @_refusal(quirks.EMPTY_KERNEL, "it would have nothing to do while its reductions are empty")

@@ -22,16 +22,16 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 32x4 threads, 8 points each
+        // Kernel 1: blur, 64x2 threads, 8 points each
         Expr blur_fast_path =
             blur_buffer.dim(0).extent() >= 2 &&
-            blur_buffer.dim(1).extent() <= 1048560 &&
+            blur_buffer.dim(1).extent() <= 524280 &&
             blur_buffer.dim(1).extent() >= 4;
         blur.specialize(blur_fast_path)
             .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .unroll(xu)
             .unroll(yu)
@@ -39,9 +39,9 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
             .gpu_threads(xi, yi)
             .never_partition_all();
         blur
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_stride, yo, 1024, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_stride, yo, 2048, TailStrategy::GuardWithIf)
             .reorder(xi, yi, y_stride, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -259,4 +259,4 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
 #endif  // blur_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 8bff3a36ef47c945
+// By this digest autoschedule knows an edited file, and keeps it: 9d072b68d5ee8923

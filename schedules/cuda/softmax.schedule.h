@@ -106,26 +106,26 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         peak_partial_in.compute_at(softmax, y).reorder_storage(part, y);
         peak_partial_in.specialize(softmax_fast_path)
             .split(part, part_o, part_i, 256, TailStrategy::GuardWithIf)
-            .split(part_i, part_i, part_u, 4, TailStrategy::GuardWithIf)
-            .split(part_i, round, part_i, 64, TailStrategy::GuardWithIf)
+            .split(part_i, part_i, part_u, 2, TailStrategy::GuardWithIf)
+            .split(part_i, round, part_i, 128, TailStrategy::GuardWithIf)
             .reorder(part_u, round, part_i, part_o, y)
             .unroll(part_u)
             .gpu_threads(part_i)
             .never_partition_all();
         peak_partial_in
             .split(part, part_o, part_i, 256, TailStrategy::GuardWithIf)
-            .split(part_i, round, part_i, 64, TailStrategy::GuardWithIf)
+            .split(part_i, round, part_i, 128, TailStrategy::GuardWithIf)
             .reorder(round, part_i, part_o, y)
             .gpu_threads(part_i)
             .never_partition_all();
         peak_partial
             .compute_at(peak_partial_in, round)
             .store_in(MemoryType::Stack)
-            .split(part, part, part_r, 4, TailStrategy::GuardWithIf)
+            .split(part, part, part_r, 2, TailStrategy::GuardWithIf)
             .unroll(part_r);
         peak_partial.update(0)
             .reorder(y, part, rx_step)
-            .split(part, part, part_r, 4, TailStrategy::GuardWithIf)
+            .split(part, part, part_r, 2, TailStrategy::GuardWithIf)
             .unroll(part_r);
     };
 
@@ -346,4 +346,4 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
 
 #endif  // softmax_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 7ec7970a6aaae617
+// By this digest autoschedule knows an edited file, and keeps it: f54ae724d2b1ad1e

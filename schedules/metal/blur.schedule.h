@@ -17,37 +17,46 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         Var x = blur.args()[0];
         Var y = blur.args()[1];
-        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_stride{"y_stride$gpu"}, yr{"yr$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"}, yu{"yu$gpu"};
+        Var thread{"thread$gpu"}, tile{"tile$gpu"}, round{"round$gpu"};
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 32x4 threads, 4 points each
+        // Kernel 1: blur, 128 threads, 4 points each, 2,304 shared bytes
         Expr blur_fast_path =
+            blur_buffer.dim(0).extent() >= 32 &&
             blur_buffer.dim(1).extent() <= 1048560 &&
-            blur_buffer.dim(1).extent() >= 4;
+            blur_buffer.dim(1).extent() >= 16;
         blur.specialize(blur_fast_path)
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .reorder(yu, xi, yi, xo, yo)
+            .split(x, xo, xi, 32, TailStrategy::ShiftInwards)
+            .split(y, yo, yi, 16, TailStrategy::ShiftInwards)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .reorder(yu, thread, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(xo, tile);
         blur
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_stride, yo, 1024, TailStrategy::GuardWithIf)
-            .reorder(xi, yi, y_stride, xo, yo)
-            .gpu_blocks(xo, yo)
-            .gpu_threads(xi, yi)
-            .never_partition_all();
+            .fuse(xi, yi, thread)
+            .reorder(thread, yo, xo)
+            .gpu_blocks(xo)
+            .gpu_threads(thread)
+            .never_partition_all()
+            .rename(yo, tile);
         blur_x
-            .compute_at(blur, xi)
-            .store_in(MemoryType::Stack)
-            .split(y, y, yr, 6, TailStrategy::GuardWithIf)
-            .unroll(yr);
+            .compute_at(blur, tile)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 18, TailStrategy::GuardWithIf)
+            .fuse(xi, yi, thread)
+            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .reorder(round, thread, xo, yo)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
     };
 
     // ---------------------------------------------------------------------------------------------
@@ -254,4 +263,4 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
 #endif  // blur_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 2c835c55ae03799e
+// By this digest autoschedule knows an edited file, and keeps it: e7d0b701de0ce2f4

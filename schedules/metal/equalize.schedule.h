@@ -29,8 +29,9 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"}, y_launch{"y_launch$gpu"};
         Var y_stride{"y_stride$gpu"}, part_o{"part_o$gpu"}, part_i{"part_i$gpu"};
         Var level_o{"level_o$gpu"}, level_i{"level_i$gpu"}, level_u{"level_u$gpu"};
-        Var part_u{"part_u$gpu"}, block{"block$gpu"}, co{"co$gpu"}, cu{"cu$gpu"}, tile{"tile$gpu"};
-        Var thread{"thread$gpu"}, round{"round$gpu"};
+        Var part_u{"part_u$gpu"}, block{"block$gpu"}, part_2_o{"part_2_o$gpu"};
+        Var part_2_i{"part_2_i$gpu"}, thread{"thread$gpu"}, round{"round$gpu"}, co{"co$gpu"};
+        Var cu{"cu$gpu"}, tile{"tile$gpu"};
         RVar pixel_x_step{"pixel_x_step$gpu"}, pixel_x_part{"pixel_x_part$gpu"};
         RVar pixel_y_step{"pixel_y_step$gpu"}, pixel_y_part{"pixel_y_part$gpu"};
         RVar pixel_x_step2{"pixel_x_step2$gpu"}, pixel_x_part2{"pixel_x_part2$gpu"};
@@ -48,19 +49,20 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         histogram.update(0)
             .split(pixel_x_part, pixel_x_step2, pixel_x_part2, 32, TailStrategy::GuardWithIf);
         Func histogram_partial2 = histogram.update(0).rfactor(pixel_x_part2, part);
+        Func histogram_partial_in = histogram_partial.in();
         Func histogram_partial2_in = histogram_partial2.in();
 
-        // Kernel 1: luma, 32x4 threads, 16 points each
+        // Kernel 1: luma, 64x2 threads, 16 points each
         luma.compute_root();
         Expr luma_fast_path =
             equalized_buffer.dim(0).extent() >= 4 &&
             equalized_buffer.dim(1).extent() >= 4;
         luma.specialize(luma_fast_path)
             .split(x, xo, xu, 4, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo, y_launch)
             .unroll(xu)
             .unroll(yu)
@@ -68,9 +70,9 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi, yi)
             .never_partition_all();
         luma
-            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_stride, yo, 640, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(yo, y_stride, yo, 1280, TailStrategy::GuardWithIf)
             .reorder(xi, yi, y_stride, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -89,12 +91,12 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(part_i, level_i)
             .never_partition_all();
 
-        // Kernel 3: histogram_partial.update(0), 4 threads, 2 points each
+        // Kernel 3: histogram_partial.update(0), 2 threads, 4 points each
         histogram_partial.update(0)
             .rename(part, part)
             .rename(part_2, part_2)
             .split(part, part_o, part_i, 8, TailStrategy::GuardWithIf)
-            .split(part_i, part_i, part_u, 2, TailStrategy::GuardWithIf)
+            .split(part_i, part_i, part_u, 4, TailStrategy::GuardWithIf)
             .fuse(part_o, part_2, block)
             .reorder(part_u, pixel_x_step, pixel_y_step, part_i, block)
             .unroll(part_u)
@@ -103,7 +105,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .partition(pixel_x_step, Partition::Auto);
 
-        // Kernel 4: cdf, 32 threads, 128 shared bytes
+        // Kernel 4: cdf, 256 threads, 8,320 shared bytes
         cdf.compute_root();
         Expr cdf_fast_path =
             image.dim(0).extent() >= 128 &&
@@ -130,6 +132,17 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all();
         histogram_partial2.compute_at(histogram_partial2_in, part_i).store_in(MemoryType::Stack);
         histogram_partial2.update(0).unroll(pixel_x_step2);
+        histogram_partial_in
+            .compute_at(cdf, level_o)
+            .reorder_storage(part, level, part_2)
+            .split(part, part_o, part_i, 128, TailStrategy::GuardWithIf)
+            .split(part_2, part_2_o, part_2_i, 16, TailStrategy::GuardWithIf)
+            .fuse(part_i, part_2_i, thread)
+            .split(thread, round, thread, 256, TailStrategy::GuardWithIf)
+            .reorder(round, thread, part_o, level, part_2_o)
+            .unroll(round)
+            .gpu_threads(thread)
+            .never_partition_all();
 
         // Kernel 5: cdf.update(0), 1 threads
         cdf.update(0)
@@ -137,17 +150,17 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(step_x_u)
             .gpu_single_thread();
 
-        // Kernel 6: equalized, 128 threads, 12 points each, 2,048 shared bytes
+        // Kernel 6: equalized, 128 threads, 24 points each, 4,096 shared bytes
         Expr equalized_fast_path =
             equalized_buffer.dim(0).extent() >= 256 &&
-            equalized_buffer.dim(1).extent() <= 131070 &&
-            equalized_buffer.dim(1).extent() >= 2 &&
+            equalized_buffer.dim(1).extent() <= 262140 &&
+            equalized_buffer.dim(1).extent() >= 4 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
             .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
+            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
             .reorder(xu, yu, cu, xi, xo, yo, co)
             .unroll(xu)
@@ -181,7 +194,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         lift
             .compute_at(equalized, tile)
             .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
             .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
@@ -407,4 +420,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 10c5892b2e257df9
+// By this digest autoschedule knows an edited file, and keeps it: 327192685ccd989b

@@ -46,9 +46,9 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
             logits.dim(0).extent() >= 256 &&
-            softmax_buffer.dim(0).extent() >= 1024;
+            softmax_buffer.dim(0).extent() >= 2048;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 1024, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 2048, TailStrategy::ShiftInwards)
             .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
             .reorder(xs, xo, xi, y)
             .unroll(xs)
@@ -329,4 +329,4 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
 
 #endif  // softmax_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: b21a545725490fcd
+// By this digest autoschedule knows an edited file, and keeps it: a5cfa6843df78216

@@ -21,6 +21,7 @@ from benchmarks.costmodel.plans import (
 from benchmarks.costmodel.replay import (
     CONTENDERS,
     DEVICE,
+    ON_AN_H200,
     RECORD,
     UNSEEN,
     VERSION,
@@ -102,7 +103,9 @@ def test_it_picks_well_among_those_of_pipelines_that_no_fit_has_seen():
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():
-    recorded = {line["pipeline"] for path in (RECORD, CONTENDERS) for line in lines_of(path)}
+    recorded = {
+        line["pipeline"] for path in (RECORD, CONTENDERS, ON_AN_H200) for line in lines_of(path)
+    }
     assert recorded <= set(FITTED)
     assert not recorded & set(UNFITTED)
 

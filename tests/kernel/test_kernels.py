@@ -201,3 +201,24 @@ def test_nothing_widens_a_table_whose_length_a_fast_path_may_pin(scatters, reali
     places = {"table": STORED, "doubled": STORED}
     solution = chooser(places, {("doubled", 0): tile})(read(as_pipeline(output), device=H100))
     assert solution.kernels[-2].axes[0].realign == realigned
+
+
+def test_an_array_in_a_shared_stage_has_a_size_where_only_a_fast_path_pins_it():
+    x, y, c = hl.vars("x y c")
+    image = hl.ImageParam(hl.Float(32), 3, "image")
+    first, second, third, output = hl.funcs("first second third output")
+    first[x, y, c] = hl.sqrt(image[x, y, c])
+    second[x, y, c] = first[x, y, c] + first[x, y + 1, c]
+    third[x, y, c] = second[x, y, c] + second[x + 1, y, c]
+    output[x, y, c] = third[x, y, c] + third[x + 1, y, c]
+    graph = read(output.set_estimates([(0, 1024), (0, 1024), (0, 4)]), device=H100)
+    keys = {func.label: str(index) for index, func in enumerate(graph.funcs)}
+    filling = splits(unroll=(1, 2, 4))._replace(cached=frozenset({keys["first"]}))
+    tile = splits(threads=(32, 8, 1), unroll=(1, 1, 4)).align(2)
+    plan = Plan(
+        placements=((keys["second"], SHARED), (keys["third"], STORED)),
+        stages=(((keys["second"], 0), filling), ((keys["third"], 0), tile)),
+    )
+    script = realize_plan(graph, H100, Options(), plan).script
+    bounds = [d.args[1] for part in script for d in part.directives if d.verb == "bound_storage"]
+    assert bounds == [3, 4]
