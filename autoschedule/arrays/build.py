@@ -21,6 +21,8 @@ from autoschedule.runtime.build.targets import api_of, for_library, for_runtime
 from autoschedule.runtime.run import abi
 from autoschedule.runtime.workers import TaskError, Worker
 
+CANNOT_COMPILE = "Halide cannot compile the pipeline"
+
 
 class Built(NamedTuple):
     library: Path
@@ -53,7 +55,7 @@ def build(
     try:
         cached(library, make_library)
     except TaskError as error:
-        raise ScheduleError(f"Halide cannot compile the pipeline: {error.message}") from None
+        raise ScheduleError(f"{CANNOT_COMPILE}: {error.message}") from None
     cached(saved, lambda draft: draft.write_text(to_json(record)))
     return Built(library, schedule)
 

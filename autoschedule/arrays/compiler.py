@@ -12,7 +12,7 @@ from typing import Any
 import halide as hl
 
 from autoschedule.api import Schedule, origin_of, record_of, schedule
-from autoschedule.arrays.build import Built, build, stored
+from autoschedule.arrays.build import CANNOT_COMPILE, Built, build, stored
 from autoschedule.arrays.identity import identity
 from autoschedule.arrays.signature import Signature
 from autoschedule.cache import cache_key, scheduler_digest
@@ -136,7 +136,17 @@ class Compiler:
             found = tuned or self._schedule(more_estimates)
         # A rewrite may have moved a stage to the GPU, which the call then need not wait for.
         graph = graph_after(self._pipeline, rewrites_of(record_of(found).script), graph, self.gpu)
-        return build(key, self._pipeline, graph, self.signature, found)
+        try:
+            return build(key, self._pipeline, graph, self.signature, found)
+        except ScheduleError as error:
+            if self._options["single_level"] or not str(error).startswith(CANNOT_COMPILE):
+                raise
+            # The schedule may have met a defect of Halide's that no quirk names yet.
+            options = {**self._options, "single_level": True}
+            plain = Compiler(self._pipeline, self._target, self._device, self._estimates, options)
+            built = plain.library(more_estimates)
+            warnings.warn(f"{error}; a plainer and slower schedule is used instead", stacklevel=2)
+            return built
 
     def rehearse(self, more_estimates: Mapping[str, Any]) -> Origin:
         """Returns what the scheduler would decide, without building or warning."""

@@ -208,3 +208,18 @@ def test_a_database_is_consulted_even_when_the_library_is_cached(opencl, tmp_pat
     folder.rmdir()
     with pytest.raises(autoschedule.ScheduleError, match="there is no database"):
         autoschedule.compile(smooth(), target=opencl, database=folder)
+
+
+def test_a_schedule_that_halide_cannot_compile_gives_way_to_a_plain_one(opencl, monkeypatch):
+    build = compiler.build
+
+    def fussy(*given):
+        if "single level" not in given[-1].header("f"):
+            raise autoschedule.ScheduleError(f"{compiler.CANNOT_COMPILE}: a defect")
+        return build(*given)
+
+    monkeypatch.setattr(compiler, "stored", lambda key: None)
+    monkeypatch.setattr(compiler, "build", fussy)
+    with pytest.warns(UserWarning, match="a defect; a plainer"):
+        result = compiled(smooth, opencl)(IMAGE)
+    assert_allclose(result, smoothed(IMAGE), 1e-6)
