@@ -1,4 +1,4 @@
-"""Proposes a parallel loop of one step for a scan that one thread walks in shared memory.
+"""Proposes a parallel loop of one step for a scan that one thread could walk in shared memory.
 
 Outside a loop over threads, Halide puts a barrier after every statement, so the scan could not be
 unrolled.
@@ -13,8 +13,8 @@ _FEWEST_STEPS = 256
 
 
 def propose(subject: Subject) -> Alternatives:
-    draft = subject.draft
-    shared = {node.id for node in draft.dag.nodes if draft.placements[node.index] == SHARED}
+    nodes, room = subject.draft.dag.nodes, subject.device.max_shared_bytes
+    shared = {node.id for node in nodes if SHARED in node.placements and node.bytes <= room}
     return [
         [
             update.rewrite("units")

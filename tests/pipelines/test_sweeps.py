@@ -176,11 +176,11 @@ def test_a_step_that_reads_its_own_row_stays_serial():
 @pytest.mark.parametrize("width", [640, 641, 3])
 def test_a_scan_down_an_output_counts_on_its_stride_only_on_the_fast_path(target, width):
     def build():
-        rows, sums = image_param("rows", 640, 480, type_=hl.Int(32)), hl.Func("sums")
+        rows, sums = image_param("rows", 640, 64, type_=hl.Int(32)), hl.Func("sums")
         r = hl.RDom([(1, rows.height() - 1)])
         sums[x, y] = rows[x, y]
         sums[x, r.x] += sums[x, r.x - 1]
-        return estimated(sums, 640, 480)
+        return estimated(sums, 640, 64)
 
     checked = Checked(build, target)
     assert ".stride(1) == 640" in checked.schedule.explain()
