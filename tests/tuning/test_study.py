@@ -117,7 +117,7 @@ def test_a_limit_holds_or_nothing_is_stored(tmp_path):
 
 
 def test_two_objectives_give_a_front(tmp_path):
-    study = study_of(tmp_path, goal=Goal(("time", "power")), trials=24)
+    study = study_of(tmp_path, goal=Goal(("time", "power")), trials=40)
     search(study)
     front = [placing.entry.figures for placing in conclude(study).placings]
     times, powers = ([point[name] for point in front] for name in ("time", "power"))
