@@ -13,25 +13,20 @@ from typing import Any
 
 from autoschedule.cli.parser import Parser, positive, run_command
 from autoschedule.errors import ScheduleError
-from autoschedule.runtime.workers import TaskError, Worker, cores
+from autoschedule.runtime.workers import TaskError, Worker
 from benchmarks.pytorch import sides
+from benchmarks.pytorch.command import ONE_THREAD, add_task_flags, asked_for
 from benchmarks.pytorch.halide_jobs import JOBS
 from benchmarks.pytorch.results import Results
 from benchmarks.pytorch.sides import EAGER, OURS, SIDES, Task
 
-# There is a worker for each core already.
-_ONE_THREAD = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _TIMING_SECONDS = 20
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="benchmarks.pytorch", description=__doc__)
+    add_task_flags(parser, JOBS, SIDES)
     add = parser.add_argument
-    add("names", nargs="*", metavar="JOB", help=f"all by default: {', '.join(JOBS)}")
-    add("--sides", nargs="+", choices=SIDES, default=SIDES, help="all by default")
-    add("--target", default="cuda", help="with any but cuda, PyTorch runs on the CPU")
-    add("--divisor", type=int, choices=(1, 2, 4, 8, 16, 32), default=1, help="of the sizes")
-    add("--jobs", type=int, default=cores(), metavar="N", help="builds at a time")
     add(
         "--build-seconds",
         type=positive,
@@ -45,16 +40,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    if unknown := [name for name in arguments.names if name not in JOBS]:
-        raise ScheduleError(f"there is no job {unknown[0]}; choose from {', '.join(JOBS)}")
-    jobs = [job for job in JOBS if job in (arguments.names or JOBS)]
-    chosen = [side for side in SIDES if side in arguments.sides]
+    jobs, chosen = asked_for(arguments, JOBS, SIDES)
     tasks = [Task(job, s, arguments.divisor, arguments.target) for s in chosen for job in jobs]
     arguments.output.mkdir(parents=True, exist_ok=True)
     results = Results(arguments.output, jobs, chosen)
     with contextlib.ExitStack() as stack:
-        eager = stack.enter_context(Worker(_ONE_THREAD))
-        workers = {t: stack.enter_context(Worker(_ONE_THREAD)) for t in tasks if t.side != EAGER}
+        eager = stack.enter_context(Worker(ONE_THREAD))
+        workers = {t: stack.enter_context(Worker(ONE_THREAD)) for t in tasks if t.side != EAGER}
         _build_all(arguments, eager, workers, results)
         for task in sorted(tasks, key=lambda task: jobs.index(task.job)):
             worker = workers.get(task, eager)

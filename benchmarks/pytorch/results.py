@@ -52,9 +52,9 @@ class Results:
         return "\n".join(lines) + "\n"
 
 
-def speed_ratio(sides: Mapping[str, _Side]) -> float | None:
-    """How many times as fast ours is as PyTorch's best. Only right results count."""
-    times = {name: s["us"] for name, s in sides.items() if s["status"] == "ok" and "us" in s}
+def speed_ratio(sides: Mapping[str, _Side], figure: str = "us") -> float | None:
+    """Returns PyTorch's least figure over ours. Only right results count."""
+    times = {name: s[figure] for name, s in sides.items() if s["status"] == "ok" and figure in s}
     ours = times.pop(OURS, None)
     return min(times.values()) / ours if ours and times else None
 

@@ -13,27 +13,21 @@ from pathlib import Path
 from typing import Any
 
 from autoschedule.cli.parser import Parser, positive, run_command
-from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
-from autoschedule.runtime.workers import TaskError, Worker, cores
+from autoschedule.runtime.workers import TaskError, Worker
+from benchmarks.pytorch.command import ONE_THREAD, add_task_flags, asked_for
 from benchmarks.training import sides
 from benchmarks.training.halide_jobs import JOBS
 from benchmarks.training.results import report
 from benchmarks.training.sides import EAGER, OURS, SIDES, Task
 
-# There is a worker for each core already.
-_ONE_THREAD = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "OMP_NUM_THREADS": "1"}
 _SHARE_FOR_BUILDS = 0.85
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="benchmarks.training", description=__doc__)
+    add_task_flags(parser, JOBS, SIDES)
     add = parser.add_argument
-    add("names", nargs="*", metavar="JOB", help=f"all by default: {', '.join(JOBS)}")
-    add("--sides", nargs="+", choices=SIDES, default=SIDES, help="all by default")
-    add("--target", default="cuda", help="with any but cuda, PyTorch runs on the CPU")
-    add("--divisor", type=int, choices=(1, 2, 4, 8, 16, 32), default=1, help="of the sizes")
-    add("--jobs", type=int, default=cores(), metavar="N", help="builds at a time")
     add("--seconds", type=positive, default=900, metavar="S", help="after which it stops")
     add("--output", type=Path, default=Path("build/training"), metavar="DIR")
     parser.set_defaults(run=_run)
@@ -41,11 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    if unknown := [name for name in arguments.names if name not in JOBS]:
-        raise ScheduleError(f"there is no job {unknown[0]}; choose from {', '.join(JOBS)}")
     began, seconds = time.monotonic(), arguments.seconds
-    jobs = [job for job in JOBS if job in (arguments.names or JOBS)]
-    chosen = [side for side in SIDES if side in arguments.sides]
+    jobs, chosen = asked_for(arguments, JOBS, SIDES)
     tasks = [Task(job, s, arguments.divisor, arguments.target) for s in chosen for job in jobs]
     found: dict[str, dict[str, dict[str, Any]]] = {j: {s: {} for s in chosen} for j in jobs}
     arguments.output.mkdir(parents=True, exist_ok=True)
@@ -55,7 +46,7 @@ def _run(arguments: argparse.Namespace) -> int:
         groups.insert(0, [task for task in tasks if task.side == EAGER])
         workers: dict[Task, Worker] = {}
         for group in groups:
-            workers |= dict.fromkeys(group, stack.enter_context(Worker(_ONE_THREAD)))
+            workers |= dict.fromkeys(group, stack.enter_context(Worker(ONE_THREAD)))
 
         def build(group: list[Task]) -> None:
             for task in group:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from autoschedule.table import table
-from benchmarks.training.sides import OURS
+from benchmarks.pytorch.results import speed_ratio
 
 Sides = Mapping[str, Mapping[str, Any]]
 _FIGURES = {
@@ -22,7 +22,7 @@ def report(jobs: Mapping[str, Sides]) -> str:
     for figure, title in _FIGURES.items():
         if not any(figure in side for sides in jobs.values() for side in sides.values()):
             continue
-        ratios = {job: _ratio(sides, figure) for job, sides in jobs.items()}
+        ratios = {job: speed_ratio(sides, figure) for job, sides in jobs.items()}
         rows = [
             [job, *(_cell(side, figure) for side in jobs[job].values()), f"{r:.2f}" if r else "-"]
             for job, r in ratios.items()
@@ -35,13 +35,6 @@ def report(jobs: Mapping[str, Sides]) -> str:
     for job, sides in jobs.items():
         lines += [f"{job}, {name}: {s['message']}" for name, s in sides.items() if "message" in s]
     return "\n".join(lines) + "\n"
-
-
-def _ratio(sides: Sides, figure: str) -> float | None:
-    """Only right results count."""
-    values = {name: s[figure] for name, s in sides.items() if s["status"] == "ok" and figure in s}
-    ours = values.pop(OURS, None)
-    return min(values.values()) / ours if ours and values else None
 
 
 def _cell(side: Mapping[str, Any], figure: str) -> str:
