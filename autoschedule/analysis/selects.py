@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from autoschedule.analysis.dag import Node
 from autoschedule.analysis.summary import evaluation_order, loops_of
-from autoschedule.ir.expr import Expr, postorder
+from autoschedule.ir.expr import COMPARISONS, Expr, postorder
 
 _CHANNELS = 4  # Along a loop this short, every size is a constant anyway.
 _UNSOLVED = ("read", "mod")  # Halide cannot solve a comparison of these for its Var.
@@ -25,6 +25,6 @@ def selected_funcs(node: Node, stage: int) -> frozenset[int]:
 
 
 def _tested(condition: Expr) -> set[int]:
-    tests = (p for p in evaluation_order(condition) if p.op in ("eq", "ne", "lt", "le", "gt", "ge"))
+    tests = (p for p in evaluation_order(condition) if p.op in COMPARISONS)
     solved = (t for t in tests if not any(part.op in _UNSOLVED for part in evaluation_order(t)))
     return {loop for test in solved for loop in loops_of(test)}

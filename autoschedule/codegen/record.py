@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from autoschedule.backends.backend import USUAL_REGISTERS
 from autoschedule.codegen.back_ends import api_in
 from autoschedule.codegen.handles import Owner
 from autoschedule.codegen.outline import FuncOutline
 from autoschedule.ir.expr import Symbol
 from autoschedule.ir.script import Script
-
-_DEFAULT_REGISTERS = 64  # Halide's CUDA runtime gives a thread at most this many.
 
 
 class Definition(NamedTuple):
@@ -71,7 +70,7 @@ class Record:
             f"Made by autoschedule for {self.device} ({api}). {advice}",
             self.provenance,
         ]
-        if api == "cuda" and self.max_registers > _DEFAULT_REGISTERS:
+        if api == "cuda" and self.max_registers > USUAL_REGISTERS:
             lines.append(
                 f"Set HL_CUDA_JIT_MAX_REGISTERS={self.max_registers} wherever the pipeline runs: "
                 "without it, these kernels spill registers and are slow."

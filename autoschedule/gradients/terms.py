@@ -10,10 +10,9 @@ from typing import Any
 
 from autoschedule.frontend.evaluate import evaluate
 from autoschedule.gradients.program import Field, Loop, Step
-from autoschedule.ir.expr import BOOL, INT32, Expr, Type, postorder
+from autoschedule.ir.expr import BOOL, COMPARISONS, INT32, Expr, Type, postorder
 
 FLOAT32, FLOAT64 = Type("float", 32), Type("float", 64)
-COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 class _Node(Expr):

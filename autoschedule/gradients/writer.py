@@ -12,11 +12,11 @@ from autoschedule.frontend.labels import Labels
 from autoschedule.gradients import linear, terms
 from autoschedule.gradients.forward import Source
 from autoschedule.gradients.program import Field, Port, Step, producers_first, refusal
-from autoschedule.ir.expr import Expr, Symbol, Type, postorder
+from autoschedule.ir.expr import COMPARISONS, Expr, Symbol, Type, postorder
 from autoschedule.runtime.run.layout import dtype_of
 
 _OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{op: getattr(operator, op) for op in ("add", "sub", "mul", "mod", *terms.COMPARISONS)},
+    **{op: getattr(operator, op) for op in ("add", "sub", "mul", "mod", *COMPARISONS)},
     **dict.fromkeys(("and", "bitwise_and"), operator.and_),
     **dict.fromkeys(("or", "bitwise_or"), operator.or_),
     "div": operator.truediv,

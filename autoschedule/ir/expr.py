@@ -22,6 +22,7 @@ class Type(NamedTuple):
 
 INT32 = Type("int", 32)
 BOOL = Type("uint", 1)
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 class Symbol(NamedTuple):

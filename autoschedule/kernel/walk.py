@@ -173,11 +173,12 @@ class _Walk:
             branches = math.prod([loop.evaluations for loop in _chosen(loops, summary.branching)])
             turns = max(turns, min(branches, points))
             body.branches |= branches > 1
+        in_selects = selected_funcs(node, stage)
         for source, read in node.reads[stage]:
             access = self._read(source, read, visit)
             access.readers.add(node.index)
             access.predicated |= predicated
-            access.selected |= selected or self._dag.nodes[source].id in selected_funcs(node, stage)
+            access.selected |= selected or self._dag.nodes[source].id in in_selects
             access.turns = max(access.turns, turns)
 
     def _turns(self, node: Node, stage: int, loops: Sequence[IndexSet]) -> float:

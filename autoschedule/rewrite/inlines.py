@@ -8,14 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from autoschedule.ir.expr import Expr, postorder
+from autoschedule.ir.expr import COMPARISONS, Expr, postorder
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import Rewrite
 from autoschedule.rewrite.subject import Alternatives, Subject, Update, is_ours, reference
 
 _FEWEST_STEPS = 64
 _DEEPEST = 4  # A longer chain of Funcs is a computation of its own, and not a name.
-_COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
 
 
 def propose(subject: Subject) -> Alternatives:
@@ -38,7 +37,7 @@ def _is_unmatched(update: Update) -> bool:
         others = {arg for arg in node.args if arg not in running}
         if node.op in ("select", "min", "max"):
             taken |= others
-        elif node.op in _COMPARISONS:
+        elif node.op in COMPARISONS:
             keys |= others
         elif node.op in ("and", "or") and not running.isdisjoint(_compared(node)):
             keys |= {
@@ -48,7 +47,7 @@ def _is_unmatched(update: Update) -> bool:
 
 
 def _compared(condition: Expr) -> set[Expr]:
-    return {node for node in postorder([condition]) if node.op in _COMPARISONS}
+    return {node for node in postorder([condition]) if node.op in COMPARISONS}
 
 
 def _names(graph: Graph, update: Update) -> list[int]:

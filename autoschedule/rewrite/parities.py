@@ -6,13 +6,11 @@ from fractions import Fraction
 
 from autoschedule.backends import quirks
 from autoschedule.devices.device import Device
-from autoschedule.ir.expr import INT32, Expr, postorder
+from autoschedule.ir.expr import COMPARISONS, INT32, Expr, postorder
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import Rewrite
 from autoschedule.plan.options import Options
 from autoschedule.rewrite.subject import is_ours, reference
-
-_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 
 def needed(graph: Graph, device: Device, options: Options) -> list[Rewrite]:
@@ -25,7 +23,7 @@ def needed(graph: Graph, device: Device, options: Options) -> list[Rewrite]:
 
 
 def _cancels(test: Expr) -> bool:
-    if test.op not in _COMPARISONS or test.args[0].type != INT32:
+    if test.op not in COMPARISONS or test.args[0].type != INT32:
         return False
     left, right = test.args
     if _rounds(left, right) or _rounds(right, left):  # Halide makes a remainder of that by itself.
