@@ -49,13 +49,13 @@ struct Grafter : ::Halide::Internal::IRMutator {
         return Variable::make(v->type, name, same_data(v->image), v->param, domain);
     }
 
-    // Returns an update that leaves the Func as it is.
-    static Definition nothing(const Function &f) {
+    // Returns a definition that leaves the Func as it is.
+    static Definition nothing(const Function &f, bool is_first = false) {
         std::vector<Expr> values;
         for (const auto &type : f.output_types()) values.push_back(::Halide::undef(type));
         std::vector<Expr> args;
         for (const std::string &var : f.args()) args.push_back(::Halide::Var(var));
-        Definition made(args, values, {}, false);
+        Definition made(args, values, {}, is_first);
         args.push_back(::Halide::Var::outermost());
         for (const Expr &var : args)
             made.schedule().dims().push_back(
@@ -65,19 +65,38 @@ struct Grafter : ::Halide::Internal::IRMutator {
         return made;
     }
 
-    static bool fixes_a_value(const Expr &condition) {
-        const auto *both = condition.as<::Halide::Internal::And>();
-        return both ? fixes_a_value(both->a) || fixes_a_value(both->b) :
-                      condition.as<::Halide::Internal::EQ>() != nullptr;
+    static bool fixes_a_value(const Expr &condition, bool counts_strides = true) {
+        if (const auto *both = condition.as<::Halide::Internal::And>())
+            return fixes_a_value(both->a, counts_strides) || fixes_a_value(both->b, counts_strides);
+        const auto *test = condition.as<::Halide::Internal::EQ>();
+        const Variable *v = test ? test->a.as<Variable>() : nullptr;
+        return test && (counts_strides || !v || v->name.find(".stride.") == std::string::npos);
+    }
+
+    // Returns a branch with no steps. Its values lie within `limits`, which it must not widen.
+    static Definition idle(const Function &f, bool is_first, const ::Halide::Internal::FuncValueBounds &limits) {
+        Definition made = nothing(f, is_first);
+        made.predicate() = ::Halide::Internal::const_false();
+        for (int i = 0; i < f.outputs(); i++) {
+            const auto &span = limits.at({f.name(), i});
+            made.values()[i] = span.has_lower_bound() ? span.min :
+                               span.has_upper_bound() ? span.max :
+                                                        ::Halide::Internal::make_zero(f.output_types()[i]);
+        }
+        return made;
     }
 
     // Halide learns nothing from the test by which it skips a Func, so the stage repeats that test.
-    static void assume(Definition stage, const Expr &condition) {
+    // If the only other branch fails, Halide asks the inputs of every run for what this one reads.
+    // So where the test may change that, the other runs get the branch `otherwise`.
+    static void assume(Definition stage, const Expr &condition, const Definition &otherwise) {
         const Definition whole = stage.get_copy();
         stage.specializations().clear();
         const Definition other = stage.get_copy();
         stage.specializations() = {{condition, whole, ""},
                                    {::Halide::Internal::const_true(), other, "a variant ran unchosen"}};
+        if (fixes_a_value(condition, false))
+            stage.specializations().insert(stage.specializations().begin() + 1, {!condition, otherwise, ""});
     }
 
     // Makes the runs that meet the condition take `copy`, in preference to any earlier graft.
@@ -101,6 +120,7 @@ struct Grafter : ::Halide::Internal::IRMutator {
             links[f.get_contents()] = grafter.grafted.emplace(name, Function(spare)).first->second.get_contents();
             f.schedule().wrappers().clear();
         }
+        const auto limits = compute_function_value_bounds(topological_order(theirs, every), every);
         for (auto &[name, f] : every) {
             grafter.owner = name;
             f.mutate(&grafter);
@@ -112,8 +132,11 @@ struct Grafter : ::Halide::Internal::IRMutator {
                 if (const auto host = grafter.grafted.find(at->func_name()); host != grafter.grafted.end())
                     *at = {host->second.name(), at->var_name(), at->is_rvar(), at->get_stage_index()};
             if (fixes_a_value(condition) && f.schedule().compute_level().var_name() == "__root") {
-                if (!f.has_extern_definition()) assume(f.definition(), condition);
-                for (size_t n = 0; n < f.updates().size(); n++) assume(f.update(int(n)), condition);
+                for (int n = 0; n <= int(f.updates().size()) && !f.has_extern_definition(); n++) {
+                    Definition otherwise = idle(f, n == 0, limits);
+                    otherwise.mutate(&grafter);
+                    assume(n ? f.update(n - 1) : f.definition(), condition, otherwise);
+                }
             }
             const Function made = grafter.grafted.at(name);
             f.deep_copy(std::string(made.name()), made.get_contents(), links);
