@@ -105,8 +105,13 @@ class Case:
                 stage.gpu_single_thread()
         return self.pipeline()
 
-    def data(self, scenario: int, *cpus: Program) -> tuple[dict[str, Any], list[Placed]]:
-        """The inputs and Params by name, which suit each of `cpus`, and arrays like the outputs."""
+    def data(
+        self, scenario: int, *cpus: Program, pins: Sequence[tuple[str, int]] = ()
+    ) -> tuple[dict[str, Any], list[Placed]]:
+        """The inputs and Params by name, which suit each of `cpus`, and arrays like the outputs.
+
+        The `pins` give some Params other values than the scenario does.
+        """
         rng = np.random.default_rng([self.seed, scenario])
 
         def fill(source: Input, extents: Sequence[int], mins: Sequence[int] = ()) -> Placed:
@@ -121,6 +126,7 @@ class Case:
         ]
         inputs = {source.image.name(): source for source in self.draft.inputs}
         values: dict[str, Any] = {name: v[scenario] for name, v in self.draft.params.items()}
+        values.update(pins)
         for name, source in inputs.items():
             if source.axes is not None:
                 values[name] = fill(source, [axis.sizes[scenario] for axis in source.axes])

@@ -7,11 +7,11 @@ import random
 import re
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import halide as hl
 import numpy as np
@@ -19,8 +19,8 @@ import numpy as np
 from autoschedule.analysis.dag import StageDag
 from autoschedule.analysis.inference import Analysis
 from autoschedule.backends.backend import CUDA
-from autoschedule.codegen.apply import apply_script
-from autoschedule.codegen.verifier import directives
+from autoschedule.codegen.apply import apply_script, apply_variant
+from autoschedule.codegen.verifier import directives, joined_outputs
 from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import read_quietly
@@ -28,8 +28,10 @@ from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import FuncRef, Option, Script, raises_registers, rewrites_of
 from autoschedule.plan.options import Options
+from autoschedule.recording import make_record
+from autoschedule.rewrite.graft import with_variants
 from autoschedule.rewrite.steps import add_register_pass
-from autoschedule.rewriting import best_solution, graph_of, script_of
+from autoschedule.rewriting import best_solution, graph_of, pinned_solution, script_of
 from autoschedule.scheduler import Solution, no_collections, realize_plan
 from autoschedule.search.sampling import random_plan
 from autoschedule.shaders import mend
@@ -47,6 +49,7 @@ _OCLGRIND_WORK = 60_000  # it interprets, so larger scenarios are left out
 _OCLGRIND_FINDING = re.compile(
     r"^(Invalid (read|write)|.*data race|Work-group divergence|Unaligned|OCLGRIND FATAL).*", re.M
 )
+_Pins: TypeAlias = tuple[tuple[str, int], ...]  # Each is a Param's name and value.
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ class Verdict(NamedTuple):
     detail: str = ""
     moves: tuple[str, ...] = ()  # what the schedule used
     runs: int = 0
+
+
+class _Variant(NamedTuple):
+    script: Script
+    pins: _Pins
 
 
 class _Scenario(NamedTuple):
@@ -108,15 +116,19 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
     pipeline, target = case.pipeline(), case.target(target)
     try:
         graph, solution = solution_for(case, pipeline, settings, plan)
-        names = apply_script(script_of(solution), graph, pipeline, rehearse=False)
+        # Our picture of a dry run is that of one schedule.
+        is_alone = plan or settings.dry_run
+        variants = [] if is_alone else _pinned(pipeline, graph, target, device, solution)
+        names = _scheduled(pipeline, graph, script_of(solution), variants)
     except ScheduleError as error:
         return Verdict("refused", str(error))
 
-    moves = _moves(script_of(solution))
+    scripts = [script_of(solution), *(variant.script for variant in variants)]
+    moves = tuple(sorted({move for script in scripts for move in _moves(script)}))
     target = target.with_feature(hl.TargetFeature.NoBoundsQuery)  # quicker to compile
     if target.has_feature(hl.TargetFeature.OpenCL):
         target = target.with_feature(hl.TargetFeature.Debug)
-    if raises_registers(solution.script):
+    if any(map(raises_registers, scripts)):
         add_register_pass(pipeline, target)
     mend(pipeline, target.to_string())
     compiler = DryProgram if settings.dry_run else Program
@@ -131,7 +143,8 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
             usual = _timed(compiler, case_for(seed, settings.respelled).plainly(on_cpu), target)[1]
             if seconds > _STALL * usual:
                 return Verdict("stalls", f"{seconds:.0f} s to compile, against {usual:.1f}", moves)
-    scenarios = _scenarios(seed, settings.oclgrind, settings.respelled)
+    pins = tuple(pin for variant in variants for pin in variant.pins)
+    scenarios = _scenarios(seed, settings.oclgrind, settings.respelled, pins)
     for scenario in scenarios:
         if isinstance(program, DryProgram):
             fault = _dry_fault(program, scenario, device, solution, names)
@@ -142,6 +155,34 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
     return Verdict("passed", "", moves, len(scenarios))
 
 
+def _pinned(
+    pipeline: hl.Pipeline, graph: Graph, target: hl.Target, device: Device, usual: Solution
+) -> list[_Variant]:
+    """Lists the variant for small Params, if schedule() would make one."""
+    if joined_outputs(usual.script)[0]:
+        return []
+    options = replace(usual.draft.dag.options, separate_outputs=True)
+    with no_collections():
+        if not (found := pinned_solution(pipeline, graph, device, options, usual)):
+            return []
+    record = make_record(pipeline, graph, target, device, found[0], "", found[1])
+    pins = ((graph.params[each.symbol.owner].name, int(each.value)) for each in found[1])
+    return [_Variant(record.script, tuple(pins))]
+
+
+def _scheduled(
+    pipeline: hl.Pipeline, graph: Graph, script: Script, variants: Sequence[_Variant]
+) -> dict[FuncRef, str]:
+    """Schedules the pipeline, and returns Halide's name for each Func of the usual schedule."""
+    names: dict[FuncRef, str] = {}
+    with_variants(
+        pipeline,
+        lambda whole: names.update(apply_script(script, graph, whole, rehearse=False)),
+        [functools.partial(apply_variant, each.script, graph, None) for each in variants],
+    )
+    return names
+
+
 def _timed(
     compiler: type[Program | DryProgram], pipeline: hl.Pipeline, target: hl.Target
 ) -> tuple[Program | DryProgram, float]:
@@ -150,7 +191,8 @@ def _timed(
 
 
 @functools.lru_cache(maxsize=1)  # a seed's Plans run one after another
-def _scenarios(seed: int, oclgrind: bool, respelled: bool) -> list[_Scenario]:
+def _scenarios(seed: int, oclgrind: bool, respelled: bool, pins: _Pins) -> list[_Scenario]:
+    """A scenario whose Params are not at the `pins` comes a second time with them there."""
     case = case_for(seed, respelled)
     # The original gives the values. A respelling may ask for other parts of the inputs.
     cpus = [generate(seed).on_cpu(), case.on_cpu()] if respelled else [case.on_cpu()]
@@ -159,6 +201,11 @@ def _scenarios(seed: int, oclgrind: bool, respelled: bool) -> list[_Scenario]:
         if not oclgrind or case.draft.work[index] <= _OCLGRIND_WORK:
             values, like = case.data(index, *cpus)
             scenarios.append(_Scenario(name, values, like, cpus[0].run(values, like)))
+            if any(values[param] != value for param, value in pins):
+                with suppress(hl.HalideError):  # A Param may be a size that the outputs must have.
+                    values, like = case.data(index, *cpus, pins=pins)
+                    expected = cpus[0].run(values, like)
+                    scenarios.append(_Scenario(f"{name}, pinned", values, like, expected))
     return scenarios
 
 
@@ -211,10 +258,10 @@ def _fault(
     return None
 
 
-def _moves(script: Script) -> tuple[str, ...]:
+def _moves(script: Script) -> set[str]:
     moves = {f"rewrite {step.kind}" for step in rewrites_of(script)}
     moves |= {"register cap"} if raises_registers(script) else set()
     for directive in directives(script):
         options = [argument.name for argument in directive.args if isinstance(argument, Option)]
         moves |= {directive.verb, *options, *(["specialize"] if directive.when else [])}
-    return tuple(sorted(moves))
+    return moves

@@ -109,6 +109,12 @@ def test_an_empty_func_that_the_user_stores_on_the_cpu_has_a_buffer(opencl, tmp_
     assert trial.run_trial(Settings(opencl, "h100"), 51399, 0, tmp_path / "log").outcome == "passed"
 
 
+def test_a_variant_runs_at_its_pinned_params_and_at_others(opencl, tmp_path):
+    verdict = trial.run_trial(Settings(opencl, "h100"), 110_070, 0, tmp_path / "log")
+    assert verdict.outcome == "passed" and "rewrite pins" in verdict.moves
+    assert verdict.runs > len(SCENARIOS)
+
+
 def test_a_wrong_picture_of_a_kernel_is_caught(monkeypatch, tmp_path):
     def shrunk(*arguments):
         return shared_buffer(*arguments)._replace(bytes=8)
@@ -177,7 +183,7 @@ def test_a_wrong_result_is_caught(opencl, monkeypatch, tmp_path):
         output[tuple(case.outputs[0].mins)] += 1
         return case
 
-    trial._scenarios(7, False, False)  # the reference, before the fault is planted
+    trial._scenarios(7, False, False, ())  # the reference, before the fault is planted
     monkeypatch.setattr(trial, "generate", faulty)
     assert trial.run_trial(Settings(opencl, "h100"), 7, 0, tmp_path / "log").outcome == "wrong"
 
