@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from autoschedule.analysis.conditions import Conditions, at_most, holds
 from autoschedule.analysis.dag import StageDag, StageId
+from autoschedule.analysis.envelopes import enclosed
 from autoschedule.analysis.summary import loops_of
 from autoschedule.analysis.wavefronts import wavefront_of
 from autoschedule.devices.device import Device
@@ -105,7 +106,10 @@ def grid_of(
             return () if axis.loop in fixed else None
         if position == 0 or (fast and axis.alignment == 0):
             return ()
-        return _within(dag, stage, axis.loop, limit * sizes[axis.loop], may_assume)
+        found = _within(dag, stage, axis.loop, steps := limit * sizes[axis.loop], may_assume)
+        # Those many conditions are worth having only where one block would take the whole loop.
+        is_stuck = found is None and may_assume and not may_idle and blocks[axis.loop] > 1
+        return enclosed(dag, stage, axis.loop, steps) if is_stuck else found
 
     def chunked(loops: Sequence[int], least: int) -> tuple[list[int], dict[int, int]]:
         """Returns the loops that stay in the grid, and the chunks of `loops`."""
