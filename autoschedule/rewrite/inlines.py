@@ -59,7 +59,10 @@ def _names(graph: Graph, update: Update) -> list[int]:
             index
             for index in sorted(read, reverse=True)  # A consumer goes before its producers.
             if _is_plain(graph, index)
-            and any(below[index] & below[other] for other in read - {index})
+            and (
+                len(below[index]) == 1  # It is only a name for something of its coordinates.
+                or any(below[index] & below[other] for other in read - {index})
+            )
         )
         if (name := next(shared, None)) is None:
             break

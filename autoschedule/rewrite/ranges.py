@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autoschedule.analysis.summary import peel
 from autoschedule.ir.expr import Expr
 from autoschedule.rewrite.subject import Alternatives, Subject
 
@@ -20,6 +21,7 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _is_padded(extent: Expr) -> bool:
-    if extent.op == "max":
-        return any(arg.op == "const" and arg.value == 0 for arg in extent.args)
+    core, offset = peel(extent)  # Halide simplifies max(n - 2, 0) to max(n, 2) - 2.
+    if core and core.op == "max":
+        return any(arg.op == "const" and arg.value == -offset for arg in core.args)
     return extent.op == "const" and bool(extent.value == 1)

@@ -30,7 +30,8 @@ static std::optional<bool> holds(const Expr &e, const Expr &old, const Expr &key
     const auto value = [&](const Expr &side) -> std::optional<double> {
         const double nan = std::numeric_limits<double>::quiet_NaN();
         if (equal(side, old)) return situation >= 4 ? nan : situation;
-        if (equal(side, key)) return situation == 3 || situation == 5 ? nan : 1;
+        // is_nan() makes the arithmetic in its operand strict.
+        if (equal(side, key) || equal(side, ir::strictify_float(key))) return situation == 3 || situation == 5 ? nan : 1;
         return {};
     };
     const auto truth = [&](const Expr &part) { return holds(part, old, key, situation); };

@@ -73,7 +73,7 @@ def test_an_argmax_may_keep_its_key_with_max_under_strict_float(target):
     assert checked.run((), (), data=data) == [data.max(), data.argmax()]
 
 
-@pytest.mark.parametrize("hidden", ["key", "copy", "test"])
+@pytest.mark.parametrize("hidden", ["key", "copy", "test", "part"])
 def test_a_func_in_its_condition_hides_no_argmax(hidden, target):
     checked, data = Checked(lambda: peak(hidden), f"{target}-strict_float"), floats(100_003)
     assert "inlines" in kinds(checked.schedule) and predicted_us(checked.schedule) < 200
