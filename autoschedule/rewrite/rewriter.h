@@ -30,6 +30,7 @@ struct Rewriter {
 #include "reduction.h"
 #include "scatter.h"
 #include "stages.h"
+#include "walks.h"
 
 #include "bands.h"
 #include "bfloat.h"
@@ -48,6 +49,7 @@ struct Rewriter {
 #include "lanes.h"
 #include "parities.h"
 #include "pins.h"
+#include "prefixes.h"
 #include "products.h"
 #include "ranges.h"
 #include "runs.h"
@@ -87,6 +89,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"lanes", Rewriter::lanes},
         {"parities", Rewriter::parities},
         {"pins", Rewriter::pins},
+        {"prefixes", Rewriter::prefixes},
         {"products", Rewriter::products},
         {"ranges", Rewriter::ranges},
         {"runs", Rewriter::runs},

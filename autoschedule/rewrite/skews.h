@@ -4,41 +4,16 @@
 static bool skews(const Job &job) {
     const Function &f = job.funcs[0];
     const Stage stage = stage_of(f, job.stage);
-    if (stage.rvars.size() != 2 || pure_vars(f, stage).size() + 2 != stage.args.size() ||
-        !ir::is_const_one(stage.predicate) || calls(stage.values, "scatter_gather") ||
-        calls(stage.values, "unsafe_promise_clamped") || uses_undef(f, job.stage))
-        return false;
+    Walk walk;
+    if (stage.rvars.size() != 2 || !find_walk(f, job.stage, stage, walk)) return false;
     const ReductionVariable &across = stage.rvars[0], &down = stage.rvars[1];
-    std::vector<size_t> dims;
-    std::vector<int> signs;
-    for (const ReductionVariable &r : stage.rvars)
-        for (size_t d = 0; d < stage.args.size(); d++) {
-            const Expr &index = stage.args[d], origin = with({{r.var, 0}}, index);
-            const auto is_loop = [](const Expr &e) {
-                const Variable *v = e.as<Variable>();
-                return (v && !v->param.defined()) || e.as<Call>();
-            };
-            for (int sign : {1, -1})
-                if (!contains({origin}, is_loop) && ir::can_prove(index == origin + sign * var(r.var)))
-                    dims.push_back(d), signs.push_back(sign);
-        }
-    if (dims.size() != 2) return false;
-
-    // A read is so many steps across and down from the point that is stored.
-    const auto offset = [&](const Call *call, int n) {
-        return ir::as_const_int(ir::simplify((call->args[dims[n]] - stage.args[dims[n]]) * signs[n]));
-    };
+    const std::vector<size_t> &dims = walk.dims;
     int slant = 1;
-    const auto is_irregular = [&](const Expr &e) {
-        const Call *call = read_of(f, e);
-        if (!call) return false;
-        for (size_t d = 0; d < stage.args.size(); d++)
-            if (d != dims[0] && d != dims[1] && !equal(call->args[d], stage.args[d])) return true;
-        const auto right = offset(call, 0), below = offset(call, 1);
-        if (right && below && *below < 0) slant = std::max(slant, int(*right / -*below + 1));
-        return !right || !below;
-    };
-    if (contains(stage.values, is_irregular)) return false;
+    contains(stage.values, [&](const Expr &e) {
+        const std::vector<int> to = read_of(f, e) ? walk.offsets(read_of(f, e)) : std::vector<int>{0, 0};
+        if (to[1] < 0) slant = std::max(slant, to[0] / -to[1] + 1);
+        return false;
+    });
 
     const Function before = copy_before(f, job.stage, "before");
     Names args = f.args();
@@ -69,7 +44,7 @@ static bool skews(const Job &job) {
         walked.values.push_back(with(steps, transform(value, [&](const Expr &e) {
             const Call *call = read_of(f, e);
             if (!call) return Expr();
-            const int right = int(*offset(call, 0)), below = int(*offset(call, 1));
+            const int right = walk.offsets(call)[0], below = walk.offsets(call)[1];
             const Expr old = Call::make(before, call->args, call->value_index);
             if (std::pair(below, right) >= std::pair(0, 0)) return old;
             const Expr is_stored = row + below >= 0 && column + right >= 0 && column + right < across.extent;

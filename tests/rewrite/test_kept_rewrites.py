@@ -60,6 +60,7 @@ BUILDERS = {
     "lanes": rewritable.SPELLINGS["tuple"],
     "parities": rewritable.odd_steps,
     "pins": rewritable.two_echoes,
+    "prefixes": rewritable.word_in_a_text,
     "products": lambda: products.gemm((1500, 1300, 1001)),
     "ranges": rewritable.padded,
     "runs": smoothing,

@@ -9,7 +9,16 @@ import pytest
 
 from fuzz.program import wrap
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
-from tests.support.rewritable import LONG, WHOLE, echo, edit_distance, padded, scrambled, two_echoes
+from tests.support.rewritable import (
+    LONG,
+    WHOLE,
+    echo,
+    edit_distance,
+    padded,
+    scrambled,
+    two_echoes,
+    word_in_a_text,
+)
 from tests.support.rewritten import for_cuda, kinds, predicted_us
 
 x, y = hl.Var("x"), hl.Var("y")
@@ -90,8 +99,9 @@ def test_lines_that_an_rvar_picks_and_tuples(target):
     checked.check((4, 5003), rows=integers(10, 4, 5000))
 
 
-def test_a_unit_rvar_and_a_floor_of_zero_hide_no_scan(target):
-    checked = Checked(padded, target)
+@pytest.mark.parametrize("is_simplified", [False, True])
+def test_a_unit_rvar_and_a_floor_of_zero_hide_no_scan(is_simplified, target):
+    checked = Checked(lambda: padded(is_simplified), target)
     assert "runs" in kinds(checked.schedule)
     for size in (2, 3, 9000):
         checked.check((size,), data=integers(10, size))
@@ -136,6 +146,30 @@ def test_a_table_that_is_filled_row_by_row_runs_along_its_diagonals(reach, backw
     for width, height in ((70, 41), (5, 90), (1, 1), (33, 1)):
         words = {"first": integers(4, width), "second": integers(4, height)}
         checked.check((height + 2, width + 1), **words)
+
+
+@pytest.mark.parametrize(("reach", "backwards"), [(-1, False), (2, True)])
+def test_the_few_long_rows_of_a_table_are_each_scanned_in_parallel(reach, backwards, target):
+    checked = Checked(lambda: word_in_a_text(reach, backwards), target)
+    assert kinds(checked.schedule) == {"prefixes"} and predicted_us(checked.schedule) < 10_000
+    for width, height in ((4097, 3), (64, 9), (65, 1), (2, 2), (1, 4)):
+        words = {"first": integers(4, width), "second": integers(4, height)}
+        checked.check((height + 2, width + 1), **words)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda f, v, at: hl.min(f(1) + 1, hl.select(v == 0, v, 2**31 - 2)),
+        lambda f, v, at: 3 - hl.min(v * 30 - f(1), 2**30 - 2**20 * v),
+    ],
+    ids=["distance to a zero", "greatest, negated"],
+)
+def test_a_scan_of_least_or_greatest_costs_is_parallel(step, target):
+    checked = Checked(line(step), target)
+    assert kinds(checked.schedule) == {"prefixes"}
+    for size in (1, 2, 9, 10, 5003):
+        checked.check((size,), data=integers(700, size))
 
 
 def test_a_variant_has_constants_for_the_params_that_shape_a_scan(target):

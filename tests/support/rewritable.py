@@ -48,6 +48,9 @@ def peak(hidden="key"):
     if hidden == "test":
         named[x] = hl.is_nan(score[x])
         takes = (best[0] < key) | named[r.x]
+    elif hidden == "part":
+        named[x], key = x % 3, score[r.x] + r.x % 3
+        takes = (best[0] < score[r.x] + named[r.x]) | hl.is_nan(key)
     else:
         named[x] = score[x] if hidden == "key" else hl.floor(data[x] * 1000)
         takes = (best[0] < named[r.x]) | hl.is_nan(key)
@@ -107,9 +110,10 @@ def pairs():
     return out
 
 
-def padded():
+def padded(is_simplified=False):
     data, scan = image_param("data", LONG, type_=WHOLE), hl.Func("scan")
-    r = hl.RDom([(2, hl.max(data.width() - 2, 0)), (5, 1)])
+    steps = hl.max(data.width(), 2) - 2 if is_simplified else hl.max(data.width() - 2, 0)
+    r = hl.RDom([(2, steps), (5, 1)])
     scan[x] = 2 * data[x]
     scan[r.x] = data[r.x] % r.y + scan[r.x - 1] - scan[r.x - 2]
     return estimated(scan, LONG)
@@ -213,9 +217,10 @@ def two_echoes():
     return estimated(out, LONG)
 
 
-def edit_distance(reach=-1, backwards=False):
+def edit_distance(reach=-1, backwards=False, sizes=(2048, 2048)):
     """Each cell needs the one before it in its row, and one that is `reach` across in the last."""
-    first, second = (image_param(name, 2048, type_=WHOLE) for name in ("first", "second"))
+    first = image_param("first", sizes[0], type_=WHOLE)
+    second = image_param("second", sizes[1], type_=WHOLE)
     (cost, out), r = hl.funcs("cost out"), hl.RDom([(0, first.width()), (0, second.width())])
     i, back = (first.width() - 1 - r.x, 1) if backwards else (r.x, -1)
     cost[x, y] = x + y + 2
@@ -223,7 +228,11 @@ def edit_distance(reach=-1, backwards=False):
     best = hl.min(cost[i + back, r.y] + 1, cost[i, r.y - 1] + 1, changed)
     cost[i, r.y] = best + cost[i - back, r.y] % 2
     out[x, y] = cost[x, y]
-    return estimated(out, 2048, 2048)
+    return estimated(out, *sizes)
+
+
+def word_in_a_text(reach=-1, backwards=False):
+    return edit_distance(reach, backwards, (LONG, 8))
 
 
 def log_sum_exp():
