@@ -167,6 +167,21 @@ def test_bench_gives_a_peer_its_settings(fussy, opencl, capsys):
     assert "wrong" in next(line for line in out.splitlines() if "| autoschedule" in line)
 
 
+@pytest.mark.thorough
+def test_bench_takes_a_generator_that_insists_on_no_bounds_query(tmp_path, opencl, capsys):
+    insists = "assert self.target().has_feature(hl.TargetFeature.NoBoundsQuery)\n        "
+    source = Path(__file__).parents[1].joinpath("data", "scale_generator.py").read_text()
+    program = tmp_path / "generator"
+    source = source.replace("self.scaled[x, y] =", f"{insists}self.scaled[x, y] =")
+    program.write_text(f"#!{sys.executable}\n{source}")
+    program.chmod(0o755)
+    # Without asserts, a bounds query that is taken for a run would read null buffers.
+    flags = f"--target {opencl}-no_bounds_query-no_asserts --peers none --param gain=2"
+    assert main(shlex.split(f"bench --generator {program} -g scale {flags}")) == 0
+    out = capsys.readouterr().out
+    assert "its own schedule" in out and "crashed" not in out and "failed" not in out
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -58,6 +58,10 @@ def build_job(job: Job, outcomes: Outcomes, cpu_seconds: float, scratch: Path) -
     target = for_library(hl.Target(job.target))
     library = scratch / f"{job_key(job)}.so"
     if isinstance(job.source, Generator):
+        # A generator may insist on no_bounds_query. Only a reference has to answer such a query.
+        unasked = hl.TargetFeature.NoBoundsQuery
+        if hl.Target(job.target).has_feature(unasked) and not isinstance(job.variant, Reference):
+            target = target.with_feature(unasked)
         return build_generator(job.source, job.variant, target, library, cpu_seconds)
     limit_cpu(cpu_seconds)
     try:

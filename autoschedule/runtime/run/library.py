@@ -41,6 +41,7 @@ class Library:
         getter.restype = c.POINTER(abi.MetadataT)
         metadata = getter().contents
         self.arguments = tuple(map(_argument, metadata.arguments[: metadata.count]))
+        self._answers_queries = b"no_bounds_query" not in metadata.target.split(b"-")
 
     def of_kind(self, kind: str) -> list[Argument]:
         return [argument for argument in self.arguments if argument.kind == kind]
@@ -91,6 +92,8 @@ class Library:
 
     def load_kernels(self) -> None:
         """Has the driver compile the kernels, by a bounds query that runs none of them."""
+        if not self._answers_queries:  # It would run on the query's null buffers.
+            return
         layouts = {
             argument.name: Layout.dense(argument.type, ((0, 1),) * len(argument.estimates))
             for argument in self.arguments
