@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from autoschedule import rules
@@ -85,10 +85,20 @@ class Grouping:
         for node in reversed(self._dag.nodes):
             self._decide(node, refining=False)
 
-    def refine(self) -> None:
-        """Improves the tiles, then tries undoing each decision in the kernels that matter."""
-        self._polish()
-        least = max(_NEGLIGIBLE * self.objective, 2 * self._device.launch_us)
+    def group_only(self, nodes: Sequence[Node]) -> None:
+        """Places those Funcs, and knows of no kernels but those that compute or read them."""
+        for root in self._around(self.draft, (node.index for node in nodes)):
+            self._start(root)
+        for node in reversed(nodes):
+            self._decide(node, refining=False)
+
+    def refine(self, dear_us: float = math.inf) -> None:
+        """Improves the tiles, then tries undoing each decision in the kernels that matter.
+
+        A kernel of over `dear_us` matters, however small its share of the time.
+        """
+        self.polish(dear_us)
+        least = max(min(_NEGLIGIBLE * self.objective, dear_us), 2 * self._device.launch_us)
         for node in reversed(self._dag.nodes):
             if not any(rules.moves(self.draft, node, True)):
                 continue
@@ -98,7 +108,17 @@ class Grouping:
                 objectives[root[0]] += self._kernels[root].objective
             if any(objective > least for objective in objectives.values()):
                 self._decide(node, refining=True)
-        self._polish()
+        self.polish(dear_us)
+
+    def polish(self, dear_us: float = math.inf) -> None:
+        """Improves the tiles of the kernels that matter."""
+        total = self.objective
+        least = max(min(_NEGLIGIBLE * total, dear_us) / 4, 1.2 * self._device.launch_us)
+        for root, tiled in self._kernels.items():
+            if tiled.objective > least and self._polished.get(root) is not tiled:
+                surveys = 2 if tiled.objective > 0.2 * total else 1
+                self._kernels[root] = self._tiler.improved(self.draft, tiled, surveys)
+        self._polished, self._polished_objective = dict(self._kernels), total
 
     def tiled_trial(self, move: Move, reach: float) -> Trial | None:
         """Tries the move with improved tiles, unless its sketches cost `reach` times as much."""
@@ -148,15 +168,6 @@ class Grouping:
     def _is_stale(self, root: StageId) -> bool:
         kernel = self._kernels[root].kernel
         return kernel is None or any(self.draft.placements[f] == STORED for f in kernel.group.funcs)
-
-    def _polish(self) -> None:
-        total = self.objective
-        least = max(_NEGLIGIBLE * total / 4, 1.2 * self._device.launch_us)
-        for root, tiled in self._kernels.items():
-            if tiled.objective > least and self._polished.get(root) is not tiled:
-                surveys = 2 if tiled.objective > 0.2 * total else 1
-                self._kernels[root] = self._tiler.improved(self.draft, tiled, surveys)
-        self._polished, self._polished_objective = dict(self._kernels), total
 
     def _decide(self, node: Node, *, refining: bool) -> None:
         offered = rules.moves(self.draft, node, refining)

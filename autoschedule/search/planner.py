@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from itertools import islice
 
@@ -17,9 +18,11 @@ from autoschedule.plan.plan import Factoring
 from autoschedule.search.exploring import explore
 from autoschedule.search.grouping import Grouping
 from autoschedule.search.inlining import crowding, oversized
+from autoschedule.search.layers import all_stored, best_ways
 
 _MOST_RETRIES = 6
 _MANY_REDUCTIONS, _MANY_FUNCS = 40, 500
+_DEAR_LAUNCHES = 12  # A deep network's kernel is refined if it takes as long as so many.
 _CLOSE = 1.2  # Groupings within this of the best are refined as well.
 _OVERTAKING = 0.95  # A smaller lead is as likely to be the luck of the runner-up's refining.
 _WITHIN_REACH = 1.4  # A start may cost so many times as much as the best Plan.
@@ -49,8 +52,8 @@ def _search(analysis: Analysis, device: Device, options: Options, inlined: set[i
     ) -> Grouping:
         used = {stage: factoring for stage, factoring in factorings.items() if factoring}
         grouping = Grouping(StageDag(analysis, options, used, inlined), device, rent)
-        if is_huge:  # The usual start would inline a whole chain of residuals into each layer.
-            grouping.draft.placements = [*rules.starts(grouping.draft.dag)][:2][-1]
+        if is_huge:
+            grouping.draft.placements = all_stored(grouping.draft.dag)
         if as_spelled:
             grouping.draft.innermost.clear()
         grouping.group()
@@ -59,7 +62,7 @@ def _search(analysis: Analysis, device: Device, options: Options, inlined: set[i
     dag = StageDag(analysis, options, {}, inlined)
     is_huge = is_deep_network(dag)
     ways = rules.factorings(dag, device)
-    factorings = {stage: each[0] for stage, each in ways.items()}
+    factorings = best_ways(dag, ways, device) if is_huge else {s: w[0] for s, w in ways.items()}
     tried = [grouped(factorings)]
     # Reductions of one shape change together, as those of a softmax must to share a kernel.
     alike = defaultdict(list)
@@ -78,7 +81,7 @@ def _search(analysis: Analysis, device: Device, options: Options, inlined: set[i
     tried.sort(key=lambda grouping: grouping.objective)
     leaders = [each for each in tried[:2] if each.objective <= _CLOSE * tried[0].objective]
     for grouping in leaders:
-        grouping.refine()
+        grouping.refine(_DEAR_LAUNCHES * device.launch_us if is_huge else math.inf)
     leader = leaders[-1 if leaders[-1].objective < _OVERTAKING * leaders[0].objective else 0]
     left = _EFFORT - sum(grouping.effort for grouping in tried)
     rivals = [each for each in tried if each is not leader]
