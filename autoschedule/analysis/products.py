@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 
 from autoschedule.analysis.dag import Node
 
@@ -29,9 +30,15 @@ def staged_steps(node: Node, stage: int) -> tuple[int, int]:
 
 def operands_of(node: Node, stage: int) -> list[int]:
     """Returns the Funcs that move with the update's RVars, if it is such a sum, and else none."""
-    loops, extents = node.func.stages[stage].loops, node.loop_extents[stage]
-    pure = {n: extents[n] for n, loop in enumerate(loops) if loop.dim is not None}
-    rvars = sum(1 << n for n in range(len(loops)) if n not in pure)
+    loops = node.func.stages[stage].loops
+    return shared_reads(node, stage, [n for n, loop in enumerate(loops) if loop.dim is None])
+
+
+def shared_reads(node: Node, stage: int, summed: Collection[int]) -> list[int]:
+    """Returns the operands of the product that a sum over these loops of the stage would be."""
+    extents = node.loop_extents[stage]
+    pure = {n: extent for n, extent in enumerate(extents) if n not in summed}
+    rvars = sum(1 << n for n in summed)
     reads = [(source, access) for source, access in node.reads[stage] if access.loops & rvars]
     sharers = (math.prod(e for n, e in pure.items() if not a.loops >> n & 1) for _, a in reads)
     is_long = math.prod(extents) >= _FEWEST_STEPS * math.prod(pure.values())

@@ -5,18 +5,48 @@ A Func has one placement, and an operand may need to be stored as well as staged
 
 from __future__ import annotations
 
-from autoschedule.analysis.products import operands_of, staged_steps
+from collections.abc import Sequence
+
+from autoschedule.analysis.products import operands_of, shared_reads, staged_steps
 from autoschedule.ir.script import Rewrite
 from autoschedule.kernel.staging import may_hold
 from autoschedule.plan.plan import FUSED, SHARED, STORED
 from autoschedule.rewrite.subject import Alternatives, Subject, Update, reference
+from autoschedule.search.planner import is_deep_network
 
 _FEWEST_TERMS = 1 << 26
+_WORTH_A_DEEP_SEARCH = 1 << 30  # Smaller layers have too few blocks to gain from staging.
 
 
 def propose(subject: Subject) -> Alternatives:
-    found = (_freed(subject, update) for update in subject.updates())
+    updates = [*subject.updates()]
+    largest = max((update.steps * update.node.bytes for update in updates), default=0)
+    if largest < _WORTH_A_DEEP_SEARCH and is_deep_network(subject.dag):
+        return []
+    found = (_freed(subject, update) for update in updates)
     return [[step for step in found if step]] if subject.device.raises_registers else []
+
+
+def exposing(subject: Subject) -> Alternatives:
+    """Proposes writing a Func of all the terms into the sum, if that shows it to be a product."""
+    steps = []
+    for update in subject.updates():
+        node, index = update
+        if not may_hold(node) or update.steps * node.bytes < _FEWEST_TERMS:
+            continue
+        for source, access in node.reads[index]:
+            terms = subject.dag.nodes[source]
+            is_whole = access.pointwise and len(terms.extents) == len(update.stage.loops)
+            if is_whole and terms in subject.nodes and terms.is_pure and not terms.is_buffer:
+                rvars = [d for d, at in enumerate(access.indices) if _is_rvar(update, at.loops)]
+                if shared_reads(terms, 0, rvars):
+                    funcs = reference(node.func), reference(terms.func)
+                    steps.append(Rewrite("inlines", funcs, index, ()))
+    return [steps] if subject.device.raises_registers else []
+
+
+def _is_rvar(update: Update, loops: Sequence[int]) -> bool:
+    return any(update.stage.loops[loop].dim is None for loop in loops)
 
 
 def _freed(subject: Subject, update: Update) -> Rewrite | None:
