@@ -66,6 +66,7 @@ _PREPARING: tuple[Proposer, ...] = (
     domain.propose,
     tables.propose,
     terms.propose,
+    products.exposing,
 )
 _GAINING: tuple[Proposer, ...] = (
     exponentials.propose,
