@@ -107,7 +107,7 @@ _COMMENTS = {
     "siblings": "{} are computed together",
     "skews": "{} is computed a diagonal at a time",
     "tables": "{} scatters each of its values into a table of 32 bits or more",
-    "terms": "the terms of {} become a Func, so that they can be regrouped",
+    "terms": "the terms of {} become Funcs, so that they can be regrouped or stored",
     "units": "{} loses its dimensions of one point",
     "winners": "{} gathers the value of the last step that reaches each point",
 }

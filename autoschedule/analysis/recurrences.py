@@ -42,7 +42,7 @@ class Recurrence(NamedTuple):
     depth: float  # This many instructions lead in turn from one step's result to the next.
     width: int = 1  # One step of a sweep has this many points.
     within: int = 0  # A long row of this many points in a step depend on one another in turn.
-    rounds: bool = False  # A step rounds the running value, so strict_float fixes their order.
+    rounds: int = 0  # A step rounds the running value so often in turn, as strict_float insists.
 
 
 def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | None:
@@ -60,14 +60,15 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
     depths = _depths(nodes, own)
     depth = max(1, *(depths.get(value, 0) for value in definition.values))
     regroups = _regroups(definition, depths)
-    rounds = any(node.type.is_float and node.operation in _CLOSED_SETS[0] for node in depths)
     pairs = (pair for read in own for pair in zip(definition.args, read.args, strict=True))
     apart = [pair for pair in pairs if pair[0] is not pair[1]]
     if not apart:
         chosen = [d for d, arg in enumerate(definition.args) if serial & {*loops_of(arg)}]
         bins = math.prod(estimated_extent(region.stored[d]) for d in chosen)
         kind = Kind.SCATTER if chosen else Kind.REDUCTION
-        return Recurrence(kind, regroups, -(-steps // bins), depth, rounds=rounds)
+        return Recurrence(
+            kind, regroups, -(-steps // bins), depth, rounds=_rounds(definition.values, own)
+        )
     depth += 1  # Each step has a store.
     moved = serial & {n for read in own for n in _moving(definition, read)}
     if any(node.op == "read" for pair in apart for node in postorder(pair)) or not moved:
@@ -81,6 +82,14 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
     lags = {_lag(analysis, pair, len(extents)) for pair in apart}
     lines = max(int(min(lags)), 1) if math.isfinite(max(lags)) else 1  # These interleave.
     regroups &= max(lags) <= _HIGHEST_ORDER * lines
+    # What a step does to an older value need not wait for the step before.
+    nearest = (zip(definition.args, read.args, strict=True) for read in own)
+    newest = [
+        read
+        for read, each in zip(own, nearest, strict=True)
+        if any(a is not b and _lag(analysis, (a, b), len(extents)) == min(lags) for a, b in each)
+    ]
+    rounds = _rounds(definition.values, newest) or min(_rounds(definition.values, own), 1)
     return Recurrence(Kind.SCAN, regroups, -(-outer // lines), depth, rounds=rounds)
 
 
@@ -97,6 +106,21 @@ def _depths(nodes: Sequence[Expr], own: Sequence[Expr]) -> dict[Expr, float]:
         if node not in own and (before := [depths[arg] for arg in node.args if arg in depths]):
             depths[node] = max(before) + work_of(node).all
     return depths
+
+
+def _rounds(values: Sequence[Expr], own: Sequence[Expr]) -> int:
+    """Counts the roundings in turn from a read to the same element's next value, or gives 1 if
+    there are only others. A product counts only if it is alone, since a sum may absorb it."""
+    most = 0
+    for read in own:
+        sums = {read: 0}
+        for node in postorder(values):
+            if node is not read and (before := [sums[arg] for arg in node.args if arg in sums]):
+                is_rounded = node.type.is_float and node.operation in _CLOSED_SETS[0]
+                sums[node] = max(before) + (is_rounded and node.operation != "mul")
+                most = max(most, is_rounded)
+        most = max(most, sums.get(values[read.value[1]], 0))
+    return most
 
 
 def _regroups(stage: Stage, running: dict[Expr, float]) -> bool:

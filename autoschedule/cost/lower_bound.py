@@ -123,9 +123,9 @@ def _critical_path_us(analysis: Analysis, device: Device, strict_float: bool) ->
 
 
 def _in_order(recurrence: Recurrence) -> Recurrence:
-    """A step that rounds takes at least one instruction, which must wait for the step before."""
+    """Each rounding takes at least one instruction, which must wait for the one before."""
     is_fixed = recurrence.regroups and recurrence.rounds
-    return recurrence._replace(regroups=False, depth=1) if is_fixed else recurrence
+    return recurrence._replace(regroups=False, depth=recurrence.rounds) if is_fixed else recurrence
 
 
 def _chain_us(recurrence: Recurrence, size: float, device: Device) -> float:

@@ -24,14 +24,39 @@ struct Element {
     Expr gate;
 };
 
+// Respells `root` so that the order of operands and the way that a constant is written do not show.
+// Nor does the strictness that is_nan() gives to the arithmetic in its operand.
+static Expr plain(const Expr &root) {
+    std::map<Expr, Expr, ::Halide::ExprCompare> known;
+    std::function<Expr(const Expr &)> rule;
+    const auto of = [&](const Expr &e) { return known.count(e) ? known[e] : known[e] = transform(e, rule); };
+    rule = [&](const Expr &e) {
+        if (const Call *call = e.as<Call>(); call && call->is_strict_float_intrinsic())
+            return of(ir::unstrictify_float(call));
+        if (const auto *sub = e.as<ir::Sub>()) {
+            const Expr a = of(sub->a), b = of(sub->b);
+            const auto *negated = b.as<ir::Sub>();
+            if (ir::is_const(a) && ir::is_const(b)) return ir::simplify(a - b);
+            return negated && ir::is_const_zero(negated->a) && !e.type().is_float() ? of(a + negated->b) : a - b;
+        }
+        for (Op op : {Op::Add, Op::Mul, Op::And, Op::Or, Op::Xor})
+            if (const Exprs two = operands(op, e); !two.empty() && two[0].type() == e.type()) {
+                const Expr a = of(two[0]), b = of(two[1]);
+                const Expr made = ir::graph_less_than(b, a) ? combine(op, b, a) : combine(op, a, b);
+                return ir::is_const(a) && ir::is_const(b) ? ir::simplify(made) : made;
+            }
+        return Expr();
+    };
+    return of(root);
+}
+
 // Evaluates a condition in one of six situations, numbered from 0: old < key, old == key,
 // old > key, key is NaN, old is NaN, and both are NaN.
 static std::optional<bool> holds(const Expr &e, const Expr &old, const Expr &key, int situation) {
     const auto value = [&](const Expr &side) -> std::optional<double> {
         const double nan = std::numeric_limits<double>::quiet_NaN();
         if (equal(side, old)) return situation >= 4 ? nan : situation;
-        // is_nan() makes the arithmetic in its operand strict.
-        if (equal(side, key) || equal(side, ir::strictify_float(key))) return situation == 3 || situation == 5 ? nan : 1;
+        if (equal(side, key) || ir::graph_equal(plain(side), plain(key))) return situation == 3 || situation == 5 ? nan : 1;
         return {};
     };
     const auto truth = [&](const Expr &part) { return holds(part, old, key, situation); };

@@ -18,13 +18,15 @@ def propose(subject: Subject) -> Alternatives:
     """Proposes all the joins, and also just those of reductions, whose gain is more certain."""
     dag = subject.draft.dag
     stored = {node.id for node in dag.nodes if subject.draft.placements[node.index] == STORED}
-    depths = _depths(subject, stored)
+    depths, sums_below = _depths(subject, stored), _depths(subject, set())
     peers: dict[Hashable, list[Node]] = defaultdict(list)
     for node in subject.nodes:
-        if _may_join(node) and (node.id in stored or not node.is_pure):
+        if _may_join(subject, node) and (node.id in stored or not node.is_pure):
             last = node.func.stages[-1]
             domain = [(loop.min, loop.extent) for loop in last.loops]
-            peers[depths[node.id], node.is_pure, *domain].append(node)
+            is_chain = _is_chain(subject, node)
+            depth = (sums_below if is_chain else depths)[node.id]
+            peers[depth, node.is_pure, is_chain, *domain].append(node)
     groups = [group for nodes in peers.values() for group in _groups(subject, nodes, stored)]
     steps = [(group[0].is_pure, _joined(group)) for group in groups if len(group) > 1]
     every, sums = [step for _, step in steps], [step for is_pure, step in steps if not is_pure]
@@ -43,12 +45,19 @@ def _depths(subject: Subject, stored: set[int]) -> dict[int, int]:
     return depths
 
 
-def _may_join(node: Node) -> bool:
+def _may_join(subject: Subject, node: Node) -> bool:
     func, last = node.func, len(node.summaries) - 1
     if func.is_output or func.scheduled != "no" or any(node.fixed_by_user) or node.plain:
         return False
     by_point = sum(loop.dim is not None for loop in func.stages[last].loops) == len(func.dims)
-    return node.is_pure or (last == 1 and by_point and func.stages[1].algebra == "commutative")
+    if last != 1 or not by_point:
+        return node.is_pure
+    return func.stages[1].algebra == "commutative" or _is_chain(subject, node)
+
+
+def _is_chain(subject: Subject, node: Node) -> bool:
+    """Tests for a sum in order. Such sums wait for their loads together, whatever they read."""
+    return not (node.is_pure or subject.dag.may_regroup(node, 1))
 
 
 def _groups(subject: Subject, nodes: list[Node], stored: set[int]) -> list[list[Node]]:
@@ -57,7 +66,8 @@ def _groups(subject: Subject, nodes: list[Node], stored: set[int]) -> list[list[
         sources = _sources(subject, node, stored)
         for members, read in groups:
             elements = sum(len(member.func.types) for member in (*members, node))
-            if sources & read and elements <= _MOST_ELEMENTS and _covers(members, node):
+            is_akin = bool(sources & read) or _is_chain(subject, node)
+            if is_akin and elements <= _MOST_ELEMENTS and _covers(members, node):
                 members.append(node)
                 read |= sources
                 break

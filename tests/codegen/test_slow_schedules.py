@@ -123,6 +123,8 @@ def test_only_a_true_dependence_raises_the_bound(build, kind, regroups):
     [
         (lambda: fold(lambda total, term: total + term), LONG),
         (lambda: scan(lambda before, here: 0.5 * before + here), LONG - 1),
+        (lambda: fold(lambda total, term: total + 1 - term), 2 * LONG),
+        (lambda: fold(lambda total, term: total + (1 - term)), LONG),
         (lambda: fold(hl.max), 0),
         (lambda: scatter(lambda total, term: total + term), 0),
     ],

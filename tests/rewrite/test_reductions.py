@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
 from tests.support.rewritable import (
+    LONG,
     SPELLINGS,
     first_largest,
     folded,
@@ -80,6 +81,27 @@ def test_a_func_in_its_condition_hides_no_argmax(hidden, target):
     checked.check((), (), data=data)
     data[[5, 77_777]] = np.nan
     assert checked.run((), (), data=data)[1] == 77_777
+
+
+def sums_in_order():
+    data, (plain, roots, out) = image_param("data", LONG), hl.funcs("plain roots out")
+    r, some = (hl.RDom([(0, data.width())]) for _ in range(2))
+    some.where(some.x % 3 != 1)
+    plain[()], roots[()] = 1e6, 1e6
+    plain[()] -= data[some.x]
+    roots[()] += hl.sqrt(hl.f32(hl.i32(data[r.x] * 1e6) % 1009 * r.x % 251))
+    out[()] = (plain[()], roots[()] + hl.sum(data[r.x]))
+    return out
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_sums_in_order_share_one_walk_over_terms_that_are_ready(target):
+    checked, data = Checked(sums_in_order, f"{target}-strict_float"), floats(5003)
+    assert kinds(checked.schedule) == {"terms", "siblings"}
+    assert predicted_us(checked.schedule) < 200_000
+    plain, _ = checked.check((), (), data=data)
+    terms = np.concatenate([[1e6], -data[np.arange(5003) % 3 != 1]], dtype=np.float32)
+    assert plain == np.add.accumulate(terms)[-1]
 
 
 def test_a_reduction_that_is_an_index_keeps_its_bounds(target):

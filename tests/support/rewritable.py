@@ -50,7 +50,7 @@ def peak(hidden="key"):
         takes = (best[0] < key) | named[r.x]
     elif hidden == "part":
         named[x], key = x % 3, score[r.x] + r.x % 3
-        takes = (best[0] < score[r.x] + named[r.x]) | hl.is_nan(key)
+        takes = (best[0] < named[r.x] + score[r.x]) | hl.is_nan(key)
     else:
         named[x] = score[x] if hidden == "key" else hl.floor(data[x] * 1000)
         takes = (best[0] < named[r.x]) | hl.is_nan(key)
