@@ -51,8 +51,14 @@ def narrowing(stage: Stage) -> Iterator[tuple[Expr, int]]:
     """Yields each part of the predicate by which Halide may shorten RVars, and a bit for each."""
     for condition in _conjuncts(stage.predicate):
         rvars = sum(1 << n for n in loops_of(condition) if stage.loops[n].dim is None)
-        if rvars and not any(map(_is_opaque, evaluation_order(condition))):
+        is_periodic = all(_is_remainder(side) or not loops_of(side) for side in condition.args)
+        if rvars and not is_periodic and not any(map(_is_opaque, evaluation_order(condition))):
             yield condition, rvars
+
+
+def _is_remainder(node: Expr) -> bool:
+    is_mask = node.operation == "bitwise_and" and node.args[1].op == "const"
+    return (node.op == "mod" and not loops_of(node.args[1])) or is_mask
 
 
 def _is_opaque(node: Expr) -> bool:

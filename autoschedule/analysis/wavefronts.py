@@ -9,9 +9,11 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
+from autoschedule.analysis.collisions import may_collide
 from autoschedule.analysis.dag import Node
 from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import INT32, Expr, postorder
+from autoschedule.ir.graph import Stage
 
 _Terms = dict[Expr | None, int]  # Each term of a sum has a factor, and None stands for 1.
 _Point = tuple[Expr, ...]
@@ -29,12 +31,29 @@ class Wavefront(NamedTuple):
 def wavefront_of(node: Node, stage: int) -> Wavefront | None:
     definition = node.func.stages[stage]
     serial = tuple(n for n, loop in enumerate(definition.loops) if not loop.parallel)
-    if len(serial) < 2 or not node.is_scan or node.narrowed[stage]:
+    if len(serial) < 2 or not node.is_scan:
         return None
     if node.has_gathers(stage) or any(part.op == "read" for part in postorder(definition.args)):
         return None
+    plain = None if node.narrowed[stage] else _plain(definition, node.id, serial)
+    return plain or _proven(definition, node.id, serial)
+
+
+def _proven(definition: Stage, func: int, serial: tuple[int, ...]) -> Wavefront | None:
+    """Finds those that rest on the predicate, the RDom's ends or the arithmetic of remainders."""
+    for count in reversed(range(1, len(serial))):
+        first, steps = count, serial[count:]
+        while first and not may_collide(definition, func, serial[first - 1], steps):
+            first -= 1
+        if first < count:
+            return Wavefront(serial[:first], serial[first:count], steps)
+    return None
+
+
+def _plain(definition: Stage, func: int, serial: tuple[int, ...]) -> Wavefront | None:
+    """Finds those in which each index says by itself that two points differ."""
     reads = (part for part in postorder(definition.roots) if part.op == "read")
-    elsewhere = {read.args for read in reads if read.value[0] == node.id} - {definition.args}
+    elsewhere = {read.args for read in reads if read.value[0] == func} - {definition.args}
     for count in reversed(range(1, len(serial))):
         first, steps = count, serial[count:]
         while first and any(_walks(at, serial[first - 1], steps) for at in definition.args):

@@ -51,6 +51,7 @@ struct Rewriter {
 #include "pins.h"
 #include "prefixes.h"
 #include "products.h"
+#include "proofs.h"
 #include "ranges.h"
 #include "runs.h"
 #include "siblings.h"
@@ -91,6 +92,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"pins", Rewriter::pins},
         {"prefixes", Rewriter::prefixes},
         {"products", Rewriter::products},
+        {"proofs", Rewriter::proofs},
         {"ranges", Rewriter::ranges},
         {"runs", Rewriter::runs},
         {"siblings", Rewriter::siblings},

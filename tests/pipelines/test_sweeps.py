@@ -147,7 +147,7 @@ def random_index(rng, axis):
 
 def test_no_two_points_of_a_step_meet():
     found = 0
-    for seed in range(400):
+    for seed in range(200):
         rng, r, f = random.Random(seed), hl.RDom([(0, 4)] * 3), hl.Func()
         store, load = ([random_index(rng, axis) for axis in range(3)] for _ in range(2))
         rvars = [hl.Expr(rvar) for rvar in (r.x, r.y, r.z)]

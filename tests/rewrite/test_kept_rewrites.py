@@ -62,6 +62,7 @@ BUILDERS = {
     "pins": rewritable.two_echoes,
     "prefixes": rewritable.word_in_a_text,
     "products": lambda: products.gemm((1500, 1300, 1001)),
+    "proofs": rewritable.flattened,
     "ranges": rewritable.padded,
     "runs": smoothing,
     "siblings": rewritable.moments,

@@ -258,3 +258,11 @@ def odd_steps(test=lambda a, b: a == b):
     out[()] = 0.0
     out[()] += hl.select(test((r.x + 5) / 2 * 2 - 3, r.x + 1), data[r.x], 0.0)
     return out
+
+
+def flattened(gap=0):
+    data, flat = image_param("data", 1024, 1024), hl.Func("flat")
+    r = hl.RDom([(0, data.width()), (0, data.height())])
+    flat[x] = 0.0
+    flat[r.y * (data.width() + gap) + r.x] = data[r.x, r.y]
+    return estimated(flat, 1024 * 1024)
