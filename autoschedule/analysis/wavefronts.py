@@ -71,6 +71,19 @@ def _plain(definition: Stage, func: int, serial: tuple[int, ...]) -> Wavefront |
     return None
 
 
+def steps_apart(stored: Expr, read: Expr) -> dict[int, int] | None:
+    """Gives the loop that takes `stored` to `read` and in how many steps, if they are apart by a
+    constant and `stored` moves by one at each."""
+    terms = _terms(stored)
+    if terms == _terms(read):
+        return {}
+    moving = [(term, factor) for term, factor in terms.items() if term and loops_of(term)]
+    if [(term.op, abs(factor)) for term, factor in moving] != [("var", 1)]:
+        return None
+    count = _distance(read, stored) * moving[0][1]
+    return {moving[0][0].value: count} if count else None
+
+
 def _is_of_another_step(stored: _Point, read: _Point, steps: tuple[int, ...]) -> bool:
     return any(_differ(*pair, steps) for pair in zip(stored, read, strict=True))
 

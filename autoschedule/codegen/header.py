@@ -159,8 +159,15 @@ _NEEDS = {
         ("bands", "copies", "digits", "keys", "tables", "winners"),
         ("operators", "reduction", "scatter"),
     ),
+    **dict.fromkeys(
+        ("areas", "chains"), ("forms", "operators", "reduction", "stages", "walks", "runs")
+    ),
+    **dict.fromkeys(("firsts", "guards"), ("forms", "operators", "reduction", "stages")),
+    "depths": ("operators", "reduction", "scatter", "winners"),
+    "futures": ("stages", "walks"),
     "cells": ("operators", "reduction", "stages"),
     "lags": ("operators", "stages"),
+    "edges": ("forms", "operators", "stages", "walks"),
     **dict.fromkeys(("prefixes", "skews"), ("operators", "stages", "walks")),
     **dict.fromkeys(("products", "units"), ("stages",)),
     "folds": ("operators", "runs"),

@@ -178,7 +178,7 @@ def _obstacle(update: _Update, options: Options, device: Device) -> tuple[str, s
         cure = "scatter plain sums of 32-bit integers, or write it as a gather"
         return f"its steps collide, or {device.name} has no atomic for it", cure
     if kind is Kind.SCAN:
-        cure = f"have each step reach back by only one distance, or by one and two, or {_SPLIT}"
+        cure = f"have each step reach back by only one distance, or by at most four, or {_SPLIT}"
         return "it is a scan of a form that we cannot cut into runs", cure
     return "it is a reduction of a form that we cannot divide", _SPLIT
 

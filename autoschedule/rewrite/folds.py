@@ -6,14 +6,16 @@ Horner's rule and a polynomial hash are examples.
 from __future__ import annotations
 
 from autoschedule.rewrite.runs import levels, may_overrun
-from autoschedule.rewrite.subject import Alternatives, Subject
+from autoschedule.rewrite.subject import Alternatives, Subject, Update
+
+_LINEAR = {"read", "add", "sub", "mul", "div", "lerp", "select"}
 
 
 def propose(subject: Subject) -> Alternatives:
     steps = []
     for update in subject.updates():
         (node, index), stage = update, update.stage
-        is_fold = stage.algebra == "none" and update.may_regroup and not node.scatters(index)
+        is_fold = stage.algebra == "none" and update.is_fold and may_be_linear(update)
         gaps, last = node.empty_cases[index], len(stage.loops) - 1
         if is_fold and may_overrun(subject, update, last):
             gaps = []
@@ -22,3 +24,8 @@ def propose(subject: Subject) -> Alternatives:
                 update.rewrite("folds", subject.options.strict_float, bool(gaps), 0, *runs)
             )
     return [steps]
+
+
+def may_be_linear(update: Update) -> bool:
+    operations = {node.operation for node in update.running}
+    return update.may_regroup or bool(operations and operations <= _LINEAR)

@@ -5,7 +5,6 @@ An echo and a comb filter are examples. If the lines are few, runs.py then cuts 
 
 from __future__ import annotations
 
-from autoschedule.analysis.in_place import overwritable_inputs
 from autoschedule.analysis.summary import peel
 from autoschedule.rewrite.runs import levels
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
@@ -16,11 +15,10 @@ _NEAR = 2  # runs.h takes a constant lag of up to this many steps as it is.
 def propose(subject: Subject) -> Alternatives:
     steps = []
     for update in filter(_reaches_far, subject.updates()):
-        (node, index), graph = update, subject.graph
+        node, index = update
         has_few_lines = levels(subject, update, len(update.stage.loops) - 1)
         if has_few_lines and all(case.when for case in node.empty_cases[index]):
-            inputs = node.func.is_output and overwritable_inputs(graph, node.id, through_edges=True)
-            steps.append(update.rewrite("lags", bool(inputs)))
+            steps.append(update.rewrite("lags", subject.is_in_place(update)))
     return [steps]
 
 

@@ -6,7 +6,6 @@ row of it.
 
 from __future__ import annotations
 
-from autoschedule.analysis.in_place import overwritable_inputs
 from autoschedule.ir.expr import postorder
 from autoschedule.rewrite.runs import levels
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
@@ -17,11 +16,7 @@ _BITS = 3  # A round joins eight stretches of a row.
 def propose(subject: Subject) -> Alternatives:
     steps = []
     for update in (each for each in subject.updates() if _suits(subject, each)):
-        func = update.node.func
-        inputs = func.is_output and overwritable_inputs(
-            subject.graph, update.node.id, through_edges=True
-        )
-        steps.append(update.rewrite("prefixes", bool(inputs), _BITS))
+        steps.append(update.rewrite("prefixes", subject.is_in_place(update), _BITS))
     return [steps]
 
 

@@ -26,22 +26,30 @@ struct ShaderMends : ir::IRMutator {
 
 struct Rewriter {
 #include "frame.h"
+#include "forms.h"
 #include "operators.h"
 #include "reduction.h"
 #include "scatter.h"
 #include "stages.h"
 #include "walks.h"
 
+#include "areas.h"
 #include "bands.h"
 #include "bfloat.h"
 #include "bit_counts.h"
 #include "cells.h"
+#include "chains.h"
 #include "copies.h"
 #include "cublas.h"
+#include "depths.h"
 #include "digits.h"
 #include "domain.h"
+#include "edges.h"
 #include "exponentials.h"
+#include "firsts.h"
 #include "folds.h"
+#include "futures.h"
+#include "guards.h"
 #include "inlines.h"
 #include "inverse_roots.h"
 #include "keys.h"
@@ -73,16 +81,23 @@ std::vector<int> counted(std::istream &in) {
 // Returns a 1 for each rewrite that was made, and a 0 for each that does not apply.
 std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) {
     static const std::map<std::string, bool (*)(const Rewriter::Job &)> kinds = {
+        {"areas", Rewriter::areas},
         {"bands", Rewriter::bands},
         {"bfloat", Rewriter::bfloat},
         {"bit_counts", Rewriter::bit_counts},
         {"cells", Rewriter::cells},
+        {"chains", Rewriter::chains},
         {"copies", Rewriter::copies},
         {"cublas", Rewriter::cublas},
+        {"depths", Rewriter::depths},
         {"digits", Rewriter::digits},
         {"domain", Rewriter::domain},
+        {"edges", Rewriter::edges},
         {"exponentials", Rewriter::exponentials},
+        {"firsts", Rewriter::firsts},
         {"folds", Rewriter::folds},
+        {"futures", Rewriter::futures},
+        {"guards", Rewriter::guards},
         {"inlines", Rewriter::inlines},
         {"inverse_roots", Rewriter::inverse_roots},
         {"keys", Rewriter::keys},

@@ -28,6 +28,20 @@ static Expr homogeneous(const Expr &e, const std::function<bool(const Expr &)> &
     return Expr();
 }
 
+// Spells a select() between the two operands of its own comparison as a min() or a max().
+static Expr as_extreme(const Expr &e) {
+    const auto *choice = e.as<ir::Select>();
+    const auto sides = [](const auto *node) { return node ? Exprs{node->a, node->b} : Exprs(); };
+    if (!choice) return e;
+    const Expr &test = choice->condition;
+    const bool is_less = test.as<ir::LT>() || test.as<ir::LE>();
+    for (const Exprs &two : {sides(test.as<ir::LT>()), sides(test.as<ir::LE>()), sides(test.as<ir::GT>()), sides(test.as<ir::GE>())})
+        for (size_t n = 0; n < two.size(); n++)
+            if (equal(two[n], choice->true_value) && equal(two[1 - n], choice->false_value))
+                return combine(is_less == !n ? Op::Min : Op::Max, two[0], two[1]);
+    return e;
+}
+
 // A Scan is an update along one dimension, each step of which combines earlier steps with a term.
 struct Scan {
     int dim = -1, order = 1;
@@ -78,12 +92,12 @@ static bool find_scan(const Function &f, const Stage &stage, bool strict, Scan &
             const auto gap = distance(stage.args[d], call->args[d]);
             if (gap && !*gap) continue;
             const int64_t lag = gap ? *gap * scan.sign[d] : 0;
-            is_regular = is_regular && (lag == 1 || lag == 2) && (scan.dim < 0 || scan.dim == int(d));
+            is_regular = is_regular && lag >= 1 && lag <= 4 && (scan.dim < 0 || scan.dim == int(d));
             for (size_t later = d + 1; later < stage.args.size(); later++)
                 is_regular = is_regular && distance(stage.args[later], call->args[later]) == 0;
             scan.dim = int(d);
             scan.order = std::max(scan.order, int(lag));
-            return state(e.type(), call->value_index, lag == 2 ? 2 : 1);
+            return state(e.type(), call->value_index, is_regular ? int(lag) : 1);
         }
         return call ? e : Expr();
     };
@@ -96,7 +110,7 @@ static bool find_scan(const Function &f, const Stage &stage, bool strict, Scan &
     if (!is_regular || scan.dim < 0 || values.size() * scan.order > 4) return false;
     for (size_t i = 0; i < values.size(); i++) {
         const Expr before = state(values[i].type(), int(i), 1);
-        const auto [op, term] = split(values[i], before, strict);
+        const auto [op, term] = split(strict && before.type().is_float() ? values[i] : as_extreme(values[i]), before, strict);
         scan.is_linear = scan.is_linear || op == Op::None || contains({term}, is_state);
         scan.ops.push_back(op);
         scan.recurrences.push_back(before);
@@ -243,8 +257,12 @@ static bool runs(const Job &job) {
         for (int n = 0; n < width * width; n++)
             units.push_back(make_const(nothing[0].type(), n / width == n % width));
         const Exprs gains = summary("gains", units, false);
-        for (int n = 0; n < width * width; n++)
-            carried.values[n % width] += with(this_run, gains[n]) * previous[n / width];
+        // A select() can drop an infinity or a NaN, which a gain of zero would carry on.
+        const bool drops = contains(scan.recurrences, [](const Expr &e) { return e.as<ir::Select>() && e.type().is_float(); });
+        for (int n = 0; n < width * width; n++) {
+            const Expr gain = with(this_run, gains[n]), share = gain * previous[n / width];
+            carried.values[n % width] += drops ? select(gain == 0, make_const(gain.type(), 0), share) : share;
+        }
     } else {
         for (int i = 0; i < count; i++)
             carried.values[i] = combine(scan.ops[i], previous[i], carried.values[i]);
@@ -260,7 +278,8 @@ static bool runs(const Job &job) {
     const Exprs entered = read(carry, vars(of_runs));
     Exprs loaded;
     for (int i = 0; i < count; i++) {
-        const Expr older = lags > 1 ? select(var(place) < -1, entered[count + i], entered[i]) : entered[i];
+        Expr older = entered[i];
+        for (int lag = 1; lag < lags; lag++) older = select(var(place) < -lag, entered[lag * count + i], older);
         loaded.push_back(select(var(place) < 0, older, with({{place, max(var(place), 0)}}, terms[i])));
     }
     const Function scanned = define(f, "runs", of_places, loaded);

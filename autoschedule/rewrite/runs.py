@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 
 from autoschedule.analysis.emptiness import narrowing
-from autoschedule.analysis.in_place import overwritable_inputs
 from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.script import Rewrite
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
@@ -59,9 +58,9 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
         gaps = []
     if any(gap.when is None for gap in gaps):
         return None
-    graph = subject.graph
-    in_place = node.func.is_output and overwritable_inputs(graph, node.id, through_edges=True)
-    return update.rewrite("runs", subject.options.strict_float, bool(gaps), bool(in_place), *runs)
+    return update.rewrite(
+        "runs", subject.options.strict_float, bool(gaps), subject.is_in_place(update), *runs
+    )
 
 
 def may_overrun(subject: Subject, update: Update, walk: int) -> bool:

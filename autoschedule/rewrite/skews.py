@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from autoschedule.analysis.in_place import overwritable_inputs
 from autoschedule.analysis.wavefronts import wavefront_of
 from autoschedule.rewrite.subject import Alternatives, Subject
 
@@ -22,7 +21,5 @@ def propose(subject: Subject) -> Alternatives:
             and not wavefront_of(node, index)
             and all(c.when for c in node.empty_cases[index])
         ):
-            graph = subject.graph
-            inputs = node.func.is_output and overwritable_inputs(graph, node.id, through_edges=True)
-            steps.append(update.rewrite("skews", bool(inputs)))
+            steps.append(update.rewrite("skews", subject.is_in_place(update)))
     return [steps]

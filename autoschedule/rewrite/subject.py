@@ -10,6 +10,9 @@ from typing import NamedTuple, TypeAlias
 
 from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.emptiness import narrowing
+from autoschedule.analysis.in_place import overwritable_inputs
+from autoschedule.analysis.summary import loops_of
+from autoschedule.analysis.wavefronts import steps_apart
 from autoschedule.cost.time import Cost
 from autoschedule.devices.device import Device
 from autoschedule.ir.expr import Expr, postorder
@@ -54,15 +57,52 @@ class Update(NamedTuple):
         return [node for node in nodes if node.op == "read" and node.value[0] == self.node.id]
 
     @property
-    def may_regroup(self) -> bool:
-        """Tests that the update reads only the point that it stores, with reduction operators."""
+    def running(self) -> set[Expr]:
+        """Gives the reads of the Func itself, and the parts of the values that depend on them."""
         running = set(self.own_reads)
-        if not running or any(read.args != self.stage.args for read in running):
-            return False
         for node in postorder(self.stage.values):
             if not running.isdisjoint(node.args):
                 running.add(node)
-        return all((n.value if n.op == "call" else n.op) in _REGROUPING for n in running)
+        return running
+
+    @property
+    def may_regroup(self) -> bool:
+        """Tests that the update reads only the point that it stores, with reduction operators."""
+        own = self.own_reads
+        if not own or any(read.args != self.stage.args for read in own):
+            return False
+        return all((n.value if n.op == "call" else n.op) in _REGROUPING for n in self.running)
+
+    @property
+    def is_fold(self) -> bool:
+        """Tests that all the steps store to one point, and read no other of the Func."""
+        stage = self.stage
+        moves = any(stage.loops[n].dim is None for arg in stage.args for n in loops_of(arg))
+        return not moves and all(read.args == stage.args for read in self.own_reads)
+
+    @property
+    def serial_loops(self) -> list[int]:
+        return [n for n, loop in enumerate(self.stage.loops) if not loop.parallel]
+
+    @property
+    def lines(self) -> int:
+        """Counts the points of the loops that threads may share out."""
+        extents = zip(self.stage.loops, self.node.loop_extents[self.index], strict=True)
+        return math.prod(extent for loop, extent in extents if loop.parallel)
+
+    @property
+    def offsets(self) -> list[tuple[int, ...]] | None:
+        """Gives, for each read of the Func, how many steps of each loop it is from the store."""
+        found = []
+        for read in self.own_reads:
+            steps = [0] * len(self.stage.loops)
+            for stored, at in zip(self.stage.args, read.args, strict=True):
+                if (apart := steps_apart(stored, at)) is None:
+                    return None
+                for loop, count in apart.items():
+                    steps[loop] = count
+            found.append(tuple(steps))
+        return found
 
     def rewrite(self, kind: str, *sizes: int) -> Rewrite:
         return Rewrite(kind, (reference(self.node.func),), self.index, tuple(map(int, sizes)))
@@ -130,6 +170,14 @@ class Subject:
             for source, access in update.node.reads[update.index]
             for dim, at in enumerate(access.indices)
         )
+
+    def is_in_place(self, update: Update) -> bool:
+        """Tests that the Func is an output which a caller may have written over an input."""
+        node = update.node
+        inputs = node.func.is_output and overwritable_inputs(
+            self.graph, node.id, through_edges=True
+        )
+        return bool(inputs)
 
     def scatters(self) -> Iterator[Update]:
         """Yields the scatters that may be reassociated, unless a `where` narrows their RVars."""

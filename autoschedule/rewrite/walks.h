@@ -14,6 +14,14 @@ struct Walk {
         for (size_t n = 0; n < dims.size(); n++) found.push_back(int(*ir::as_const_int(offset(call, n))));
         return found;
     }
+
+    // Gives a number below zero if an earlier step stores the point that is read, or would if the
+    // RDom were larger. It is above zero for a later step.
+    int direction(const Call *call) const {
+        int found = 0;
+        for (int each : offsets(call)) found = each ? each : found;
+        return found;
+    }
 };
 
 // Tests that the stage is a Walk, whose reads of `f` are all at constant offsets.

@@ -12,8 +12,13 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _overwrites(subject: Subject, update: Update) -> bool:
+    is_overwritten = not update.own_reads and update.node.scatters(update.index)
+    return is_overwritten and may_gather(subject, update)
+
+
+def may_gather(subject: Subject, update: Update) -> bool:
     node, index = update
-    if update.own_reads or not node.scatters(index) or update.steps < _FEWEST_STEPS:
+    if update.steps < _FEWEST_STEPS:
         return False
     # The gather evaluates some step at every point, even one that the update never takes.
     masks = [node.narrowed[index], *(case.loops for case in node.empty_cases[index])]
