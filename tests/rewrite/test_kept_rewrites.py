@@ -16,10 +16,11 @@ from autoschedule.plugin.build import plugin_path
 from autoschedule.rewrite.steps import FOLDER
 from benchmarks.patterns import products
 from fuzz.program import Placed, Program
-from tests.support import rewritable
+from tests.support import loops, rewritable
 from tests.support.kept import apply_module, compile_headers
 from tests.support.oracle import as_pipeline, assert_close, estimated, floats, image_param, on_cpu
 from tests.support.rewritten import for_cuda, kinds
+from tests.support.sampling import sampled
 
 pytestmark = [
     pytest.mark.xdist_group("rewritten headers"),
@@ -44,15 +45,22 @@ def ones():
 
 
 BUILDERS = {
+    "areas": loops.SWEEPS["area"],
     "bands": rewritable.nearest,
     "bfloat": rewritable.in_bfloat,
     "bit_counts": ones,
     "cells": rewritable.moving_averages,
+    "chains": loops.FOLDS["greatest stretch"],
     "copies": rewritable.tally,
+    "depths": loops.depth_buffer,
     "digits": lambda: rewritable.nearest(2048),
     "domain": rewritable.pairs,
+    "edges": loops.clamped_path,
     "exponentials": rewritable.log_sum_exp,
+    "firsts": loops.FOLDS["first hit"],
     "folds": rewritable.SPELLINGS["polynomial hash"],
+    "futures": loops.SWEEPS["differences"],
+    "guards": loops.FOLDS["improvements"],
     "inlines": rewritable.peak,
     "inverse_roots": rewritable.attraction,
     "keys": rewritable.embedding,
@@ -72,6 +80,11 @@ BUILDERS = {
     "units": rewritable.moments_with_a_unit,
     "winners": rewritable.painted,
 }
+# A header takes seconds to compile, so the others wait for the whole suite.
+USUAL = sorted(
+    BUILDERS.keys()
+    - {"areas", "chains", "depths", "edges", "firsts", "futures", "guards", "ranges"}
+)
 
 
 def api_of(kind):
@@ -85,10 +98,10 @@ def state(pipeline):
 
 
 @pytest.fixture(scope="module")
-def schedules():
+def schedules(request):
     return {
-        kind: for_cuda(build, api_of(kind), raise_registers=kind == "products")
-        for kind, build in BUILDERS.items()
+        kind: for_cuda(BUILDERS[kind], api_of(kind), raise_registers=kind == "products")
+        for kind in (BUILDERS if request.config.getoption("--whole-suite") else USUAL)
     }
 
 
@@ -104,7 +117,7 @@ def test_every_kind_is_here():
     assert declared - {"cublas"} == BUILDERS.keys()  # No kept schedule can have that one.
 
 
-@pytest.mark.parametrize("kind", BUILDERS)
+@pytest.mark.parametrize("kind", sampled(BUILDERS, USUAL))
 def test_each_form_makes_the_same_pipeline(kind, schedules, apply_header, tmp_path):
     schedule = schedules[kind]
     assert kind in kinds(schedule)
