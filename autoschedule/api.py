@@ -37,7 +37,7 @@ from autoschedule.frontend.serialized import Serialized, serialize
 from autoschedule.frontend.size_lists import Sizes, as_estimates, size_list
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
-from autoschedule.ir.script import Condition, has_many_launches, raises_registers, rewrites_of
+from autoschedule.ir.script import Condition, has_many_launches, needs_passes, rewrites_of
 from autoschedule.kernel.listing import listing
 from autoschedule.plan.options import Options
 from autoschedule.recording import first_changed, make_record
@@ -46,7 +46,7 @@ from autoschedule.report.page import fragment
 from autoschedule.rewrite.graft import with_variants
 from autoschedule.rewrite.replace import without_schedule
 from autoschedule.rewrite.steps import (
-    add_register_pass,
+    add_passes,
     graph_after,
     load_library,
     rewritten,
@@ -131,9 +131,9 @@ class Schedule:
         """There is a Graph for the Record, and then one for each of its variants."""
         pipeline = as_pipeline(outputs)
         record = self._record
-        if (is_raised := any(map(raises_registers, record.scripts))) and pipeline is not outputs:
+        if (is_raised := any(map(needs_passes, record.scripts))) and pipeline is not outputs:
             raise ScheduleError(
-                "this schedule raises register caps, which only an hl.Pipeline carries: give it "
+                "this schedule needs lowering passes, which only an hl.Pipeline carries: give it "
                 "the Pipeline that you will compile, or schedule without raise_registers"
             )
         refuse_bare_funcs(outputs, record.target)
@@ -153,7 +153,7 @@ class Schedule:
         if pipeline is outputs and has_many_launches(record.scripts):
             shorten_build(pipeline)
         if is_raised:
-            add_register_pass(pipeline, self.target)
+            add_passes(pipeline, self.target, record.sizes)
         mend(pipeline, record.target)
         # Tagging the caller's own handles also drops the code that they have already compiled.
         handles = [outputs] if isinstance(outputs, hl.Func) else outputs
@@ -211,7 +211,7 @@ def schedule(
     single_level   one output a thread, no staging and no rfactor
     deterministic  no float atomics, so that every run gives the same bits
     database       a folder or CSV of tuned results; by default AUTOSCHEDULE_DATABASE; "0" for none
-    raise_registers  CUDA kernels may pass Halide's register cap, in this very Pipeline or a header
+    raise_registers  CUDA kernels may use our lowering passes, in this very Pipeline or a header
     replace        set aside the schedule that the Funcs have, and keep their bounds
     sizes          further sizes to be fast at: the first output's extents, or dicts like estimates
 

@@ -38,7 +38,8 @@ def library_of(kind: str, source: Path, halide_dir: Path | None = None) -> Path:
 
 
 def rewrite_sources() -> list[Path]:
-    return sorted([*PACKAGE.glob("rewrite/*.h"), *PACKAGE.glob("shaders/*.h")])
+    folders = "rewrite", "shaders", "streamlining"
+    return sorted(path for folder in folders for path in PACKAGE.glob(f"{folder}/*.h"))
 
 
 def wheel_dir() -> Path:

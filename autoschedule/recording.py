@@ -22,11 +22,12 @@ from autoschedule.frontend.serialized import Serialized, serialize
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.expr import Symbol, postorder
 from autoschedule.ir.graph import Graph
-from autoschedule.ir.script import Condition, Directive, FuncRef, Section, rewrites_of
+from autoschedule.ir.script import Condition, Directive, FuncRef, Section, rewrites_of, streamlines
 from autoschedule.kernel.listing import condition_text
 from autoschedule.rewrite.steps import reread, rewritten
 from autoschedule.rewriting import graph_of, script_of
 from autoschedule.scheduler import Solution
+from autoschedule.streamlining import expected_sizes
 
 _METAL_THREADS = 256  # Any kernel may have so many. Past its own limit, one silently does nothing.
 
@@ -84,6 +85,7 @@ def make_record(
         script=script,
         back_ends=back_ends,
         definitions=tuple(Definition(levels.get(at, 0), *pair) for at, pair in enumerate(digests)),
+        sizes=expected_sizes(given) if streamlines(script) else {},
     )
 
 

@@ -30,6 +30,7 @@ from autoschedule.rewrite import (
     edges,
     emulation,
     exponentials,
+    extrema,
     firsts,
     folds,
     futures,
@@ -94,7 +95,7 @@ _GAINING: tuple[Proposer, ...] = (
     lambda subject: skews.propose(subject) + prefixes.propose(subject),
     lambda subject: keys.propose(subject) + copies.propose(subject),
     cells.propose,
-    lambda subject: bands.propose(subject) + digits.propose(subject),
+    lambda subject: extrema.propose(subject) + bands.propose(subject) + digits.propose(subject),
     inverse_roots.propose,
 )
 # These apply to every layer of a deep network, and gain less than another search of it costs.
@@ -112,6 +113,7 @@ _COMMENTS = {
     "domain": "the domain of {} is a box that holds all that its predicate allows",
     "edges": "the first steps of {} are taken apart, so that the others need no clamp",
     "exponentials": "{} share one pass, in which each part is scaled by its own maximum",
+    "extrema": "{} is scattered with CUDA's own atomic minimum or maximum",
     "firsts": "the search in {} is an argmax of its hits",
     "folds": "the recurrence in {} is cut into runs",
     "futures": "{} reads a copy where it has yet to store",
@@ -173,7 +175,7 @@ def best_solution(
         if is_unsure and not is_deep_network(plain.subject.dag):
             rival = chooser.fastest(plain)
             best = best if best.us < _GAIN * rival.us else rival
-    if any(kernel.registers for kernel in best.solution.kernels) and not has_compiler():
+    if any(kernel.needs_passes for kernel in best.solution.kernels) and not has_compiler():
         return best_solution(
             pipeline, graph, replace(device, raises_registers=False), options, first
         )

@@ -31,6 +31,7 @@ from autoschedule.plan.plan import STORED, Plan
 from autoschedule.search.planner import search
 
 _RIVALS_GAIN = 0.95  # A rival may have no fast path, so a smaller gain is not worth it.
+_WORTH_A_PASS = 0.98  # Streamlining lengthens a header and its build.
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,17 @@ def solve(graph: Graph, device: Device, options: Options) -> Solution:
         with suppress(ScheduleError):
             if (found := realize(rival, device)).predicted_us < bar:
                 best, bar = found, found.predicted_us
+    return _without_needless_pass(best, device)
+
+
+def _without_needless_pass(best: Solution, device: Device) -> Solution:
+    if not any(kernel.streamlined for kernel in best.kernels):
+        return best
+    draft = best.draft.edited()
+    draft.stages.update({s: plan._replace(streamlined=False) for s, plan in draft.stages.items()})
+    with suppress(ScheduleError):
+        if _WORTH_A_PASS * (plain := realize(draft, device)).predicted_us < best.predicted_us:
+            return plain
     return best
 
 

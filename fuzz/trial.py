@@ -18,7 +18,7 @@ import numpy as np
 
 from autoschedule.analysis.dag import StageDag
 from autoschedule.analysis.inference import Analysis
-from autoschedule.backends.backend import CUDA
+from autoschedule.backends.backend import CUDA, OPENCL
 from autoschedule.codegen.apply import apply_script, apply_variant
 from autoschedule.codegen.verifier import directives, joined_outputs
 from autoschedule.devices.device import Device
@@ -26,15 +26,16 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import read_quietly
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
-from autoschedule.ir.script import FuncRef, Option, Script, raises_registers, rewrites_of
+from autoschedule.ir.script import FuncRef, Option, Script, needs_passes, rewrites_of
 from autoschedule.plan.options import Options
 from autoschedule.recording import make_record
 from autoschedule.rewrite.graft import with_variants
-from autoschedule.rewrite.steps import add_register_pass
+from autoschedule.rewrite.steps import add_passes
 from autoschedule.rewriting import best_solution, graph_of, pinned_solution, script_of
 from autoschedule.scheduler import Solution, no_collections, realize_plan
 from autoschedule.search.sampling import random_plan
 from autoschedule.shaders import mend
+from autoschedule.streamlining import expected_sizes
 from fuzz import picture
 from fuzz.draft import SCENARIOS
 from fuzz.dry_run import DryProgram
@@ -99,8 +100,8 @@ def solution_for(
         best = best_solution(pipeline, graph, device, options)
     if not plan:
         return graph, best
-    # Our passes serve CUDA, but Oclgrind can run a staged sum under them too.
-    device = replace(device, raises_registers=device.backend is CUDA or settings.oclgrind)
+    # Our passes serve CUDA, but most of what they do can be tested on OpenCL.
+    device = replace(device, raises_registers=device.backend in (CUDA, OPENCL))
     chosen = random_plan(graph_of(best), device, options, random.Random(f"{case.seed} {plan}"))
     return graph, realize_plan(graph_of(best), device, options, chosen)
 
@@ -128,8 +129,8 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
     target = target.with_feature(hl.TargetFeature.NoBoundsQuery)  # quicker to compile
     if target.has_feature(hl.TargetFeature.OpenCL):
         target = target.with_feature(hl.TargetFeature.Debug)
-    if any(map(raises_registers, scripts)):
-        add_register_pass(pipeline, target)
+    if any(map(needs_passes, scripts)):
+        add_passes(pipeline, target, expected_sizes(graph))
     mend(pipeline, target.to_string())
     compiler = DryProgram if settings.dry_run else Program
     try:
@@ -260,7 +261,7 @@ def _fault(
 
 def _moves(script: Script) -> set[str]:
     moves = {f"rewrite {step.kind}" for step in rewrites_of(script)}
-    moves |= {"register cap"} if raises_registers(script) else set()
+    moves |= {"lowering pass"} if needs_passes(script) else set()
     for directive in directives(script):
         options = [argument.name for argument in directive.args if isinstance(argument, Option)]
         moves |= {directive.verb, *options, *(["specialize"] if directive.when else [])}

@@ -17,7 +17,7 @@ from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.summary import loops_of
 from autoschedule.backends import quirks
 from autoschedule.devices.device import Device
-from autoschedule.ir.expr import Expr, postorder
+from autoschedule.ir.expr import EXTREMUM_MARK, Expr, postorder
 from autoschedule.ir.graph import Stage
 
 _OPAQUE = ("reinterpret", "shift_right", "bitwise_and")
@@ -36,7 +36,7 @@ def allows_atomics(
     """Tests if atomic() is safe for the stage, or if `factored` for rfactor's partial result."""
     if shared and not device.cuda_atomics:
         return False
-    if shared and is_extremum(node, stage):
+    if (shared and is_extremum(node, stage)) or _is_marked(node, stage):
         return _is_allowed(dag, device, node, stage)
     if not is_summable(dag, device, node, stage):
         return False
@@ -60,6 +60,12 @@ def is_extremum(node: Node, stage: int) -> bool:
     return _operand(node.func.stages[stage], node.id, ("min", "max")) is not None
 
 
+def _is_marked(node: Node, stage: int) -> bool:
+    """Tests for an extremum that a lowering pass will give CUDA's own instruction."""
+    term = _operand(node.func.stages[stage], node.id, ("min", "max"))
+    return term is not None and term.operation == EXTREMUM_MARK
+
+
 def _is_allowed(dag: StageDag, device: Device, node: Node, stage: int) -> bool:
     return device.atomics and not dag.options.single_level and not node.has_gathers(stage)
 
@@ -70,6 +76,8 @@ def is_native(dag: StageDag, node: Node, stage: int, factored: bool = False) -> 
 
     It misses that once it has named a part of the address, or clamped a stored Func's value in it.
     """
+    if _is_marked(node, stage):
+        return True
     definition = _as_written(dag, node, stage)
     increment = _increment(definition, node.parent.id if node.parent else node.id)
     # rfactor wraps every RVar in a promise of its bounds, which makes it a part like any other.

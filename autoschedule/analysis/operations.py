@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from autoschedule.ir.expr import Expr
+from autoschedule.ir.expr import EXTREMUM_MARK, Expr
 
 
 class Work(NamedTuple):
@@ -14,6 +14,7 @@ class Work(NamedTuple):
     integer: float = 0
     special: float = 0  # These are conversions and transcendentals.
     double: float = 0
+    avoidable: float = 0  # A streamlined kernel does without so many.
 
     def plus(self, other: Work, times: float = 1) -> Work:
         return Work(
@@ -21,19 +22,22 @@ class Work(NamedTuple):
             self[1] + other[1] * times,
             self[2] + other[2] * times,
             self[3] + other[3] * times,
+            self[4] + other[4] * times,
         )
 
 
 FREE = Work(0)
+SLOW_CALLS = "sin", "cos", "tan", "pow"  # These have a slow path even in a streamlined kernel.
 _HINTS = {"likely", "likely_if_innermost", "undef", "return_second"}
-_HINTS |= {"promise_clamped", "unsafe_promise_clamped"}
+_HINTS |= {"promise_clamped", "unsafe_promise_clamped", EXTREMUM_MARK}
 _LIBRARY = {
     **dict.fromkeys(("floor", "ceil", "round", "trunc"), Work(1, 0, 1)),
     **dict.fromkeys(("fast_inverse", "fast_inverse_sqrt"), Work(2, 0, 1)),
-    "sqrt": Work(10, 2, 1),
+    "sqrt": Work(10, 2, 1, avoidable=3),
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "atan2"), Work(35, 8, 2)),
     **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), Work(20, 3, 2)),
-    "exp": Work(20, 6, 2),  # Halide expands exp, log and pow into polynomials of its own.
+    # Halide expands exp, log and pow into polynomials of its own.
+    "exp": Work(20, 6, 2, avoidable=16),
     "log": Work(25, 11),
     "pow": Work(65, 25, 3),
     "random": Work(14, 14),
@@ -46,7 +50,7 @@ def branches(node: Expr) -> bool:
     name = node.operation.rsplit("_f", 1)[0]
     if name in ("div", "mod"):
         return node.type.is_float and node.args[1].op != "const"
-    return name in ("sqrt", "sin", "cos", "tan", "pow")
+    return name in ("sqrt", *SLOW_CALLS)
 
 
 def work_of(node: Expr) -> Work:
@@ -68,7 +72,7 @@ def work_of(node: Expr) -> Work:
     if node.args[-1].type.is_float:
         work = _LIBRARY.get(name, Work(1))
         if name in ("div", "mod") and node.args[1].op != "const":
-            work = Work(10, 1, 1)
+            work = Work(10, 1, 1, avoidable=4)
         elif node.op not in ("add", "sub", "mul", "div", "call"):
             work = Work(1, 1)  # Comparisons and selects share the integer unit.
         if kind.bits == 64:

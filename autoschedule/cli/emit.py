@@ -14,7 +14,7 @@ from autoschedule.cli.subject import pipeline_of
 from autoschedule.codegen.saved import to_json
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.targets import resolve
-from autoschedule.ir.script import raises_registers
+from autoschedule.ir.script import needs_passes
 
 _SUFFIXES = {"h": ".schedule.h", "py": "_schedule.py", "json": ".schedule.json"}
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     options = {"target": target, "apply": False, **dataclasses.asdict(scheduler_options(arguments))}
     found = plain = schedule(pipeline, raise_registers="h" in arguments.format, **options)
     # Python may apply the other formats to bare Funcs.
-    if any(map(raises_registers, record_of(found).scripts)):
+    if any(map(needs_passes, record_of(found).scripts)):
         plain = schedule(pipeline, **options)
     found.apply(pipeline)
     texts = {"h": found.header(name), "py": plain.python(), "json": to_json(record_of(plain))}

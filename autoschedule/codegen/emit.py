@@ -23,7 +23,7 @@ from autoschedule.ir.script import (
     Option,
     Script,
     Section,
-    cap_label,
+    pass_label,
 )
 from autoschedule.kernel.joints import Joint
 from autoschedule.kernel.tree import (
@@ -110,15 +110,16 @@ class _Emitter:
         # A Func has one compute_at for all paths, so the loop needs the same name on each.
         outers = [loops for loops, _, _ in launches if loops]
         sites = [loops[0 if kernel.falls_back and n else -1] for n, loops in enumerate(outers)]
-        is_renamed = bool(kernel.registers) or any(loop.bind is not Bind.BLOCK for loop in sites)
+        is_renamed = kernel.needs_passes or any(loop.bind is not Bind.BLOCK for loop in sites)
         is_renamed &= bool(kernel.shared)
         joined = [each.root.stage[0] for each in joint] if len(joint) > 1 else []
         for n, (loops, _, nest) in enumerate(launches):
             own = StageEmitter(dag, names, root, kernel.branches[n].conditions)
             own.nest(loops, nest, joined=joined)
-            if kernel.registers:
+            # A general path is seldom taken, and streamlining it would only lengthen the build.
+            if any(asked := (kernel.registers, kernel.streamlined and not n)):
                 outermost = next(loop for loop in loops if loop.bind is Bind.BLOCK)
-                own.rename(outermost, cap_label(kernel.registers, is_rvar(own.refs[outermost])))
+                own.rename(outermost, pass_label(*asked, is_rvar(own.refs[outermost])))
             block = own.refs[sites[n]] if sites else None
             if block and is_renamed:
                 block = own.rename(sites[n], "r_tile" if is_rvar(block) else "tile")

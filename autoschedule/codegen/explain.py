@@ -103,6 +103,7 @@ def _rows(dag: StageDag, kernel: Kernel, cost: Cost, device: Device) -> list[tup
     points = _points_a_thread(kernel)
     shape = f"{block_shape(kernel)} threads, {points} point{'s' * (points > 1)} each"
     cap = f", up to {kernel.registers} registers" * bool(kernel.registers)
+    cap += ", streamlined" * kernel.streamlined
     rows.append(("block", f"{shape}, {kernel.shared_bytes:,} shared bytes{cap}"))
     rows.append(("grid", f"{kernel.blocks:,} blocks, {cost.occupancy:.0%} occupancy"))
     if steps := _steps(dag, kernel):

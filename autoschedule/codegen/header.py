@@ -20,13 +20,16 @@ from autoschedule.ir.script import (
     OwnLoop,
     Rewrite,
     has_many_launches,
-    raises_registers,
+    marks_extrema,
+    needs_passes,
     rewrites_of,
     stages_operands,
+    streamlines,
 )
 from autoschedule.rewrite.replace import REPLACE
 from autoschedule.rewrite.steps import FOLDER
 from autoschedule.shaders.mending import mends_in_cpp
+from autoschedule.streamlining import pass_in_cpp
 
 _INNER_WIDTH = WIDTH - 8
 
@@ -141,11 +144,6 @@ const auto branches = [schedule_name = __func__](const Func &func, int stage, si
     return found;
 };"""
 
-_ADD_STAGING = "pipeline.add_custom_lowering_pass(new StagedSums);"
-_ADD_PASS = "pipeline.add_custom_lowering_pass(new RegisterCaps(target));"
-
-_SHORTEN_BUILD = "pipeline.add_custom_lowering_pass(new FewerExits);"
-
 _REQUIRE = """\
 const auto require = [schedule_name = __func__](bool done, const char *func) {
     _halide_user_assert(done) << schedule_name << " is stale: " << func << " no longer has the "
@@ -154,7 +152,7 @@ const auto require = [schedule_name = __func__](bool done, const char *func) {
 
 # Each kind of rewrite calls the code in these files of rewrite/, and in frame.h.
 _NEEDS = {
-    **dict.fromkeys(("domain", "lanes", "terms"), ("operators", "reduction")),
+    **dict.fromkeys(("domain", "extrema", "lanes", "terms"), ("operators", "reduction")),
     **dict.fromkeys(
         ("bands", "copies", "digits", "keys", "tables", "winners"),
         ("operators", "reduction", "scatter"),
@@ -204,7 +202,6 @@ def _statements(record: Record) -> list[str]:
         _lambda_and_call(name, each, "const Expr condition = ")
         for name, each in zip(names, record.variants, strict=True)
     ]
-    is_raised = any(map(raises_registers, record.scripts))
     text = [
         "using ::Halide::Expr, ::Halide::OutputImageParam, ::Halide::Partition;",
         "",
@@ -212,13 +209,32 @@ def _statements(record: Record) -> list[str]:
         "",
         _END_OF_THE_SCHEDULE,
         *(_with_variants(call, [each for _, each in variants]) if variants else call),
-        *[*_source("exits"), _SHORTEN_BUILD] * has_many_launches(record.scripts),
-        *([*_source("staging"), _ADD_STAGING] if any(map(stages_operands, record.scripts)) else []),
-        *([*_source("registers"), _ADD_PASS] if is_raised else []),
+        *_passes(record),
         *mends_in_cpp(record.target),
         "pipeline.invalidate_cache();",
     ]
     return "\n".join(text).splitlines()
+
+
+def _passes(record: Record) -> list[str]:
+    """Defines and adds just the lowering passes that the Record needs, in rewriter.h's order."""
+    scripts, sizes = record.scripts, record.sizes.items()
+    listed = _braced(_braced(map(_string, pair)) for pair in sizes)
+    has_extrema = any(map(marks_extrema, scripts))
+    caps = f"RegisterCaps(target{', TrueExtrema::define_in' * has_extrema})"
+    passes = {
+        "FewerExits": has_many_launches(scripts) and _source("exits"),
+        "TrueExtrema": has_extrema and _source("true_extrema"),
+        "StagedSums": any(map(stages_operands, scripts)) and _source("staging"),
+        f"Streamlining(target, {listed})": any(map(streamlines, scripts)) and pass_in_cpp(),
+        caps: any(map(needs_passes, scripts)) and _source("registers"),
+    }
+    return [
+        line
+        for made, code in passes.items()
+        if code
+        for line in (*code, f"pipeline.add_custom_lowering_pass(new {made});")
+    ]
 
 
 def _lambda_and_call(name: str, record: Record, result: str) -> tuple[list[str], list[str]]:

@@ -24,7 +24,7 @@ from autoschedule.ir.script import (
     Option,
     OwnLoop,
     Rewrite,
-    raises_registers,
+    needs_passes,
     rewrites_of,
 )
 from autoschedule.shaders.mending import needs_mends
@@ -103,9 +103,9 @@ def apply_schedule(pipeline):
 
 def module(record: Record) -> str:
     """Prints a module that defines apply_schedule(pipeline), with the checks after it."""
-    if any(map(raises_registers, record.scripts)):
+    if any(map(needs_passes, record.scripts)):
         raise ScheduleError(
-            "a Python module cannot raise register caps: schedule without raise_registers"
+            "a Python module cannot carry lowering passes: schedule without raise_registers"
         )
     # The names that belong to a variant end in its number.
     numbered = {f"_{n}": each for n, each in enumerate(record.variants, 1)}

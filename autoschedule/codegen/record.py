@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from autoschedule.backends.backend import USUAL_REGISTERS
@@ -46,6 +46,7 @@ class Record:
     # These schedule copies of the pipeline for other sizes and layouts. A run takes the first whose
     # conditions it meets, or else `script`.
     variants: tuple[Record, ...] = ()
+    sizes: Mapping[str, str] = field(default_factory=dict)  # A streamlined kernel expects these.
 
     @property
     def scripts(self) -> list[Script]:

@@ -76,6 +76,7 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def _encode(record: Record) -> dict[str, Any]:
+    optional = {"sizes": record.sizes, "variants": [*map(_encode, record.variants)]}
     return {
         **{field: getattr(record, field) for field in _PLAIN_FIELDS},
         "back_ends": record.back_ends,
@@ -84,7 +85,7 @@ def _encode(record: Record) -> dict[str, Any]:
         "definitions": [*record.definitions],
         "owners": [[symbol, _encode_reference(owner)] for symbol, owner in record.owners.items()],
         "script": [*map(_encode_section, record.script)],
-    } | ({"variants": [*map(_encode, record.variants)]} if record.variants else {})
+    } | {key: value for key, value in optional.items() if value}
 
 
 def _encode_section(section: Section) -> dict[str, Any]:
@@ -117,6 +118,7 @@ def _decode(content: dict[str, Any]) -> Record:
         back_ends=tuple(content["back_ends"]),
         definitions=tuple(Definition(*found) for found in content["definitions"]),
         variants=tuple(map(_decode, content.get("variants", ()))),
+        sizes=dict(content.get("sizes", {})),
     )
 
 

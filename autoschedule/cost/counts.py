@@ -22,9 +22,14 @@ class Counts(NamedTuple):
     remainders: float = 0  # of a fused thread index
     loads: float = 0
     stores: float = 0
+    # These take the place of addresses, or of some arithmetic, in a streamlined kernel.
+    summed_addresses: float = 0
+    avoided: float = 0
+    unpacked: float = 0  # These values are taken from words, or put into them.
 
     # It makes these passes through the L1 cache and shared memory.
     extra_lines: float = 0
+    joined_words: float = 0  # beyond the first of each load that streamlining has widened
     skewed_loads: float = 0  # from rows that start within a sector
     load_passes: float = 0
     store_sectors: float = 0
@@ -64,6 +69,7 @@ class RegisterPressure(NamedTuple):
     invariants: float = 0
     in_flight: float = 0
     staged: float = 0  # One step's vector loads fill these.
+    joined: float = 0  # So do those that streamlining has widened.
     fetched: float = 0  # These wait to be stored in shared memory, for a sum's next steps.
     sources: float = 0  # These are the addresses that they come from.
     pointers: float = 0
@@ -80,6 +86,7 @@ class RegisterPressure(NamedTuple):
     narrow: float = 0  # It loads less than a word at a time.
     updates: float = 0  # It reads what it stores.
     looped: float = 0
+    interior: float = 0  # It is in the quick body of a streamlined kernel.
     # These say how often a spilled value is accessed.
     steps: float = 0  # that a loop unrolls behind guards
     passes: float = 0  # of the block's warps over the nest
@@ -97,6 +104,8 @@ class Setting(NamedTuple):
     waves: float  # The grid fills the device so many times over.
     l2_bytes: int
     spare_registers: int  # A thread may have so many more than Halide's usual cap allows.
+    streamlined: bool = False
+    interior: bool = False  # The block takes the quick body of a streamlined kernel.
 
 
 def uncached(node: Node, l2_bytes: int) -> float:

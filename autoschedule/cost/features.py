@@ -12,12 +12,15 @@ from autoschedule.analysis.dag import StageDag
 from autoschedule.backends.backend import USUAL_REGISTERS, WARP
 from autoschedule.cost.counts import Counts, RegisterPressure, Setting, uncached
 from autoschedule.cost.staging import staged_features
+from autoschedule.cost.streamlining import interior_share
 from autoschedule.cost.touched import Footprint, footprint
-from autoschedule.cost.traffic import nest_features
+from autoschedule.cost.traffic import NestFeatures, nest_features
 from autoschedule.devices.device import Device
 from autoschedule.kernel.joints import Joint, sources_of
-from autoschedule.kernel.tree import Axis, Kernel
+from autoschedule.kernel.tree import Axis, Kernel, Nest
 from autoschedule.plan.plan import Bind
+
+_NEARLY_ALL = 0.95
 
 
 @dataclass(slots=True)
@@ -54,10 +57,11 @@ def features_of(dag: StageDag, kernel: Kernel, device: Device) -> Features:
     grid = kernel.blocks, max(kernel.blocks * kernel.threads / room, 1), device.l2_bytes
     cap = kernel.registers or device.max_registers
     filled, nests = 1.0 if shared else _filled(kernel.axes), []
+    inner = interior_share(kernel) if kernel.streamlined else 0
     for nest in kernel.nests:
         layouts = tuple([(func, func in shared, kernel.layout(func)) for func in nest.body.buffers])
         setting = Setting(layouts, guards[0], guards[1], filled, *grid, cap - USUAL_REGISTERS)
-        nests.append(nest_features(dag, nest, setting))
+        nests.append(_of_nest(dag, nest, setting._replace(streamlined=kernel.streamlined), inner))
     if kernel.staging:
         nests = staged_features(dag, kernel, kernel.staging, nests)
     counts, pressures = _summed(n.counts for n in nests), tuple([n.pressure for n in nests])
@@ -114,6 +118,18 @@ def joint_features(dag: StageDag, joint: Joint, device: Device) -> Features:
         cached_stores=sum(one.cached_stores for one in each),
         **loaded,
     )
+
+
+def _of_nest(dag: StageDag, nest: Nest, setting: Setting, interior: float) -> NestFeatures:
+    """`interior` is the share of blocks that take a streamlined kernel's quick body."""
+    if not interior:
+        return nest_features(dag, nest, setting)
+    unguarded = setting._replace(interior=True, guarded=False, guarded_rounds=False)
+    quick = nest_features(dag, nest, unguarded)
+    if interior > _NEARLY_ALL:
+        return quick
+    pairs = zip(quick.counts, nest_features(dag, nest, setting).counts, strict=True)
+    return quick._replace(counts=Counts._make([b + interior * (a - b) for a, b in pairs]))
 
 
 def _summed(counts: Iterable[Counts]) -> Counts:

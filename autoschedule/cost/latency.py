@@ -94,7 +94,7 @@ class Latency:
         if loop != OUTSIDE:
             # Partitioning sheds a predicate, but not the guard that it gives to what is held there.
             holds = any([held.level == loop for held in body.arrays])
-            apart = body.has_edges or (predicated and holds)
+            apart = (body.has_edges and not self._setting.interior) or (predicated and holds)
         elif self._ordering.fills:
             groups = (a.unroll if a.guarded else 1 + -a.extent % a.unroll for a in nest.axes)
             guarded = min(math.prod(groups), max([access.points for access in accesses]))

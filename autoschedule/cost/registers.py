@@ -47,12 +47,14 @@ def nest_registers(
     looped = p.accumulators + p.offsets + w.invariant_registers * p.invariants
     looped += w.loaded_registers * p.in_flight + w.staged_registers * p.staged
     looped += w.fetched_registers * p.fetched + w.source_registers * p.sources
+    looped += w.joined_registers * p.joined
     looped = p.looped * (looped + w.pointer_registers * p.pointers)
     # An update's stores keep its loads in order, so few of them are in flight.
     straight = (w.address_registers * p.addresses + w.use_registers * p.uses) * (1 - p.updates)
     straight += w.carried_registers * p.carried + w.reuse_registers * p.window * (1 - p.looped)
     straight += w.live_registers * p.live + w.index_registers * p.indices
     straight *= w.guarded_share**p.guarded * w.narrow_share**p.narrow
+    straight *= w.interior_share**p.interior
     # The compiler spends the registers that are left on starting loads early.
     eager = w.eager_registers * p.in_flight + w.eager_address_registers * p.addresses + p.steps
     # The counts are uncertain, so each cliff begins a little before the cap.
@@ -61,6 +63,7 @@ def nest_registers(
     in_loop = most(of_loop - w.idle_spills, 0) * (p.trips - p.passes)
     risks = w.flight_penalty * (p.in_flight / 8) ** 2 + p.offsets**2 + p.carried**2
     penalty = risks / cap**2 + w.sum_penalty * (p.looped * p.accumulators / cap) ** 2
+    penalty += w.joined_penalty * p.joined / cap
     spills = w.spill * spilled * p.passes + w.loop_spill * in_loop
     return Registers(least(w.least_registers + looped + eager, cap), spilled, spills, penalty)
 

@@ -74,6 +74,8 @@ def estimate(
         return most(1 - size / (wanted + 1), 0)
 
     slots = c.arithmetic + c.guards + c.loads + c.stores + spills + w.address * c.addresses
+    slots += w.summed_address * c.summed_addresses + w.unpacking * c.unpacked
+    slots -= least(w.avoided * c.avoided, c.arithmetic / 2)
     slots += w.iteration * c.iterations + w.entry * c.entries
     slots += w.division * d.divisions + w.remainder * c.remainders
     slots = most(slots, w.special * c.special, device.float64_slowdown * c.double)
@@ -85,6 +87,7 @@ def estimate(
     store_sectors += w.narrow_sector * c.narrow_sectors
     store_lines = c.store_lines - merged * c.merging_lines + c.cold_lines
     passes = c.loads + w.extra_line * c.extra_lines + w.skewed_load * c.skewed_loads + d.requests
+    passes += w.joined_word * c.joined_words
     shared_passes = c.shared_passes + w.staged_vector * c.staged_vectors
     passes += store_sectors + shared_passes + w.shared_atomic * c.shared_atomics
     l1 = queue * (passes + spills) * cycle

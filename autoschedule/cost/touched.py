@@ -59,8 +59,9 @@ def _gentlest_first(slopes: tuple[tuple[int, float], ...]) -> list[tuple[float, 
 
 
 def not_yet_touched(touched: dict[Hashable, float], access: AccessGroup, size: float) -> float:
-    """Accesses that move alike, but are clamped or rounded differently, load the same bytes."""
-    key = access.func, *[at.slopes for at in access.indices]
+    """Accesses that move alike and start near each other, but are clamped or rounded
+    differently, load the same bytes."""
+    key = access.func, *[(at.slopes, round(min(at.offsets) / SECTOR)) for at in access.indices]
     before = touched.get(key, 0)
     touched[key] = max(before, size)
     is_affine = all([at.shape == Shape.AFFINE for at in access.indices])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from autoschedule.analysis.atomics import likely_swaps
@@ -15,6 +15,7 @@ from autoschedule.cost.counts import Counts, RegisterPressure, Setting, uncached
 from autoschedule.cost.latency import Latency, Level
 from autoschedule.cost.ordering import Ordering
 from autoschedule.cost.registers import body_pressure
+from autoschedule.cost.streamlining import Joined, joined
 from autoschedule.cost.touched import Footprint, footprint, not_yet_touched
 from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Nest
 from autoschedule.kernel.warps import LINE, SECTOR, Pattern, is_skewed, joined_lanes, pattern
@@ -56,6 +57,8 @@ class _Counter:
         warps = -(-nest.tiles // WARP) if ordering.fills else -(-nest.threads // WARP) * nest.rounds
         own = self._compute(passes := warps * self._setting.filled)
         levels: dict[int, Level] = {}
+        streamlined = self._setting.streamlined
+        widened = 0.0
         outside = carried = pointers = 0.0  # The thread keeps these addresses in registers.
         for access in (*body.loads, body.store):
             if nest.atomic and access.func == nest.stage[0] and access is not body.store:
@@ -64,14 +67,22 @@ class _Counter:
             trips, addresses = body.trips(level), self._addresses(access, Shape.AFFINE)
             count = ordering.accesses(access) * access.elements / access.lanes * trips
             count *= access.density if access.lanes == 1 else 1
+            lanes, share = self._joined(access)
+            if lanes > 1 and self._layouts[access.func].element_bytes < 4:
+                sums["unpacked"] += passes * count
+            if lanes > 1 and access is not body.store:
+                words = count * self._layouts[access.func].element_bytes / 4
+                sums["joined_words"] += passes * max(words - count * share, 0)
+                widened += words / trips * (level != OUTSIDE)
+            count *= share
             worked_out = addresses * trips / self._steps_served(access, level)
-            sums["addresses"] += passes * worked_out
+            sums["summed_addresses" if streamlined else "addresses"] += passes * worked_out
             own += count + worked_out
             # The compiler would sooner clamp an index again than keep it for the next step.
             lasting = self._addresses(access, Shape.CLAMPED) if body.has_edges else addresses
             if level == OUTSIDE and not is_shared:
                 outside, carried = outside + addresses, carried + lasting
-            self._traffic(access, passes * count)
+            self._traffic(access, passes * count, max(lanes, access.lanes))
             if access is body.store:
                 break
             loads = levels.get(level) or levels.setdefault(level, Level(level))
@@ -89,6 +100,8 @@ class _Counter:
         pressure = body_pressure(self._dag, body)
         pressure = pressure._replace(
             in_flight=max([latency.add(sums, loads) for loads in levels.values()], default=0),
+            joined=widened,
+            interior=self._setting.interior,
             pointers=pointers,
             offsets=sum([loads.offsets for loads in levels.values()]) * (nest.rounds > 1),
             carried=(carried + pointers * (1 + body.has_edges)) * (nest.rounds > 1),
@@ -103,14 +116,16 @@ class _Counter:
         """Counts the arithmetic and the loops. Returns their instructions for one register tile."""
         nest, body, sums = self._nest, self._body, self._sums
         iterations = entries = guards = 0.0
+        is_interior = self._setting.interior
         for steps in body.levels.values():
             iterations += steps.trips / steps.batch
             entries += steps.trips / steps.steps
             # Partitioning takes the guards out of a loop, unless it meets a boundary condition.
-            guards += steps.trips * (steps.batch > 1 and body.has_hints)
+            guards += steps.trips * (steps.batch > 1 and body.has_hints and not is_interior)
         if self._setting.guarded:
             guards += body.store.points * body.trips(body.store.level)
-        sums["arithmetic"], _, sums["special"], sums["double"] = (passes * n for n in body.work)
+        sums["arithmetic"], _, sums["special"], sums["double"] = (passes * n for n in body.work[:4])
+        sums["avoided"] = passes * self._avoided()
         sums["entries"], sums["guards"] = passes * entries, passes * guards
         sums["iterations"] = passes * (iterations + (nest.rounds > nest.batch))
         sums["code"] = body.code * nest.batch
@@ -118,8 +133,25 @@ class _Counter:
             sums["remainders"] = passes * sum([n.bit_count() > 1 for _, n in nest.lanes[:-1]])
         return body.work.all + 3 * iterations
 
+    def _avoided(self) -> float:
+        """Counts the instructions that streamlining saves one register tile, but for addresses."""
+        body, setting = self._body, self._setting
+        clamps = 0.0
+        for access in body.loads if setting.interior and body.has_edges else ():
+            clamped = (at for at in access.indices if at.shape == Shape.CLAMPED and at.loops)
+            clamps += 2 * sum([len(at.offsets) for at in clamped]) * body.trips(access.level)
+        is_quick = setting.streamlined and not self._dag.options.strict_float
+        return is_quick * body.work.avoidable + min(clamps, body.work.integer)
+
+    def _joined(self, access: AccessGroup) -> Joined:
+        if not self._setting.interior or access.func in self._shared:
+            return Joined()
+        is_known = partial(self._ordering.constant_stride, access.func)
+        return joined(self._dag, self._nest, access, self._layouts[access.func], is_known)
+
     def _addresses(self, access: AccessGroup, worst: Shape) -> float:
         """Counts the points that are not at a constant distance from another."""
+        worst = Shape.CLAMPED if self._setting.interior else worst
         shared, count = access.func in self._shared, 1
         for d, at in enumerate(access.indices):
             if len(at.offsets) > 1:
@@ -171,39 +203,40 @@ class _Counter:
             is_redone |= self._nest.atomic or access.points > (1 if self._setting.guarded else row)
         return max(access.level, access.used_at) if is_redone else access.level
 
-    def _traffic(self, access: AccessGroup, count: float) -> None:
+    def _traffic(self, access: AccessGroup, count: float, lanes: int) -> None:
         nest, sums, layout = self._nest, self._sums, self._layouts[access.func]
-        warp = pattern(access, nest.lanes, layout, access.lanes)
+        warp = pattern(access, nest.lanes, layout, lanes)
         atomic, node = access is nest.body.store and nest.atomic, self._dag.nodes[access.func]
         if access.func in self._shared:
             is_apart = atomic or self._ordering.is_aliased(access)
-            joined = 1 if is_apart else joined_lanes(access, layout)
-            together = pattern(access, nest.lanes, layout, joined)
-            sums["shared_passes"] += count / joined * together.conflicts
-            sums["shared_vectors"] += count / joined * max(together.passes - together.conflicts, 0)
+            lanes = 1 if is_apart else joined_lanes(access, layout)
+            together = pattern(access, nest.lanes, layout, lanes)
+            sums["shared_passes"] += count / lanes * together.conflicts
+            sums["shared_vectors"] += count / lanes * max(together.passes - together.conflicts, 0)
             sums["shared_atomics"] += count * self._atomic_passes(access, warp) if atomic else 0
         elif access is nest.body.store:
             sums["stores"] += count
             sums["store_sectors"] += count * warp.sectors
-            sums["narrow_sectors"] += count * warp.sectors * (node.element_bytes * access.lanes < 4)
+            sums["narrow_sectors"] += count * warp.sectors * (node.element_bytes * lanes < 4)
             if atomic:
                 sums["global_atomics"] += (updates := count * max(warp.sectors, warp.collisions))
                 sums["hottest_atomics"] += updates / max(node.bytes / LINE, 1)
                 return
             sums["store_lines"] += count * warp.lines
             sums["cold_lines"] += count * warp.lines * uncached(node, self._setting.l2_bytes)
-            share = self._merging(access)
+            share = self._merging(access, lanes)
             merging = count * (_MERGED_IF_APART if warp.sectors == WARP else 1)
             sums["merging_sectors"] += merging * share * warp.sectors
             sums["merging_lines"] += merging * min(share, _MERGED_LINES) * warp.lines
         else:
             sums["loads"] += count
             sums["skewed_loads"] += count * is_skewed(layout)
-            # A vector takes a pass for each of its values anyway.
-            sums["extra_lines"] += count * max(max(warp.lines, warp.sectors / 4) - access.lanes, 0)
+            # A vector takes a pass for each of its words anyway.
+            words = max(lanes * layout.element_bytes / 4, access.lanes)
+            sums["extra_lines"] += count * max(max(warp.lines, warp.sectors / 4) - words, 0)
             sums["load_passes"] += count * warp.passes
 
-    def _merging(self, store: AccessGroup) -> float:
+    def _merging(self, store: AccessGroup, lanes: int) -> float:
         """Returns the share of stores that follow one to the same sector, which L1 may join."""
         # A branch, or a store to another of a Tuple's buffers, would come between them.
         if self._body.branches or store.elements > 1:
@@ -211,7 +244,7 @@ class _Counter:
         layout = self._layouts[store.func]
         room, dims = SECTOR / layout.element_bytes, zip(store.indices, layout.strides, strict=True)
         near = math.prod([min(len(at.offsets), max(room / step, 1)) for at, step in dims if step])
-        return 1 - store.lanes / max(min(near, room), store.lanes)
+        return 1 - lanes / max(min(near, room), lanes)
 
     def _swaps(self) -> bool:
         func, stage = self._nest.stage

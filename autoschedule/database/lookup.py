@@ -22,7 +22,7 @@ from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import copy_pipeline
 from autoschedule.ir.graph import Graph
-from autoschedule.ir.script import Script, raises_registers, rewrites_of
+from autoschedule.ir.script import Script, needs_passes, rewrites_of
 from autoschedule.kernel.memory import peak_bytes
 from autoschedule.plan.options import Options
 from autoschedule.rewrite.steps import graph_after
@@ -107,8 +107,8 @@ def choose(
 def illegality(entry: Entry, pipeline: hl.Pipeline, graph: Graph, device: Device) -> str | None:
     if limits := entry.needs.beyond(device):
         return f"it is past the {' and '.join(limits)} of {device.name}"
-    if raises_registers(entry.schedule.script) and not device.raises_registers:
-        return "it raises register caps, which needs raise_registers"
+    if needs_passes(entry.schedule.script) and not device.raises_registers:
+        return "it has lowering passes, which need raise_registers"
     try:
         apply_script(entry.schedule.script, graph, copy_pipeline(pipeline), rehearse=False)
     except ScheduleError:

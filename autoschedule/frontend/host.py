@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from autoschedule.backends import quirks
 from autoschedule.devices.device import Device
 from autoschedule.frontend.flatbuffer import Table
-from autoschedule.ir.expr import Expr, Type
+from autoschedule.ir.expr import EXTREMUM_MARK, Expr, Type
 
 # Every GPU back end provides these extern calls.
 _MATH = re.compile(
@@ -46,7 +46,8 @@ def lacking(
             return "print() needs the CPU; remove it"
         if node.value in ("require", "halide_error_requirement_failed"):
             return "a GPU cannot report a failed require(); use Pipeline.add_requirement()"
-        if node.value in extern_calls and not _MATH.fullmatch(node.value):
+        is_ours = node.value == EXTREMUM_MARK
+        if node.value in extern_calls and not (_MATH.fullmatch(node.value) or is_ours):
             return f"the C function {node.value} needs the CPU; write it in Halide"
         if is_lacking_in_c(node) and device is not None and device.backend.prints_source:
             cure = "use !" if node.value == "bitwise_not" else "write it with shifts and masks"

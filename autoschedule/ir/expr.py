@@ -22,6 +22,7 @@ class Type(NamedTuple):
 
 INT32 = Type("int", 32)
 BOOL = Type("uint", 1)
+EXTREMUM_MARK = "compile_the_pipeline_that_was_scheduled"  # rewrite/extrema.h makes this call.
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 

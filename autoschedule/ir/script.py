@@ -138,15 +138,29 @@ OUTERMOST = NewLoop("outermost")  # This is Var::outermost(), the loop of one st
 STAGED_LOOPS = NewLoop("r_staged", True), NewLoop("r_staged_ahead", True)
 
 
-def cap_label(registers: int, reduction: bool) -> str:
-    """Returns the name of the loop that tells rewrite/registers.h its kernel's register cap."""
-    return f"{'r_' * reduction}registers_{registers}"
+def pass_label(registers: int, streamlined: bool, reduction: bool) -> str:
+    """Returns the name of the loop that tells the lowering passes what its kernel asks of them."""
+    words = ["r"] * reduction + ["streamlined"] * streamlined
+    return "_".join(words + [f"registers_{registers}"] * bool(registers))
 
 
-def raises_registers(script: Script) -> bool:
+def marks_extrema(script: Script) -> bool:
+    return any(step.kind == "extrema" for step in rewrites_of(script))
+
+
+def streamlines(script: Script) -> bool:
+    return _has_label(script, r"(r_)?streamlined(_registers_\d+)?")
+
+
+def needs_passes(script: Script) -> bool:
+    is_capped = _has_label(script, r"(r_)?(streamlined_)?registers_\d+")
+    return is_capped or streamlines(script) or marks_extrema(script)
+
+
+def _has_label(script: Script, pattern: str) -> bool:
     steps = (step for section in script for step in section.directives if step.verb == "rename")
     loops = (step.args[1] for step in steps if isinstance(step.args[1], NewLoop))
-    return any(re.fullmatch(r"(r_)?registers_\d+", loop.label) for loop in loops)
+    return any(re.fullmatch(pattern, loop.label) for loop in loops)
 
 
 def has_many_launches(scripts: Iterable[Script]) -> bool:

@@ -92,7 +92,7 @@ class KernelBuilder:
         stored = sorted({func for nest in nests for func in nest.body.buffers} - {*group.shared})
         buffers = {func: self.buffer(draft, func) for func in stored}
         fast = If(needed, (For(root, grid.loops, [*shared, nests[-1]]),))
-        return Kernel(group, buffers, (fast,), bool(sizing), plan.registers)
+        return Kernel(group, buffers, (fast,), bool(sizing), plan.registers, plan.streamlined)
 
     def _grid(
         self, group: Group, root: Nest, conditions: frozenset[Condition]
@@ -201,6 +201,7 @@ class KernelBuilder:
             self._repeating[layouts],
             shared_sources if is_shared else frozenset(),
             not quirks.SHIFTED_ARRAY_CHECK.applies(device.backend),
+            draft.stage(group.root).streamlined and not dag.options.strict_float,
         )
         key = (tuple(indices.items()), context)
         if (found := self._bodies.get(key)) is None:

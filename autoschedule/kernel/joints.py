@@ -53,7 +53,8 @@ def as_one(joint: Joint) -> Kernel:
     buffers = {func: buffer for kernel in joint for func, buffer in kernel.buffers.items()}
     first = joint[0]
     group = first.group._replace(funcs=members)
-    return Kernel(group, buffers, first.branches, first.falls_back, first.registers)
+    flags = first.falls_back, first.registers, first.streamlined
+    return Kernel(group, buffers, first.branches, *flags)
 
 
 def sources_of(kernel: Kernel) -> set[int]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from autoschedule.analysis.dag import Node, StageDag, StageId
 from autoschedule.analysis.index_sets import IndexSet, Shape, are_whole_steps
+from autoschedule.analysis.operations import SLOW_CALLS
+from autoschedule.analysis.summary import Summary
 from autoschedule.kernel.groups import Members
 from autoschedule.kernel.redundancy import Repeating
 from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Body
@@ -33,6 +35,7 @@ class Context(NamedTuple):
     repeating: Repeating
     aliased: frozenset[int]  # Each of the nest's stores makes it load these Funcs again.
     bounds_arrays: bool = True  # An array whose size varies can be given a constant one.
+    quick_math: bool = False  # Divisions and square roots have no slow path.
 
 
 class Promotion:
@@ -100,9 +103,14 @@ class Promotion:
         if context.cached or (node.index in context.aliased and access.uses >= _REREADS * volume):
             return True
         branches = node.index in context.members.fused and node.summaries[0].branching
+        branches = branches and (not context.quick_math or has_slow_calls(node.summaries[0]))
         if volume < access.points or (min(access.turns, volume) > 1 and not branches):
             return True
         return not (readers or node.is_trivial) and access.copies >= 2 * volume
+
+
+def has_slow_calls(summary: Summary) -> bool:
+    return any(call.rsplit("_f", 1)[0] in SLOW_CALLS for call in summary.calls)
 
 
 def _fills_its_bounds(node: Node, access: AccessGroup) -> bool:

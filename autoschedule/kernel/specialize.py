@@ -76,7 +76,7 @@ def specialized(builder: KernelBuilder, draft: Draft, kernel: Kernel) -> Kernel:
             for func, buffer in kernel.shared.items()
         ]
         host = For(root.stage, (Loop(Bind.HOST, 1, ()),), [*stored, launch(general())])
-        return Kernel(kernel.group, kernel.buffers, (fast, If((), (host,))), True, kernel.registers)
+        return kernel.with_branches(fast, If((), (host,)))
     grid = wavefront_grid(dag, root.stage, ordered, limit, False) if root.wavefront else general()
     middle: list[If] = []
     # Large images miss such a fast path too, and one block should not take a whole column.
@@ -89,8 +89,7 @@ def specialized(builder: KernelBuilder, draft: Draft, kernel: Kernel) -> Kernel:
             # No part of the fast path's condition may then be known on the middle path.
             tighter = (replace(each, value=each.value - 1) for each in roomy.conditions)
             fast = fast._replace(conditions=strongest({*fast.conditions, *tighter}))
-    branches = fast, *middle, branch((), grid)
-    return Kernel(kernel.group, kernel.buffers, branches, registers=kernel.registers)
+    return kernel.with_branches(fast, *middle, branch((), grid))
 
 
 def _one_point(a: Axis) -> Axis:

@@ -314,8 +314,9 @@ class Kernel:
         branches: tuple[If, ...],
         falls_back: bool = False,  # Off the fast path, its shared stages are kernels of their own.
         registers: int = 0,  # This is its raised register cap, if it has one.
+        streamlined: bool = False,
     ) -> None:
-        self.registers = registers
+        self.registers, self.streamlined = registers, streamlined
         self.group, self.buffers, self.branches = group, buffers, branches
         self.falls_back, self.conditions = falls_back, branches[0].conditions
         (self.grid,) = [each for each in branches[0].statements if isinstance(each, For)]
@@ -327,6 +328,14 @@ class Kernel:
         self.threads = max([nest.threads for nest in self.nests])
         self.shared_bytes = sum([buffer.bytes for buffer in self.shared.values()])
         self.arrays = [array for nest in self.nests for array in nest.body.arrays]
+
+    @property
+    def needs_passes(self) -> bool:
+        return bool(self.registers) or self.streamlined
+
+    def with_branches(self, *branches: If) -> Kernel:
+        flags = self.falls_back, self.registers, self.streamlined
+        return Kernel(self.group, self.buffers, branches, *flags)
 
     def layout(self, func: int) -> Layout:
         return (self.shared.get(func) or self.buffers[func]).layout

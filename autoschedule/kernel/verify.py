@@ -34,8 +34,8 @@ def verify(dag: StageDag, kernel: Kernel, device: Device) -> None:
         raise IllegalError("its threads span too many dimensions")
     if kernel.threads > device.max_threads:
         raise IllegalError("it has too many threads")
-    if kernel.registers and not (device.raises_registers and kernel.axes):
-        raise IllegalError("its register cap cannot be raised")
+    if kernel.needs_passes and not (device.raises_registers and kernel.axes):
+        raise IllegalError("it needs a lowering pass that this build does not run")
     if kernel.staging and not device.skips_barriers:
         raise IllegalError("a barrier would stand between the steps of its sum")
     if kernel.staging and not kernel.registers:  # A raised cap is what asks for our passes.

@@ -19,7 +19,7 @@ from autoschedule.analysis.summary import PASS_THROUGH, Access, evaluation_order
 from autoschedule.errors import IllegalError
 from autoschedule.ir.graph import stays_pure
 from autoschedule.kernel.groups import Members
-from autoschedule.kernel.promotion import MOST_CODE, MOST_HELD, Context, Promotion
+from autoschedule.kernel.promotion import MOST_CODE, MOST_HELD, Context, Promotion, has_slow_calls
 from autoschedule.kernel.rvars import array_loops, rvar_loops
 from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Array, Body, Compute, For, Statement
 from autoschedule.kernel.vectors import VectorStore, alignment_conditions, vector_array
@@ -169,7 +169,7 @@ class _Walk:
                 used = _chosen(loops, term.loops)
                 count = min(points, math.prod([loop.evaluations for loop in used]))
                 body.work = body.work.plus(term.work, count * body.trips(self._level(used)))
-        if summary.branching:
+        if summary.branching and (not self._context.quick_math or has_slow_calls(summary)):
             branches = math.prod([loop.evaluations for loop in _chosen(loops, summary.branching)])
             turns = max(turns, min(branches, points))
             body.branches |= branches > 1

@@ -72,6 +72,7 @@ class StagePlan(NamedTuple):
     unrolls_rounds: bool | None = None  # A round is one of the register tiles of a thread.
     registers: int = 0  # A root stage raises its kernel's register cap to this, unless it is 0.
     ahead: bool = False  # A sum loads its next staged operands while it uses the present ones.
+    streamlined: bool = False  # A root stage's kernel goes through the pass in streamlining/.
 
     def size(self, loop: int, bind: Bind) -> int:
         return _sizes(self.splits).get((loop, bind), 1)

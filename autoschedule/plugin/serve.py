@@ -25,7 +25,7 @@ from autoschedule.errors import ScheduleError
 from autoschedule.files import write_atomically
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.serialized import serialize
-from autoschedule.ir.script import has_many_launches, raises_registers, rewrites_of
+from autoschedule.ir.script import has_many_launches, needs_passes, rewrites_of
 from autoschedule.plugin import capture
 from autoschedule.plugin.fallback import CHOICES, OWN, Fallback, fallback_for
 from autoschedule.plugin.wire import encode, encode_estimates
@@ -106,7 +106,7 @@ def serve(folder: Path, target: str, words: list[str]) -> None:
     # would refuse.
     record = record_of(schedule(pipeline, target=target, raise_registers=True, **options))
     write_atomically(folder / "source", plugin_source(record))
-    is_raised = any(map(raises_registers, record.scripts))
+    is_raised = any(map(needs_passes, record.scripts))
     passes = "registers" * is_raised + "shaders" * needs_mends(record.target)
     write_atomically(folder / "passes", passes)
     write_atomically(folder / "exits", "fewer" * has_many_launches(record.scripts))

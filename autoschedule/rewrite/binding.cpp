@@ -10,8 +10,8 @@ void rewrite(const Halide::Pipeline &pipeline, const Halide::Target &,
 }
 
 void raise_registers(const Halide::Pipeline &pipeline, const Halide::Target &target,
-                     const Halide::AutoschedulerParams &, Halide::AutoSchedulerResults *) {
-    rewriting::raise_registers(pipeline, target);
+                     const Halide::AutoschedulerParams &sizes, Halide::AutoSchedulerResults *) {
+    rewriting::raise_registers(pipeline, target, sizes.extra);
 }
 
 // The outputs are a pipeline's, then its copy's, and last a Func whose value is the condition.

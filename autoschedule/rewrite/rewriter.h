@@ -15,6 +15,9 @@ namespace {
 #include "registers.h"
 #include "replace.h"
 #include "staging.h"
+#include "true_extrema.h"
+
+#include "../streamlining/streamlining.h"
 
 struct ShaderMends : ir::IRMutator {
 #include "../shaders/operations.h"
@@ -46,6 +49,7 @@ struct Rewriter {
 #include "domain.h"
 #include "edges.h"
 #include "exponentials.h"
+#include "extrema.h"
 #include "firsts.h"
 #include "folds.h"
 #include "futures.h"
@@ -94,6 +98,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"domain", Rewriter::domain},
         {"edges", Rewriter::edges},
         {"exponentials", Rewriter::exponentials},
+        {"extrema", Rewriter::extrema},
         {"firsts", Rewriter::firsts},
         {"folds", Rewriter::folds},
         {"futures", Rewriter::futures},
@@ -133,9 +138,12 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
     return made;
 }
 
-void raise_registers(Halide::Pipeline pipeline, const Halide::Target &target) {
+void raise_registers(Halide::Pipeline pipeline, const Halide::Target &target,
+                     const std::map<std::string, std::string> &sizes = {}) {
+    pipeline.add_custom_lowering_pass(new TrueExtrema);
     pipeline.add_custom_lowering_pass(new StagedSums);
-    pipeline.add_custom_lowering_pass(new RegisterCaps(target));
+    pipeline.add_custom_lowering_pass(new Streamlining(target, {sizes.begin(), sizes.end()}));
+    pipeline.add_custom_lowering_pass(new RegisterCaps(target, TrueExtrema::define_in));
 }
 
 }  // namespace

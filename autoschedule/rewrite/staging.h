@@ -62,7 +62,7 @@ struct StagedSums : ::Halide::Internal::IRMutator {
 
     Stmt visit(const For *op) override {
         using ::Halide::Internal::ForType, ::Halide::Internal::ScopedValue;
-        ScopedValue<bool> block(is_in_block, is_in_block || op->name.find(".registers_") != op->name.npos);
+        ScopedValue<bool> block(is_in_block, is_in_block || op->name.find("registers_") != op->name.npos);
         ScopedValue<bool> thread(is_in_thread, is_in_thread || op->for_type == ForType::GPUThread);
         for (auto &values : in_thread) values.erase(op->name);
         for (int sample = 0; sample < 3 && op->for_type == ForType::GPUThread; sample++)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -65,10 +65,10 @@ def apply_rewrites(pipeline: hl.Pipeline, steps: Sequence[Rewrite]) -> None:
         )
 
 
-def add_register_pass(pipeline: hl.Pipeline, target: hl.Target) -> None:
-    """The pass belongs to this very Pipeline, and compiles its kernels for this target."""
+def add_passes(pipeline: hl.Pipeline, target: hl.Target, sizes: Mapping[str, str]) -> None:
+    """CUDA's lowering passes belong to this very Pipeline, and compile it for this target."""
     load_library()
-    pipeline.apply_autoscheduler(target, hl.AutoschedulerParams("AutoscheduleRegisters"))
+    pipeline.apply_autoscheduler(target, hl.AutoschedulerParams("AutoscheduleRegisters", {**sizes}))
 
 
 def shorten_build(pipeline: hl.Pipeline) -> None:

@@ -46,7 +46,7 @@ def region_moves(draft: Draft, node: Node) -> Iterator[Move]:
 def sketches(draft: Draft, group: Group, device: Device) -> list[Tiling]:
     """Returns the tilings that a kernel may start from. The last is for when no other is legal."""
     sketcher = Sketcher(draft, group, device)
-    return [*_ask("sketches", draft.dag, sketcher), sketcher.plainest()]
+    return [*map(sketcher.finished, _ask("sketches", draft.dag, sketcher)), sketcher.plainest()]
 
 
 def steps(draft: Draft, kernel: Kernel, device: Device, thorough: bool = True) -> Iterator[Tiling]:

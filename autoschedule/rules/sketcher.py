@@ -16,6 +16,7 @@ from autoschedule.plan.plan import Bind, StagePlan
 CHANNELS = 4  # A dimension up to this long is unrolled from the start.
 CACHING = StagePlan(cached=None)
 _THREADS = 256
+_WORTH_STREAMLINING = 1 << 19  # With fewer points or steps, a kernel is bound by its launch.
 
 
 class Sketcher:
@@ -42,6 +43,15 @@ class Sketcher:
         self.has_columns = len(self.wide) > 1 and not self.is_small
         is_unrolled = self.base.has(Bind.UNROLL)
         self.channels = {(n.index, 0): _channels(n) for n in self.shared * is_unrolled if n.is_pure}
+        steps = (math.prod(self.dag.nodes[f].loop_extents[n]) for f, n in group.stages(self.dag))
+        is_free = device.raises_registers and self.loops and not self.dag.options.single_level
+        self.streamlines = bool(is_free) and max(steps) >= _WORTH_STREAMLINING
+
+    def finished(self, tiling: Tiling) -> Tiling:
+        if not self.streamlines:
+            return tiling
+        plan = tiling.get(self.root) or usual_splits(self.dag, self.root)
+        return tiling | {self.root: plan._replace(streamlined=True)}
 
     def plainest(self) -> Tiling:
         return {self.root: self.threaded(self.plain, self.loops, self.budget, WARP)}

@@ -29,6 +29,7 @@ _FARTHEST_START, _WORTH_RESTARTING = 2.5, 0.97
 _NEAR_FLOOR = 1.08  # A kernel within this of what its bytes alone take is left as it is.
 # These shares of the time prefer less code, and a fast path that more runs take.
 _CODE_PENALTY, _SHARED_PENALTY, _PASS_PENALTY = 8e-6, 0.005, 0.06
+_STREAMLINING_PENALTY = 0.01
 _PENALTIES = {"==": 0.004, "multiple of": 0.004, ">=": 0.001, "<=": 0.0}
 
 
@@ -152,6 +153,7 @@ class Tiler:
         cost = cost_of(features := features_of(draft.dag, kernel, self.device), self.device)
         penalty = cost.penalty + _CODE_PENALTY * features.counts.code
         penalty += _SHARED_PENALTY * len(kernel.shared) + _PASS_PENALTY * bool(kernel.registers)
+        penalty += _STREAMLINING_PENALTY * kernel.streamlined
         penalty += sum([_PENALTIES[c.relation] for c in kernel.conditions if not c.is_of_addresses])
         return Tiled(cost.us * (1 + penalty), kernel, cost.least_us)
 

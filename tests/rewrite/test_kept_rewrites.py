@@ -19,6 +19,7 @@ from fuzz.program import Placed, Program
 from tests.support import loops, rewritable
 from tests.support.kept import apply_module, compile_headers
 from tests.support.oracle import as_pipeline, assert_close, estimated, floats, image_param, on_cpu
+from tests.support.ptx import ptx_of
 from tests.support.rewritten import for_cuda, kinds
 from tests.support.sampling import sampled
 
@@ -57,6 +58,7 @@ BUILDERS = {
     "domain": rewritable.pairs,
     "edges": loops.clamped_path,
     "exponentials": rewritable.log_sum_exp,
+    "extrema": lambda: rewritable.nearest(2048),
     "firsts": loops.FOLDS["first hit"],
     "folds": rewritable.SPELLINGS["polynomial hash"],
     "futures": loops.SWEEPS["differences"],
@@ -80,6 +82,7 @@ BUILDERS = {
     "units": rewritable.moments_with_a_unit,
     "winners": rewritable.painted,
 }
+WITH_PASSES = ("extrema", "products")  # A module cannot carry those.
 # A header takes seconds to compile, so the others wait for the whole suite.
 USUAL = sorted(
     BUILDERS.keys()
@@ -100,6 +103,8 @@ def state(pipeline):
 @pytest.fixture(scope="module")
 def schedules(request):
     return {
+        kind: for_cuda(build, api_of(kind), raise_registers=kind in WITH_PASSES)
+        for kind, build in BUILDERS.items()
         kind: for_cuda(BUILDERS[kind], api_of(kind), raise_registers=kind == "products")
         for kind in (BUILDERS if request.config.getoption("--whole-suite") else USUAL)
     }
@@ -124,7 +129,7 @@ def test_each_form_makes_the_same_pipeline(kind, schedules, apply_header, tmp_pa
     live, by_header, by_module, by_json = (as_pipeline(BUILDERS[kind]()) for _ in range(4))
     schedule.apply(live)
     apply_header(kind, by_header, f"host-{api_of(kind)}")
-    if kind == "products":  # A module cannot carry the passes that a staged product needs.
+    if kind in WITH_PASSES:
         by_module = live
     else:
         apply_module(schedule, by_module)
@@ -139,6 +144,12 @@ def test_a_file_that_was_saved_earlier_still_applies(kind):
     before = state(pipeline)
     saved.apply(pipeline)
     assert kind in kinds(saved) and state(pipeline) != before
+
+
+def test_a_header_carries_the_pass_that_its_rewrite_needs(schedules, apply_header, tmp_path):
+    apply_header("extrema", pipeline := as_pipeline(BUILDERS["extrema"]()))
+    code = ptx_of(pipeline, schedules["extrema"].target, tmp_path)
+    assert "red.global.min" in code and "compile_the_pipeline" not in code
 
 
 def test_a_header_and_a_module_carry_only_what_they_use(schedules):

@@ -16,7 +16,7 @@ from autoschedule.frontend.targets import resolve
 from autoschedule.kernel.groups import kernels_around
 from autoschedule.plan.options import Options
 from autoschedule.rewrite import products as rewrite
-from autoschedule.rewrite.steps import add_register_pass, graph_after
+from autoschedule.rewrite.steps import add_passes, graph_after
 from autoschedule.rewrite.subject import Subject
 from autoschedule.rewriting import script_of
 from autoschedule.rules import staging
@@ -96,7 +96,7 @@ def test_a_staged_product_is_right_at_any_size(name, target):
     graph, solution = staged(pipeline, device, [*CASES].index(name))
     assert any(kernel.staging for kernel in solution.kernels)
     apply_script(script_of(solution), graph, pipeline)
-    add_register_pass(pipeline, target)
+    add_passes(pipeline, target, {})
     programs = Program(pipeline, target), on_cpu(build())
     for shape, inputs in runs:
         arrays = {name: np.ascontiguousarray(each.T) for name, each in inputs.items()}
@@ -131,6 +131,6 @@ def test_an_edit_that_would_give_a_thread_the_sums_of_another_is_refused(chosen,
 
     script = tuple(replace(s, directives=tuple(map(edited, s.directives))) for s in script)
     apply_script(script, read(pipeline), pipeline)
-    add_register_pass(pipeline, chosen.target)
+    add_passes(pipeline, chosen.target, {})
     with pytest.raises(hl.HalideError, match="split among threads alike"):
         pipeline.compile_to_module(pipeline.infer_arguments(), "f", chosen.target)

@@ -19,10 +19,15 @@ def kernels_of(outputs, choose, path):
     graph = read(pipeline, device=H100)
     solution = choose(graph)
     apply_script(solution.script, graph, pipeline, rehearse=False)
-    target = TARGET.with_feature(hl.TargetFeature.NoRuntime)
-    pipeline.compile_to_object(str(path / "code.o"), pipeline.infer_arguments(), "f", target)
-    return solution, (path / "code.o").read_text(errors="replace").split(".entry")[1:]
+    return solution, ptx_of(pipeline, TARGET, path).split(".entry")[1:]
 
 
 def longest_run_of_loads(code):
     return max(part.count("ld.global") for kernel in code for part in kernel.split(" bra"))
+
+
+def ptx_of(pipeline, target, folder):
+    """The object file of a pipeline that is already scheduled, as text."""
+    target = target.with_feature(hl.TargetFeature.NoRuntime)
+    pipeline.compile_to_object(str(folder / "code.o"), pipeline.infer_arguments(), "f", target)
+    return (folder / "code.o").read_text(errors="replace")

@@ -12,9 +12,9 @@ import halide as hl
 from autoschedule.codegen.apply import apply_script, apply_variant
 from autoschedule.frontend.copies import restore
 from autoschedule.frontend.read import read
-from autoschedule.ir.script import has_many_launches, raises_registers
+from autoschedule.ir.script import has_many_launches, needs_passes
 from autoschedule.rewrite.graft import with_variants
-from autoschedule.rewrite.steps import add_register_pass, shorten_build
+from autoschedule.rewrite.steps import add_passes, shorten_build
 from autoschedule.runtime.build.estimates import write_estimates
 from autoschedule.runtime.build.generators import build_generator
 from autoschedule.runtime.build.jobs import (
@@ -37,6 +37,7 @@ from autoschedule.runtime.run import abi
 from autoschedule.runtime.workers import cpu_time, limit_cpu, one_line, peak_memory
 from autoschedule.shaders.mending import add_mends
 from autoschedule.shaders.vulkan_sizes import sources_for
+from autoschedule.streamlining import expected_sizes
 
 
 def build_runtime(target_name: str, library: Path) -> None:
@@ -83,8 +84,8 @@ def build_job(job: Job, outcomes: Outcomes, cpu_seconds: float, scratch: Path) -
                 )
                 if has_many_launches((script, *others)):
                     shorten_build(pipeline)
-                if any(map(raises_registers, (script, *others))):
-                    add_register_pass(pipeline, target)
+                if any(map(needs_passes, (script, *others))):
+                    add_passes(pipeline, target, expected_sizes(graph))
                 add_mends(pipeline, job.target)
         return _compile(pipeline, target, library)
     except hl.HalideError as error:

@@ -1,0 +1,81 @@
+// Halide makes an atomic minimum or maximum a loop of swaps, which loses updates in device memory.
+// This pass puts CUDA's own instructions in its place, and removes the marks of the rewrite `extrema`.
+struct TrueExtrema : ::Halide::Internal::IRMutator {
+    using Call = ::Halide::Internal::Call;
+    using Expr = ::Halide::Expr;
+    using Stmt = ::Halide::Internal::Stmt;
+    using IRMutator::visit;
+    std::set<std::string> local, updated;  // The kernel allocates these, and updates those.
+    bool is_in_kernel = false, is_atomic = false;
+
+    // Halide has no way to ask for the instructions, so it calls functions that are defined here.
+    static void define_in(std::string &ptx) {
+        for (size_t at = 0; (at = ptx.find(".extern .func", at)) != ptx.npos; at++) {
+            const size_t end = ptx.find(';', at), from = ptx.find("kernel_red_", at);
+            if (from > end) continue;
+            const std::string name = ptx.substr(from, 18), bits = name.substr(16);
+            ptx.replace(end, 1, "{\n.reg .b64 at;\n.reg .b" + bits + " term;\n"
+                "ld.param.b64 at, [" + name + "_param_0];\nld.param.b" + bits + " term, [" + name + "_param_1];\n"
+                "red.global." + name.substr(11, 3) + "." + name.substr(15) + " [at], term;\nret;\n}");
+            ptx.erase(at, 8);
+        }
+    }
+
+    static Stmt reduce(bool is_max, const Expr &at, const Expr &term) {
+        const std::string type = (term.type().is_int() ? "s" : "u") + std::to_string(term.type().bits());
+        const std::string name = (is_max ? "kernel_red_max_" : "kernel_red_min_") + type;
+        return ::Halide::Internal::Evaluate::make(Call::make(::Halide::Int(32), name, {at, term}, Call::Extern));
+    }
+
+    Expr visit(const Call *op) override {
+        return op->name == "compile_the_pipeline_that_was_scheduled" ? mutate(op->args[0]) : IRMutator::visit(op);
+    }
+
+    Stmt visit(const ::Halide::Internal::Allocate *op) override {
+        if (is_in_kernel) local.insert(op->name);
+        return IRMutator::visit(op);
+    }
+
+    Stmt visit(const ::Halide::Internal::For *op) override {
+        if (is_in_kernel || !is_gpu(op->for_type)) return IRMutator::visit(op);
+        local.clear(), is_in_kernel = true;
+        Stmt launch = IRMutator::visit(op);
+        is_in_kernel = false;
+        for (const std::string &name : std::exchange(updated, {})) {
+            const Expr buffer = ::Halide::Internal::Variable::make(::Halide::type_of<halide_buffer_t *>(), name + ".buffer");
+            const Expr address = Call::make(::Halide::UInt(64), Call::buffer_get_device, {buffer}, Call::Extern);
+            launch = ::Halide::Internal::LetStmt::make(name + ".address$", address, launch);
+        }
+        return launch;
+    }
+
+    Stmt visit(const ::Halide::Internal::Atomic *op) override {
+        ::Halide::Internal::ScopedValue<bool> atomic(is_atomic, is_in_kernel);
+        return IRMutator::visit(op);
+    }
+
+    Stmt visit(const ::Halide::Internal::Store *op) override {
+        namespace ir = ::Halide::Internal;
+        if (!is_atomic || local.count(op->name)) return IRMutator::visit(op);
+        if (const ir::Let *let = op->value.as<ir::Let>()) {
+            const Stmt rest = ir::Store::make(op->name, let->body, op->index, op->param, op->predicate, op->alignment);
+            return mutate(ir::LetStmt::make(let->name, let->value, rest));
+        }
+        const auto term_of = [&](const auto *node) {
+            const auto is_old = [&](const Expr &e) { return e.as<ir::Load>() && e.as<ir::Load>()->name == op->name; };
+            return !node ? Expr() : is_old(node->a) ? node->b : is_old(node->b) ? node->a : Expr();
+        };
+        const bool is_max = op->value.as<ir::Max>();
+        const Expr whole = is_max ? term_of(op->value.as<ir::Max>()) : term_of(op->value.as<ir::Min>());
+        if (!whole.defined()) return op;  // A mark that stays keeps the kernel from loading.
+        updated.insert(op->name);
+        const Expr term = ir::Variable::make(whole.type(), "kernel.term$");
+        const Expr offset = cast(::Halide::UInt(64), cast(::Halide::Int(64), op->index) * term.type().bytes());
+        const Expr at = ir::Variable::make(offset.type(), op->name + ".address$") + offset;
+        if (!term.type().is_float()) return ir::LetStmt::make("kernel.term$", mutate(whole), reduce(is_max, at, term));
+        // The bits of floats are in their order as signed integers, or if negative in the reverse order.
+        const Expr bits = reinterpret(::Halide::Int(32), term), negative = reinterpret(::Halide::UInt(32), term);
+        const Stmt either = ir::IfThenElse::make(bits >= 0, reduce(is_max, at, bits), reduce(!is_max, at, negative));
+        return ir::LetStmt::make("kernel.term$", mutate(whole), either);
+    }
+};
