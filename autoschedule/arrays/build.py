@@ -108,6 +108,7 @@ def _options(graph: Graph, signature: Signature, target: hl.Target) -> list[str]
     options += [f"-D{name}={value:d}" for name, value in macros.items()]
     downloads = "".join(str(int(slot.owner in loaded)) for slot in signature.inputs)
     options.append(f'-DDOWNLOADS="{downloads}"')
+    options += ["-Wl,--wrap=halide_cuda_run"] * (api_of(target) == "cuda")  # graphs.c defines it.
     # Without -Bsymbolic, the runtime's weak symbols would bind to those of any other Halide code in
     # the process.
     return options if target.os == hl.TargetOS.OSX else [*options, "-Wl,-Bsymbolic"]

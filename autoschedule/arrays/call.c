@@ -11,8 +11,10 @@
 
 #if CUDA
 #define halide_cuda_get_symbol pool_get_symbol
+#define halide_cuda_get_stream pool_get_stream
 #include "../runtime/build/pool.c"
 #undef halide_cuda_get_symbol
+#undef halide_cuda_get_stream
 #endif
 
 #define BUFFERS (INPUTS + OUTPUTS)
@@ -79,6 +81,8 @@ const struct halide_device_interface_t *halide_cuda_device_interface(void);
 static void *context;
 static _Thread_local void *stream;
 
+#include "graphs.c"
+
 // These two replace the runtime's weak ones. The runtime asks without `create` only to clean up at
 // exit, and the context is not its own to clean.
 int halide_cuda_acquire_context(void *user_context, void **found, bool create) {
@@ -86,7 +90,13 @@ int halide_cuda_acquire_context(void *user_context, void **found, bool create) {
     return 0;
 }
 
+// A copy or a wait asks for the stream too, and must come after the launches that are held.
 int halide_cuda_get_stream(void *user_context, void *its_context, void **found) {
+    *found = stream;
+    return !argument_sizes && stop_holding(false) ? halide_error_code_gpu_device_error : 0;
+}
+
+int pool_get_stream(void *user_context, void *its_context, void **found) {
     *found = stream;
     return 0;
 }
@@ -94,21 +104,24 @@ int halide_cuda_get_stream(void *user_context, void *its_context, void **found) 
 static _Thread_local const struct lender *lender;
 
 static int borrow(uint64_t *address, size_t bytes) {
+    int status = before_allocating(bytes);
+    if (status) return status;
     if (!lender) return allocate(address, bytes);
     *address = lender->allocate(bytes, stream);
     return *address ? 0 : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static int hand_back(uint64_t address) {
+static int release(uint64_t address) {
     if (!lender) return keep(address);
     lender->free(address);
     return 0;
 }
 
 void *halide_cuda_get_symbol(void *user_context, const char *name) {
+    if (!strcmp(name, "cuLaunchKernel")) return hold;
     void *found = pool_get_symbol(user_context, name);
     if (found == (void *)allocate) return borrow;
-    return found == (void *)keep ? (void *)hand_back : found;
+    return found == (void *)keep ? (void *)free_after_launching : found;
 }
 
 #if CUBLAS
@@ -162,7 +175,13 @@ int autoschedule_call_on_device(const struct frame *frame) {
     // and a stage on the CPU may allocate or keep memory of its own.
     bool uploads = EMBEDDED && !is_warm;
     lender = HOST_STAGES || uploads ? NULL : frame->lender;
+    if (!HOST_STAGES && !CUBLAS) start_holding();
     int status = HOST_STAGES ? run_with_host_sides(frame, buffers) : run_safely(frame, buffers);
+    int launched = stop_holding(!status);
+    if (launched && !status) {
+        snprintf(message, sizeof message, "CUDA error %d at a kernel's launch", launched);
+        status = halide_error_code_gpu_device_error;
+    }
     if (uploads && frame->lender) halide_cuda_release_unused_device_allocations(NULL);
     lender = NULL;
     stream = NULL;
@@ -192,5 +211,6 @@ void autoschedule_start(void *cuda_context) {
     halide_set_error_handler(keep_error);
 #if CUDA
     context = cuda_context;
+    find_graph_functions();
 #endif
 }

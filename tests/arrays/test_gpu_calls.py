@@ -13,6 +13,7 @@ import autoschedule
 from pipelines import matmul_dynamic
 from tests.support.array_specimens import (
     INTERMEDIATES,
+    chain,
     compiled,
     many_stages,
     on_the_cpu,
@@ -140,6 +141,23 @@ def test_kept_memory_serves_many_intermediates_sizes_and_streams(library):
                 expected = INTERMEDIATES * values + sum(range(INTERMEDIATES))
                 assert_allclose(library.download(result), expected, 1e-5)
 
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+
+
+def test_a_graph_of_short_kernels_follows_each_calls_arguments(library):
+    f = compiled(chain, "cuda")
+
+    def work(n):
+        with library.new_stream() if n % 2 else contextlib.nullcontext():
+            inputs = [random(1000 + 300 * (step // 3)) + step for step in range(30)]
+            arrays = [*map(library.upload, inputs)]
+            library.stall()  # The graph is then updated while its earlier launches are waiting.
+            results = [f(each, bias=n + k, shape=each.shape) for k, each in enumerate(arrays)]
+            for k, (values, result) in enumerate(zip(inputs, results, strict=True)):
+                assert_allclose(library.download(result), values + 5 + n + k, 1e-5)
+
+    work(1)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
 

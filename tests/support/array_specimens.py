@@ -64,6 +64,16 @@ def many_stages():
     return total.set_estimates([(0, 1024)])
 
 
+def chain():
+    """Six short kernels, of which the first reads the input and the last a Param."""
+    stage = hl.ImageParam(hl.Float(32), 1, "values")
+    for n in range(6):
+        before, stage = stage, hl.Func(f"link_{n}")
+        stage[x] = before[x] + (1 if n < 5 else hl.Param(hl.Float(32), "bias", 0.0))
+        stage.compute_root()
+    return stage.set_estimates([(0, 1024)])
+
+
 def on_the_cpu():
     values, output = hl.ImageParam(hl.Float(32), 1, "values"), hl.Func("doubled")
     output[x] = 2 * hl.print_when(x < 0, values[x])

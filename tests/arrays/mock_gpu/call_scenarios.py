@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from recorded import kernel_buffers, seen
 
-from tests.support.array_specimens import compiled, on_the_cpu, random, smooth, vector_copy
+from tests.support.array_specimens import chain, compiled, on_the_cpu, random, smooth, vector_copy
 
 
 def test_a_warm_call_is_one_launch_on_the_callers_memory_device_and_stream(monkeypatch):
@@ -21,6 +21,27 @@ def test_a_warm_call_is_one_launch_on_the_callers_memory_device_and_stream(monke
         assert (seen("last_context"), seen("last_stream")) == (100 + device, used)
         assert kernel_buffers() == {values.data.ptr, result.data.ptr}
         assert result.data.device_id == device
+
+
+def counts_of(f, values):
+    names = "launches", "graphs_built", "graphs_launched", "nodes_updated"
+    before = [*map(seen, names)]
+    f(values, shape=values.shape)
+    return [seen(name) - count for name, count in zip(names, before, strict=True)]
+
+
+def test_short_kernels_are_one_graph_unless_the_caller_captures_or_they_are_long(
+    monkeypatch, setting
+):
+    f, values = compiled(chain, "cuda"), cupy.asarray(random(1024))
+    monkeypatch.setattr(cupy.current, "stream", 77)
+    assert counts_of(f, values) == [6, 0, 0, 0]
+    assert [counts_of(f, values)[:3] for _ in range(3)] == [[6, 0, 0], [6, 1, 1], [6, 0, 1]]
+    assert counts_of(f, cupy.asarray(random(2000))) == [6, 0, 1, 6]
+    assert (seen("last_stream"), seen("last_context")) == (77, 100)
+    assert counts_of(f, cupy.ndarray((1 << 22,), np.float32)) == [6, 0, 0, 0]
+    setting("is_capturing", 1)
+    assert counts_of(f, values) == [6, 0, 0, 0]
 
 
 def test_vector_loads_never_get_a_misaligned_view():

@@ -113,6 +113,53 @@ int cuLaunchKernel(int64_t function, int gx, int gy, int gz, int bx, int by, int
     return function == contexts[depth] ? 0 : 400;
 }
 
+// A graph is a chain of launches, each with a copy of its first two arguments.
+_Atomic int64_t graphs_built, graphs_launched, nodes_updated;
+
+struct node {
+    int64_t function, arguments[2];
+    struct node *next;
+};
+
+struct kernel {
+    int64_t function;
+    unsigned shape[7];
+    void **arguments;
+};
+
+static void fill(struct node *node, const struct kernel *kernel) {
+    node->function = kernel->function;
+    for (int i = 0; i < 2 && kernel->arguments[i]; i++) memcpy(&node->arguments[i], kernel->arguments[i], 8);
+}
+
+int cuGraphCreate(struct node **graph) { return !(*graph = calloc(1, sizeof **graph)); }
+int cuGraphInstantiateWithFlags(void **ready, void *graph) { graphs_built++, *ready = graph; return 0; }
+int cuGraphExecDestroy(void *ready) { return 0; }
+int cuGraphDestroy(void *graph) { return 0; }
+
+int cuGraphAddKernelNode(struct node **node, struct node *graph, struct node **after, size_t count,
+                         const struct kernel *kernel) {
+    struct node *last = count ? *after : graph;
+    if (last->next || !depth) return 1;
+    fill(*node = last->next = calloc(1, sizeof **node), kernel);
+    return 0;
+}
+
+int cuGraphExecKernelNodeSetParams(void *ready, struct node *node, const struct kernel *kernel) {
+    nodes_updated++, fill(node, kernel);
+    return 0;
+}
+
+int cuGraphLaunch(struct node *ready, int64_t stream) {
+    int status = is_capturing;
+    for (struct node *node = ready->next; node && !status; node = node->next) {
+        void *arguments[] = {&node->arguments[0], &node->arguments[1]};
+        status = cuLaunchKernel(node->function, 1, 1, 1, 1, 1, 1, 0, stream, arguments);
+    }
+    graphs_launched++;
+    return status;
+}
+
 #define COPY(name) int name(void *to, void *from, size_t bytes) { return !memcpy(to, from, bytes); }
 COPY(cuMemcpyHtoD_v2) COPY(cuMemcpyDtoH_v2) COPY(cuMemcpyDtoD_v2)
 COPY(cuMemcpyHtoDAsync_v2) COPY(cuMemcpyDtoHAsync_v2) COPY(cuMemcpyDtoDAsync_v2)
