@@ -29,6 +29,7 @@ from autoschedule.search.sampling import regrouped, retile
 from benchmarks.patterns import HELD_OUT, PATTERNS
 from benchmarks.patterns.products import PRODUCTS
 from benchmarks.pytorch.halide_jobs import JOBS
+from benchmarks.pytorch.halide_unseen import UNSEEN
 from fuzz.generator import generate
 from pipelines import SUITE
 
@@ -54,7 +55,7 @@ def pipeline_named(name: str) -> hl.Pipeline:
     if name.startswith("product/"):
         return as_pipeline(PRODUCTS[name.removeprefix("product/")]())
     if name.startswith("job/"):
-        job = JOBS[name.removeprefix("job/")](1)
+        job = (JOBS | UNSEEN)[name.removeprefix("job/")](1)
         for buffer, shape in ((job.output, job.shape), *job.inputs):
             buffer.set_estimates([(0, extent) for extent in reversed(shape)])
         return as_pipeline(job.output)

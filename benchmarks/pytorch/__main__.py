@@ -17,6 +17,7 @@ from autoschedule.runtime.workers import TaskError, Worker
 from benchmarks.pytorch import sides
 from benchmarks.pytorch.command import ONE_THREAD, add_task_flags, asked_for
 from benchmarks.pytorch.halide_jobs import JOBS
+from benchmarks.pytorch.halide_unseen import UNSEEN
 from benchmarks.pytorch.results import Results
 from benchmarks.pytorch.sides import EAGER, OURS, SIDES, Task
 
@@ -25,7 +26,7 @@ _TIMING_SECONDS = 20
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="benchmarks.pytorch", description=__doc__)
-    add_task_flags(parser, JOBS, SIDES)
+    add_task_flags(parser, JOBS | UNSEEN, SIDES)
     add = parser.add_argument
     add(
         "--build-seconds",
@@ -34,13 +35,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="S",
         help="for all the builds together; those that are left are reported as timeouts",
     )
+    add("--unseen", action="store_true", help="by default, only the jobs that no fit sees")
     add("--output", type=Path, default=Path("build/pytorch"), metavar="DIR")
     parser.set_defaults(run=_run)
     return run_command(parser, argv)
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    jobs, chosen = asked_for(arguments, JOBS, SIDES)
+    arguments.names = arguments.names or [*(UNSEEN if arguments.unseen else JOBS)]
+    jobs, chosen = asked_for(arguments, JOBS | UNSEEN, SIDES)
     tasks = [Task(job, s, arguments.divisor, arguments.target) for s in chosen for job in jobs]
     arguments.output.mkdir(parents=True, exist_ok=True)
     results = Results(arguments.output, jobs, chosen)

@@ -5,7 +5,7 @@ A job takes a divisor of its sizes. torch_jobs.py has a function of the same nam
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import halide as hl
@@ -29,7 +29,7 @@ class Job(NamedTuple):
 
     output: hl.Func
     shape: Shape
-    inputs: list[tuple[hl.ImageParam, Shape]]
+    inputs: Sequence[tuple[hl.ImageParam, Shape]]
     is_signed: bool = True  # floats are normally distributed, or else uniform in [0, 1)
 
 
@@ -161,7 +161,7 @@ def attention(divisor: int) -> Job:
     weights = func_of("weights", (x, y, n), hl.exp(scores[x, y, n] - peak[y, n]))
     norm = func_of("norm", (y, n), hl.sum(weights[token, y, n]))
     mixed = hl.sum(weights[token, y, n] * values[c, token, n]) / norm[y, n]
-    inputs: list[tuple[hl.ImageParam, Shape]] = [(each, shape) for each in (queries, keys, values)]
+    inputs = [(each, shape) for each in (queries, keys, values)]
     return Job(func_of("attended", (c, y, n), mixed), shape, inputs)
 
 

@@ -15,6 +15,7 @@ import autoschedule
 from autoschedule.runtime.run.timing import QUICK, sets_to_rotate, time_batches
 from benchmarks.pytorch.device_time import Times, device_times
 from benchmarks.pytorch.halide_jobs import JOBS, Job
+from benchmarks.pytorch.halide_unseen import UNSEEN
 
 OURS, EAGER = "ours", "eager"
 COMPILE_MODES = {"compile": "default", "max-autotune": "max-autotune-no-cudagraphs"}
@@ -43,8 +44,9 @@ def start(target: str) -> dict[str, str]:
 
 def build(task: Task) -> dict[str, Any]:
     """The first call compiles, and its values are compared with eager PyTorch's."""
-    torch, job = _torch(), JOBS[task.job](task.divisor)
-    plain = getattr(importlib.import_module("benchmarks.pytorch.torch_jobs"), task.job)
+    torch, job = _torch(), _job(task)
+    module = "torch_unseen" if task.job in UNSEEN else "torch_jobs"
+    plain = getattr(importlib.import_module(f"benchmarks.pytorch.{module}"), task.job)
     inputs, found, began = _inputs(job, task), {}, time.perf_counter()
     if task.side == OURS:
         with warnings.catch_warnings(record=True, action="always") as seen:
@@ -68,7 +70,7 @@ def build(task: Task) -> dict[str, Any]:
 def measure(task: Task) -> dict[str, Any]:
     """Each call finds its inputs and outputs out of the cache, as far as 32 sets of them allow."""
     torch, function = _torch(), _built.pop(task)
-    first = _inputs(JOBS[task.job](task.divisor), task)
+    first = _inputs(_job(task), task)
     count = sets_to_rotate(sum(each.nbytes for each in (*first, *_as_tuple(function(*first)))))
     sets = [first, *([each.clone() for each in first] for _ in range(count - 1))]
     results: list[Any] = [None] * count
@@ -87,6 +89,10 @@ def measure(task: Task) -> dict[str, Any]:
     batches = [1e6 * seconds for seconds in times.batches]
     us = statistics.median(batches)
     return {"us": us, "batches_us": batches, "includes_host": times.includes_host}
+
+
+def _job(task: Task) -> Job:
+    return (JOBS | UNSEEN)[task.job](task.divisor)
 
 
 @functools.cache

@@ -12,12 +12,13 @@ from autoschedule.analysis.regions import estimated_extent
 from autoschedule.frontend.read import read_quietly
 from benchmarks.pytorch import device_time, halide_jobs
 from benchmarks.pytorch.halide_jobs import JOBS
+from benchmarks.pytorch.halide_unseen import UNSEEN
 from benchmarks.pytorch.results import Results
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name", JOBS | UNSEEN)
 def test_a_job_builds_and_reads_just_its_inputs_shapes(name):
-    job = JOBS[name](4)
+    job = (JOBS | UNSEEN)[name](4)
     shapes = {image.name(): shape for image, shape in job.inputs}
     estimates = {**shapes, job.output.name(): job.shape}
     graph = read_quietly(
@@ -31,11 +32,12 @@ def test_a_job_builds_and_reads_just_its_inputs_shapes(name):
     assert needed == shapes
 
 
-def test_each_job_is_written_in_pytorch_too():
-    module = ast.parse(Path(halide_jobs.__file__).with_name("torch_jobs.py").read_text())
+@pytest.mark.parametrize(("file", "jobs"), [("torch_jobs.py", JOBS), ("torch_unseen.py", UNSEEN)])
+def test_each_job_is_written_in_pytorch_too(file, jobs):
+    module = ast.parse(Path(halide_jobs.__file__).with_name(file).read_text())
     names = {node.name for node in module.body if isinstance(node, ast.FunctionDef)}
     names |= {node.targets[0].id for node in module.body if isinstance(node, ast.Assign)}
-    assert {name for name in names if not name.startswith("_")} == set(JOBS)
+    assert {name for name in names if not name.startswith("_")} == set(jobs)
 
 
 class Stream:
