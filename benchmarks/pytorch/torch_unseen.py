@@ -103,9 +103,8 @@ def pressure_solve(field: Tensor, source: Tensor) -> Tensor:
 def lattice_boltzmann(cells: Tensor) -> Tensor:
     came = [cells[n].roll((j, i), (0, 1)) for n, (i, j, _) in enumerate(LATTICE)]
     mass, none = sum(came[1:], came[0]), torch.zeros_like(came[0])
-    u, v = (
-        sum((f * way[d] for f, way in zip(came, LATTICE, strict=True)), none) / mass for d in (0, 1)
-    )
+    ways = list(zip(came, LATTICE, strict=True))
+    u, v = (sum((f * way[d] for f, way in ways), none) / mass for d in (0, 1))
     calm, settled = 1 - 1.5 * (u * u + v * v), []
     for f, (i, j, weight) in ways:
         along = i * u + j * v

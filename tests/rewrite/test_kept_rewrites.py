@@ -103,9 +103,7 @@ def state(pipeline):
 @pytest.fixture(scope="module")
 def schedules(request):
     return {
-        kind: for_cuda(build, api_of(kind), raise_registers=kind in WITH_PASSES)
-        for kind, build in BUILDERS.items()
-        kind: for_cuda(BUILDERS[kind], api_of(kind), raise_registers=kind == "products")
+        kind: for_cuda(BUILDERS[kind], api_of(kind), raise_registers=kind in WITH_PASSES)
         for kind in (BUILDERS if request.config.getoption("--whole-suite") else USUAL)
     }
 
