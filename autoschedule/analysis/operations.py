@@ -15,6 +15,7 @@ class Work(NamedTuple):
     special: float = 0  # These are conversions and transcendentals.
     double: float = 0
     avoidable: float = 0  # A streamlined kernel does without so many.
+    at_edges: float = 0  # Its blocks away from the image's edges do without these.
 
     def plus(self, other: Work, times: float = 1) -> Work:
         return Work(
@@ -23,6 +24,7 @@ class Work(NamedTuple):
             self[2] + other[2] * times,
             self[3] + other[3] * times,
             self[4] + other[4] * times,
+            self[5] + other[5] * times,
         )
 
 

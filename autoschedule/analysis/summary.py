@@ -185,6 +185,7 @@ def _terms(nodes: list[Expr], loops: dict[Expr, int]) -> tuple[Term, ...]:
         if node.op in ("add", "sub")
         for product in [arg for arg in node.args if arg.op == "mul" and users[arg] == 1][:1]
     }
+    is_boundary = any(node.op == "call" and node.value in PASS_THROUGH for node in nodes)
     folds: dict[Expr, int | None] = {}
     totals: dict[tuple[int, int | None, int], Work] = defaultdict(lambda: FREE)
     for node in nodes:
@@ -193,8 +194,18 @@ def _terms(nodes: list[Expr], loops: dict[Expr, int]) -> tuple[Term, ...]:
             continue
         decider = node.args[0] if node.op == "select" or node.value == "mux" else node
         key = (loops[node], folds[decider], loops[decider] if folds[decider] is not None else 0)
-        totals[key] = totals[key].plus(work_of(node))
+        work = work_of(node)
+        if folds[decider] is not None and (is_boundary or _wraps_round(node)):
+            work = work._replace(at_edges=work.all)
+        totals[key] = totals[key].plus(work)
     return tuple(Term(key[0], work, key[1], key[2]) for key, work in totals.items() if work.all)
+
+
+def _wraps_round(node: Expr) -> bool:
+    """Tests for the remainder by an image's extent, as a periodic domain has."""
+    if node.op != "mod" or node.type != INT32 or node.args[1].op != "symbol":
+        return False
+    return bool(node.args[1].value.kind == "extent")
 
 
 def _is_address(node: Expr, folds: dict[Expr, int | None]) -> bool:

@@ -140,8 +140,9 @@ class _Counter:
         for access in body.loads if setting.interior and body.has_edges else ():
             clamped = (at for at in access.indices if at.shape == Shape.CLAMPED and at.loops)
             clamps += 2 * sum([len(at.offsets) for at in clamped]) * body.trips(access.level)
+        at_edges = setting.interior * body.work.at_edges
         is_quick = setting.streamlined and not self._dag.options.strict_float
-        return is_quick * body.work.avoidable + min(clamps, body.work.integer)
+        return is_quick * body.work.avoidable + max(min(clamps, body.work.integer), at_edges)
 
     def _joined(self, access: AccessGroup) -> Joined:
         if not self._setting.interior or access.func in self._shared:

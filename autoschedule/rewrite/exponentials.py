@@ -10,6 +10,7 @@ from autoschedule.ir.script import Rewrite
 from autoschedule.rewrite.subject import Alternatives, Subject, Update, is_ours, reference
 
 _LENGTH = 16  # A thread holds so many values, between finding their maximum and their sum.
+_LONG_ROW = 1 << 14  # A streamlined kernel has room for twice as many, which such a row repays.
 _MOST_NAMES = 6
 
 
@@ -33,4 +34,5 @@ def _paired(subject: Subject, total: Update, peak: Update) -> Rewrite | None:
     if not has_power or not all(is_ours(graph, name) for name in names):
         return None
     funcs = tuple(reference(graph.funcs[func]) for func in (*ends, *names))
-    return Rewrite("exponentials", funcs, 0, (WARP, _LENGTH))
+    is_long = subject.device.raises_registers and total.steps >= _LONG_ROW
+    return Rewrite("exponentials", funcs, 0, (WARP, 2 * _LENGTH if is_long else _LENGTH))

@@ -186,6 +186,8 @@ def _cyclic(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:
         lanes = min(parts, extent)
         if n < len(extents) and extent >= WARP * _SHORTEST_PART:  # It stays a loop worth entering.
             lanes = min(lanes, _power_of_two(extent / _SHORTEST_PART))
+        if n > 1 and extent < _SHORTEST_PART * lanes:  # The last step should not be half idle.
+            lanes = -(-extent // -(-extent // lanes))
         cuts.append(Cut("cyclic", lanes) if lanes > 1 else Cut())
         parts //= lanes
     return tuple(cuts)

@@ -32,7 +32,6 @@ std::optional<Form> form_of(const Expr &e, bool is_index = false) {
             return below ? std::optional(*below == wanted ? a : b) : std::nullopt;
         };
     };
-    const auto never = [](const Form &, const Form &) { return std::optional<Form>(); };
     std::optional<Form> found;
     if (const auto *op = e.as<ir::Add>()) found = binary(op, [](const Form &a, const Form &b) { return plus(a, b); });
     if (const auto *op = e.as<ir::Sub>()) found = binary(op, [](const Form &a, const Form &b) { return plus(a, b, -1); });
@@ -43,10 +42,19 @@ std::optional<Form> form_of(const Expr &e, bool is_index = false) {
         });
     if (const auto *op = e.as<ir::Div>())
         found = binary(op, [&](const Form &a, const Form &b) { return quotient(a, b); });
-    if (const auto *op = e.as<ir::Mod>()) found = binary(op, never);
+    if (const auto *op = e.as<ir::Mod>())
+        found = binary(op, [&](const Form &a, const Form &b) { return remainder(a, b); });
     if (const auto *op = e.as<ir::Min>()) found = binary(op, lesser(true));
     if (const auto *op = e.as<ir::Max>()) found = binary(op, lesser(false));
     return found || !is_index ? found : atom(IRMutator::mutate(e), Loaded);
+}
+
+// An index that wraps round a periodic domain is in its first or second period in most blocks.
+std::optional<Form> remainder(const Form &a, const Form &b) {
+    if (!may_assume || measure(b).first != Host || !is_const_one(guesser.guess(written_out(b) >= 64))) return {};
+    for (const Form &rest : {a, plus(a, b, -1)})
+        if (assume_nonnegative(plus(plus(b, rest, -1), constant(-1))) && assume_nonnegative(rest)) return rest;
+    return {};
 }
 
 // Takes the multiples of a constant divisor out of the quotient, so that neighbours share the rest.

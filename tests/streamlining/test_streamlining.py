@@ -48,7 +48,8 @@ def resampled_shorts():
     image, out = image_param("image", *SIZE, type_=hl.Int(16)), hl.Func("out")
     edged = hl.BoundaryConditions.mirror_interior(image)
     halved = edged[(x - 3) // 2, y] * 5 - edged[2 * x + 1, y // 3]
-    out[x, y] = hl.select(x % 2 == 0, halved, edged[x, y] >> 2)
+    wrapped = image[(x + image.width() - 1) % image.width(), (y + 1) % image.height()]
+    out[x, y] = hl.select(x % 2 == 0, halved, wrapped >> 2)
     return estimated(out, *SIZE)
 
 
