@@ -13,6 +13,7 @@ import numpy as np
 from autoschedule.frontend.labels import without_counter
 from fuzz import (
     awkward_stages,
+    loop_stages,
     pure_stages,
     reduction_stages,
     scan_stages,
@@ -40,7 +41,7 @@ _STAGES: dict[Callable[[Draft, Node], Node | None], int] = {
     update_stages.patch: 3,
 }
 # Recorded times name their pipelines by seed, so new kinds of stage come only at later seeds.
-_SWEEP_SEEDS, _AWKWARD_SEEDS, _REWRITE_SEEDS = 10_000, 40_000, 70_000
+_SWEEP_SEEDS, _AWKWARD_SEEDS, _REWRITE_SEEDS, _LOOP_SEEDS = 10_000, 40_000, 70_000, 120_000
 _SWEEP_STAGES = {pure_stages.against_a_slice: 16, update_stages.sweep: 6}
 _AWKWARD_STAGES = {
     awkward_stages.bounded: 10,
@@ -66,6 +67,13 @@ _REWRITE_STAGES = {
     sibling_stages.sibling_funcs: 10,
     sibling_stages.sibling_reductions: 15,
     sibling_stages.sibling_outputs: 10,
+}
+_LOOP_STAGES = {
+    loop_stages.serial_fold: 70,
+    loop_stages.serial_scan: 60,
+    loop_stages.plane_in_place: 70,
+    loop_stages.selecting_scatter: 40,
+    loop_stages.repeated_sum: 40,
 }
 _RANKS = {0: 1, 1: 10, 2: 45, 3: 28, 4: 8, 5: 4, 6: 4}
 # Points a Func. Only at the larger ones do shared memory, unrolling and rfactor pay.
@@ -145,6 +153,7 @@ def generate(seed: int, points: int | None = None) -> Case:
     rng, stages = random.Random(seed), dict(_STAGES)
     stages |= _SWEEP_STAGES if seed >= _SWEEP_SEEDS else {}
     stages |= _AWKWARD_STAGES if seed >= _AWKWARD_SEEDS else {}
+    stages |= _LOOP_STAGES if seed >= _LOOP_SEEDS else {}
     if seed >= _REWRITE_SEEDS:
         stages |= _REWRITE_STAGES
         draft = Draft(rng, points or _draw(rng, _SMALL_BUDGETS), is_strict=rng.random() < 0.15)

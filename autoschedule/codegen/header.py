@@ -160,8 +160,12 @@ _NEEDS = {
     **dict.fromkeys(
         ("areas", "chains"), ("forms", "operators", "reduction", "stages", "walks", "runs")
     ),
-    **dict.fromkeys(("firsts", "guards"), ("forms", "operators", "reduction", "stages")),
+    **dict.fromkeys(
+        ("factors", "firsts", "guards", "scores"), ("forms", "operators", "reduction", "stages")
+    ),
     "depths": ("operators", "reduction", "scatter", "winners"),
+    "buffers": ("forms", "operators"),
+    "casts": ("operators",),
     "futures": ("stages", "walks"),
     "cells": ("operators", "reduction", "stages"),
     "lags": ("operators", "stages"),

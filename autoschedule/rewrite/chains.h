@@ -19,21 +19,7 @@ static std::map<unsigned, std::vector<int>> groups_of(const Function &f, const S
 // Gives the stage one RVar, which is never empty, and returns whether it had any step. With
 // `copies`, it reads copies of its data, which ask nothing of an input if it had none.
 static Expr flatten(const Function &f, Stage &stage, bool copies) {
-    std::map<Expr, Expr, ir::IRGraphDeepCompare> copied;
-    const auto copy_of = [&](const Expr &e) {
-        if (!is_datum(e) || read_of(f, e)) return Expr();
-        if (copied.count(e)) return copied[e];
-        Names args = pure_vars(f, stage);
-        Stage fill{vars(args), {e}, stage.rvars};
-        for (size_t n = 0; n < stage.rvars.size(); n++) {
-            args.insert(args.begin() + n, fresh("step", args));
-            fill.args.insert(fill.args.begin() + n, var(stage.rvars[n].var));
-        }
-        const Function copy = define(f, "term", args, {ir::make_zero(e.type())});
-        add_update(copy, fill);
-        return copied[e] = read(copy, fill.args)[0];
-    };
-    if (copies) stage = mapped(stage, [&](const Expr &e) { return transform(e, copy_of); });
+    if (copies) stage.values = through_copies(f, stage, stage.values);
     const std::string step = ir::unique_name('r');
     Expr count = 1, has_steps = ir::const_true();
     Values moved;

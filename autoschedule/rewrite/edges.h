@@ -1,25 +1,3 @@
-// Drops each min(), max() and select() in `e` that the RVars' ranges decide.
-static Expr decided(const Expr &e, const RVars &rvars) {
-    const auto is_sure = [&](const Expr &test) {
-        const ir::Interval truth = contains({test}, is_datum) ? ir::Interval() : range_of(test, rvars);
-        return truth.has_lower_bound() && ir::can_prove(truth.min);
-    };
-    const std::function<Expr(const Expr &)> rule = [&](const Expr &node) {
-        if (const auto *choice = node.as<ir::Select>()) {
-            if (is_sure(choice->condition)) return transform(choice->true_value, rule);
-            return is_sure(!choice->condition) ? transform(choice->false_value, rule) : Expr();
-        }
-        const Op op = node.as<ir::Min>() ? Op::Min : Op::Max;
-        Exprs two = operands(op, node);
-        if (two.empty() || node.type() != ::Halide::Int(32) || contains(two, is_datum)) return Expr();
-        for (Expr &each : two) each = transform(each, rule);
-        for (int low : {0, 1})
-            if (is_sure(two[low] <= two[1 - low])) return two[op == Op::Min ? low : 1 - low];
-        return combine(op, two[0], two[1]);
-    };
-    return transform(e, rule);
-}
-
 // Gives the first steps of a scan, or the first rows and columns of a table, updates of their own.
 // The other steps then need not clamp where they read it. The job's sizes number the RVars that walk.
 static bool edges(const Job &job) {

@@ -36,6 +36,15 @@ static Exprs operands(Op op, const Expr &e) {
     }
 }
 
+// Gives the operands of `<`, `<=`, `>` or `>=`, with the one that is to be lower first.
+static Exprs compared(const Expr &e) {
+    if (const auto *n = e.as<ir::LT>()) return {n->a, n->b};
+    if (const auto *n = e.as<ir::LE>()) return {n->a, n->b};
+    if (const auto *n = e.as<ir::GT>()) return {n->b, n->a};
+    if (const auto *n = e.as<ir::GE>()) return {n->b, n->a};
+    return {};
+}
+
 // Finds the term for which `e` is `running op term`, if any. `e` must depend on `running`.
 static Expr term_of(Op op, const Expr &e, const Expr &running) {
     const auto depends = [&](const Expr &part) {

@@ -40,6 +40,8 @@ struct Rewriter {
 #include "bands.h"
 #include "bfloat.h"
 #include "bit_counts.h"
+#include "buffers.h"
+#include "casts.h"
 #include "cells.h"
 #include "chains.h"
 #include "copies.h"
@@ -50,6 +52,7 @@ struct Rewriter {
 #include "edges.h"
 #include "exponentials.h"
 #include "extrema.h"
+#include "factors.h"
 #include "firsts.h"
 #include "folds.h"
 #include "futures.h"
@@ -66,6 +69,7 @@ struct Rewriter {
 #include "proofs.h"
 #include "ranges.h"
 #include "runs.h"
+#include "scores.h"
 #include "siblings.h"
 #include "skews.h"
 #include "tables.h"
@@ -89,6 +93,8 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"bands", Rewriter::bands},
         {"bfloat", Rewriter::bfloat},
         {"bit_counts", Rewriter::bit_counts},
+        {"buffers", Rewriter::buffers},
+        {"casts", Rewriter::casts},
         {"cells", Rewriter::cells},
         {"chains", Rewriter::chains},
         {"copies", Rewriter::copies},
@@ -99,6 +105,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"edges", Rewriter::edges},
         {"exponentials", Rewriter::exponentials},
         {"extrema", Rewriter::extrema},
+        {"factors", Rewriter::factors},
         {"firsts", Rewriter::firsts},
         {"folds", Rewriter::folds},
         {"futures", Rewriter::futures},
@@ -115,6 +122,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"proofs", Rewriter::proofs},
         {"ranges", Rewriter::ranges},
         {"runs", Rewriter::runs},
+        {"scores", Rewriter::scores},
         {"siblings", Rewriter::siblings},
         {"skews", Rewriter::skews},
         {"tables", Rewriter::tables},

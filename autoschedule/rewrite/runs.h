@@ -31,14 +31,10 @@ static Expr homogeneous(const Expr &e, const std::function<bool(const Expr &)> &
 // Spells a select() between the two operands of its own comparison as a min() or a max().
 static Expr as_extreme(const Expr &e) {
     const auto *choice = e.as<ir::Select>();
-    const auto sides = [](const auto *node) { return node ? Exprs{node->a, node->b} : Exprs(); };
-    if (!choice) return e;
-    const Expr &test = choice->condition;
-    const bool is_less = test.as<ir::LT>() || test.as<ir::LE>();
-    for (const Exprs &two : {sides(test.as<ir::LT>()), sides(test.as<ir::LE>()), sides(test.as<ir::GT>()), sides(test.as<ir::GE>())})
-        for (size_t n = 0; n < two.size(); n++)
-            if (equal(two[n], choice->true_value) && equal(two[1 - n], choice->false_value))
-                return combine(is_less == !n ? Op::Min : Op::Max, two[0], two[1]);
+    const Exprs two = choice ? compared(choice->condition) : Exprs();
+    for (size_t n = 0; n < two.size(); n++)
+        if (equal(two[n], choice->true_value) && equal(two[1 - n], choice->false_value))
+            return combine(n ? Op::Max : Op::Min, two[0], two[1]);
     return e;
 }
 

@@ -163,11 +163,16 @@ class Subject:
         points, device = math.prod(update.node.loop_extents[update.index]), self.device
         return self.us > _PASSES * (device.launch_us + 4 * points / (device.dram_gb_per_s * 1e3))
 
-    def is_clamped(self, update: Update, loops: set[int]) -> bool:
-        """Tests that the loops could leave their ranges without asking more of any input."""
+    def is_clamped(self, update: Update, loops: set[int], roots: Sequence[Expr] = ()) -> bool:
+        """Tests that the loops could leave their ranges without asking more of any input.
+
+        If there are `roots`, only the Funcs that those read count.
+        """
+        read = {part.value[0] for part in postorder(roots) if part.op == "read"}
         return all(
             self.dag.nodes[source].safe[dim] or loops.isdisjoint(at.loops)
             for source, access in update.node.reads[update.index]
+            if not roots or access.func in read
             for dim, at in enumerate(access.indices)
         )
 

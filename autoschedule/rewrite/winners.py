@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
-_FEWEST_STEPS = 1024
+FEWEST_STEPS = 1024
 
 
 def propose(subject: Subject) -> Alternatives:
@@ -18,9 +18,9 @@ def _overwrites(subject: Subject, update: Update) -> bool:
 
 def may_gather(subject: Subject, update: Update) -> bool:
     node, index = update
-    if update.steps < _FEWEST_STEPS:
+    if update.steps < FEWEST_STEPS:
         return False
     # The gather evaluates some step at every point, even one that the update never takes.
     masks = [node.narrowed[index], *(case.loops for case in node.empty_cases[index])]
     loops = {n for n in range(len(update.stage.loops)) if any(mask >> n & 1 for mask in masks)}
-    return subject.is_clamped(update, loops)
+    return subject.is_clamped(update, loops, update.stage.values)

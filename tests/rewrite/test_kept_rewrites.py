@@ -50,6 +50,8 @@ BUILDERS = {
     "bands": rewritable.nearest,
     "bfloat": rewritable.in_bfloat,
     "bit_counts": ones,
+    "buffers": loops.last_marks,
+    "casts": loops.FOLDS["checksum"],
     "cells": rewritable.moving_averages,
     "chains": loops.FOLDS["greatest stretch"],
     "copies": rewritable.tally,
@@ -59,6 +61,7 @@ BUILDERS = {
     "edges": loops.clamped_path,
     "exponentials": rewritable.log_sum_exp,
     "extrema": lambda: rewritable.nearest(2048),
+    "factors": loops.window,
     "firsts": loops.FOLDS["first hit"],
     "folds": rewritable.SPELLINGS["polynomial hash"],
     "futures": loops.SWEEPS["differences"],
@@ -75,6 +78,7 @@ BUILDERS = {
     "proofs": rewritable.flattened,
     "ranges": rewritable.padded,
     "runs": smoothing,
+    "scores": loops.FOLDS["furthest from fifty"],
     "siblings": rewritable.moments,
     "skews": rewritable.edit_distance,
     "tables": rewritable.sums_and_counts,
@@ -87,6 +91,7 @@ WITH_PASSES = ("extrema", "products")  # A module cannot carry those.
 USUAL = sorted(
     BUILDERS.keys()
     - {"areas", "chains", "depths", "edges", "firsts", "futures", "guards", "ranges"}
+    - {"buffers", "casts", "factors", "scores"}
 )
 
 

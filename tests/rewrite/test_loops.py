@@ -6,6 +6,7 @@ import halide as hl
 import numpy as np
 import pytest
 
+from tests.support import loops
 from tests.support.loops import FOLDS, REAL, SWEEPS, clamped_path, depth_buffer, fold, sweep
 from tests.support.oracle import Checked, floats, integers
 from tests.support.rewritten import for_cuda, kinds, predicted_us
@@ -42,6 +43,30 @@ def test_a_sweep_is_divided(name, target):
     for shape in lines if rank_of(checked) == 1 else images:
         shapes = [shape] * checked.pipeline.outputs()[0].outputs()
         checked.check(*shapes, data=data_for(checked, shape))
+
+
+@pytest.mark.parametrize("name", sampled(loops.REPEATS, ["weighted window"]))
+def test_what_many_points_sum_alike_is_summed_once(name, target):
+    checked = Checked(loops.REPEATS[name], target)
+    assert "factors" in kinds(checked.schedule)
+    for shape in [(131, 257), (1, 1), (70, 1), (2, 33)]:
+        checked.check(shape, data=integers(100, *shape))
+
+
+def test_a_window_whose_weights_are_no_product_is_left():
+    def round_window():
+        return loops.window(lambda total, value, r: total + value * (r.x * r.x + r.y * r.y))
+
+    assert "factors" not in kinds(for_cuda(round_window))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("build", [loops.marks, loops.last_marks])
+def test_a_scatter_that_overwrites_is_divided(build, target):
+    checked = Checked(build, target)
+    assert predicted_us(checked.schedule) < 400
+    for count in (300_000, 500, 2):
+        checked.check((10_000,), points=integers(100, count, 3))
 
 
 @pytest.mark.thorough

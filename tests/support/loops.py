@@ -76,6 +76,10 @@ FOLDS = {
     "last hit in an image": fold(
         (-1, -1), lambda old, v, *at: at, sizes=IMAGE, where=lambda old, v: v > 97
     ),
+    "furthest from fifty": fold(
+        (48,), lambda old, v, at: [hl.select(hl.abs(v - 50) > hl.abs(old[0] - 50), v, old[0])]
+    ),
+    "checksum": fold((hl.u8(3),), lambda old, v, at: [hl.u8(hl.i32(old[0]) + v * at % 99)]),
     "improvements": fold(
         (3, 0, 0), lambda old, v, *at: (v, *at), sizes=IMAGE, where=lambda old, v: v > old[0]
     ),
@@ -154,3 +158,41 @@ def depth_buffer(is_nearer=lambda new, old: new < old, by_predicate=False):
         nearest[cell] = (hl.select(takes, depth, old[0]), hl.select(takes, r.x, old[1]))
     out[x] = nearest[x][0] + 100 * nearest[x][1]
     return estimated(out, 10_000)
+
+
+def window(step=lambda total, value, r: total + value * (r.x + 20) * (r.y % 3)):
+    data, wide = image_param("data", *IMAGE, type_=WHOLE), hl.Func("wide")
+    r = hl.RDom([(-15, 31), (-15, 31)])
+    wide[x, y] = x
+    wide[x, y] = step(wide[x, y], hl.BoundaryConditions.repeat_edge(data)[x + r.x, y - r.y], r)
+    return estimated(wide, *IMAGE)
+
+
+def shares_of_rows():
+    """Every point sums its whole row."""
+    data, share = image_param("data", *IMAGE, type_=WHOLE), hl.Func("share")
+    r = hl.RDom([(0, data.width())])
+    share[x, y] = 1
+    share[x, y] -= data[r.x, y] * data[x, y]
+    return estimated(share, *IMAGE)
+
+
+REPEATS = {
+    "weighted window": window,
+    "dilation": lambda: window(lambda peak, value, r: hl.max(peak, value * 9)),
+    "shares of rows": shares_of_rows,
+}
+
+
+def marks(mark=lambda at: 1):
+    """A `where` leaves out the first points, so the steps of the RDom may not all be evaluated."""
+    points, grid = image_param("points", 3, LONG, type_=WHOLE), hl.Func("grid")
+    r = hl.RDom([(0, points.height())])
+    r.where(r.x >= 1)
+    grid[x] = -x
+    grid[hl.clamp(points[0, r.x] * 100 + points[1, r.x], 0, 9999)] = mark(points[2, r.x - 1])
+    return estimated(grid, 10_000)
+
+
+def last_marks():
+    return marks(lambda colour: colour + 1)
