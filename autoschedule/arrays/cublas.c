@@ -209,7 +209,7 @@ static int multiply_all(const struct product *p) {
     if (!status) status = cublas->set_workspace(cublas->handle, workspace, CUBLAS);
     if (!status) status = for_each(p, 1, p->origins, multiply);
     pthread_mutex_unlock(cublas->lock);
-    (is_captured ? hand_back : keep)(workspace);
+    (is_captured ? release : keep)(workspace);
     return status ? fail("a product failed", cublas->status_name(status), status) : 0;
 }
 

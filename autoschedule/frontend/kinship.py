@@ -23,9 +23,10 @@ _BOUNDARIES = (
 )
 # The files in rewrite/ name each new Func after an old one, with one of these endings.
 REWRITE_SUFFIXES = (
-    *("all", "and_siblings", "band", "bands", "before", "best", "carry", "counts", "gains", "key"),
-    *("lanes", "latest", "runs", "steps", "table", "term", "terms", "totals", "wanted", "wide"),
-    *("cells", "copies", "core", "diagonals", "lines", "operand", "parts", "sum", "total"),
+    *("all", "and_siblings", "band", "bands", "before", "best", "carry", "cells", "copies"),
+    *("core", "counts", "depth", "diagonals", "first", "gains", "key", "lanes", "latest", "lines"),
+    *("operand", "part", "parts", "prefixes", "rows", "runs", "scored", "shared", "steps", "sum"),
+    *("table", "term", "terms", "total", "totals", "wanted", "wide"),
 )
 _OF_A_REWRITE = re.compile(rf"(.+?)((?:_(?:{'|'.join(REWRITE_SUFFIXES)}))+)")
 _LONGEST_STEM = 24  # A label is cut at its end, which must not lose the part that is added.

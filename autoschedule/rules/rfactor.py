@@ -94,6 +94,9 @@ def _sum_ways(
             ways.append(_tree(extents, [WARP], ordered))
     parts = _power_of_two(min(full / points, steps / _SHORTEST_PART))
     if parts >= 4 and len(ways) < 2:
+        is_short = len(extents) > 1 and extents[0] < min(parts, WARP * _SHORTEST_PART)
+        if is_short and not ordered and rvars[0] not in node.fixed_loops[stage]:
+            ways.append(_by_columns(extents, _levels(parts, points, full)))
         ways.append(_tree(extents, _levels(parts, points, full), ordered))
         # A contraction's threads each want a tile of sums, which leaves too few of them.
         tiled = _power_of_two(min(parts * _TILE_POINTS, steps / _SHORTEST))
@@ -177,6 +180,14 @@ def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factor
         levels.append(cuts)
         extents = _part_extents(extents, cuts)
     return tuple(levels)
+
+
+def _by_columns(extents: Sequence[int], sizes: Sequence[int]) -> Factoring:
+    """Gives each column of a short row a part, so that no loop of one step keeps loads apart."""
+    width, height, *others = extents
+    rows = min(sizes[0] // width, max(height // _SHORTEST_PART, 1))
+    cuts = Cut("all"), *_cyclic([height], rows), *_cyclic(others, sizes[0] // width // rows)
+    return cuts, *_tree(_part_extents(extents, cuts), sizes[1:], ordered=False)
 
 
 def _cyclic(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:

@@ -96,15 +96,15 @@ def lucas_kanade(divisor: int) -> Job:
     """One step of optical flow, over windows of 5 by 5."""
     first, second = hl.ImageParam(FLOAT, 2, "first"), hl.ImageParam(FLOAT, 2, "second")
     dx, dy = first[x + 2, y + 1] - first[x, y + 1], first[x + 1, y + 2] - first[x + 1, y]
-    dt, r = second[x + 1, y + 1] - first[x + 1, y + 1], hl.RDom([(0, WINDOW)] * 2)
+    dt, r = second[x, y] - first[x + 1, y + 1], hl.RDom([(0, WINDOW)] * 2)
     products = (dx * dx, dx * dy, dy * dy, dx * dt, dy * dt)
     terms = [func_of(f"term{n}", (x, y), each) for n, each in enumerate(products)]
     xx, xy, yy, xt, yt = (hl.sum(term[x + r.x, y + r.y]) for term in terms)
     scale = 1 / (xx * yy - xy * xy + 1)
     flow = func_of("flow", (x, y), ((xy * yt - yy * xt) * scale, (xy * xt - xx * yt) * scale))
     height, width = _hd(divisor)
-    padded = height + WINDOW + 1, width + WINDOW + 1
-    return Job(flow, (height, width), [(first, padded), (second, padded)], is_signed=False)
+    padded, inner = ((height + WINDOW + n, width + WINDOW + n) for n in (1, -1))
+    return Job(flow, (height, width), [(first, padded), (second, inner)], is_signed=False)
 
 
 def oriented_cells(divisor: int) -> Job:
@@ -140,10 +140,10 @@ def pressure_solve(divisor: int) -> Job:
     level = field
     for n in range(1, SOLVER_STEPS + 1):
         around = level[x, y + 1] + level[x + 2, y + 1] + level[x + 1, y] + level[x + 1, y + 2]
-        level = func_of(f"step{n}", (x, y), 0.25 * (around - source[x + n, y + n]))
+        level = func_of(f"step{n}", (x, y), 0.25 * (around - source[x + n - 1, y + n - 1]))
     side = 4096 // divisor
-    padded = (side + 2 * SOLVER_STEPS,) * 2
-    return Job(level, (side, side), [(field, padded), (source, padded)])
+    padded, inner = ((side + 2 * n,) * 2 for n in (SOLVER_STEPS, SOLVER_STEPS - 1))
+    return Job(level, (side, side), [(field, padded), (source, inner)])
 
 
 def lattice_boltzmann(divisor: int) -> Job:

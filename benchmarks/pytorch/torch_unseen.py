@@ -71,7 +71,7 @@ def stereo(left: Tensor, right: Tensor) -> Tensor:
 
 def lucas_kanade(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
     dx, dy = first[1:-1, 2:] - first[1:-1, :-2], first[2:, 1:-1] - first[:-2, 1:-1]
-    dt = (second - first)[1:-1, 1:-1]
+    dt = second - first[1:-1, 1:-1]
     xx, xy, yy, xt, yt = (_box(term) for term in (dx * dx, dx * dy, dy * dy, dx * dt, dy * dt))
     scale = 1 / (xx * yy - xy * xy + 1)
     return (xy * yt - yy * xt) * scale, (xy * xt - xx * yt) * scale
@@ -94,9 +94,8 @@ def k_means_step(image: Tensor, centres: Tensor) -> Tensor:
 
 def pressure_solve(field: Tensor, source: Tensor) -> Tensor:
     for _ in range(SOLVER_STEPS):
-        source = source[1:-1, 1:-1]
         around = field[1:-1, :-2] + field[1:-1, 2:] + field[:-2, 1:-1] + field[2:, 1:-1]
-        field = 0.25 * (around - source)
+        field, source = 0.25 * (around - source), source[1:-1, 1:-1]
     return field
 
 

@@ -55,8 +55,8 @@ def scatter(step):
 
 
 def lagging():
-    line, r = func_of("line", (x,), input_of("values", LONG)[x]), hl.RDom([(3, LONG - 3)])
-    line[r.x] += line[r.x - 1] - line[r.x - 3]
+    line, r = func_of("line", (x,), input_of("values", LONG)[x]), hl.RDom([(5, LONG - 5)])
+    line[r.x] += line[r.x - 1] - line[r.x - 5]
     return output_of(line, LONG)
 
 

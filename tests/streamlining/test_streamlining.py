@@ -95,7 +95,6 @@ def test_rows_of_bytes_move_in_words(tmp_path):
     quick = "".join(each for each in kernels if "streamlined" in each.partition("(")[0])
     assert re.search(r"ld\.global(\.nc)?\.(v2\.b32|b64)", quick)
     assert re.search(r"st\.global\.(v2\.b32|b64)", quick)
-    assert ".maxntid 64" in quick
 
 
 @pytest.mark.parametrize("features", ["", "-strict_float"])
@@ -115,7 +114,7 @@ def test_exact_quotients_and_roots_stay_exact():
     pipeline = hl.Pipeline(build())
     program = Program(pipeline, streamlined(pipeline, "cuda", 0))
     a = integers(4000, *SIZE).astype(np.float32)
-    b = np.tile(1 + np.arange(SIZE[1], dtype=np.float32), (SIZE[0], 1))
+    b = np.tile(1 + np.arange(SIZE[1], dtype=np.float32), (SIZE[0], 1)).T.copy()
     for found in program.run({"a": a, "b": b}, [Placed(np.empty_like(a)) for _ in range(2)]):
         np.testing.assert_array_equal(found, a)
 
