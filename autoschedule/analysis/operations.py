@@ -35,7 +35,7 @@ _HINTS |= {"promise_clamped", "unsafe_promise_clamped", EXTREMUM_MARK}
 _LIBRARY = {
     **dict.fromkeys(("floor", "ceil", "round", "trunc"), Work(1, 0, 1)),
     **dict.fromkeys(("fast_inverse", "fast_inverse_sqrt"), Work(2, 0, 1)),
-    "sqrt": Work(10, 2, 1, avoidable=3),
+    "sqrt": Work(10, 2, 1, avoidable=1),
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "atan2"), Work(35, 8, 2)),
     **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), Work(20, 3, 2)),
     # Halide expands exp, log and pow into polynomials of its own.
@@ -74,7 +74,7 @@ def work_of(node: Expr) -> Work:
     if node.args[-1].type.is_float:
         work = _LIBRARY.get(name, Work(1))
         if name in ("div", "mod") and node.args[1].op != "const":
-            work = Work(10, 1, 1, avoidable=4)
+            work = Work(10, 1, 1, avoidable=1)
         elif node.op not in ("add", "sub", "mul", "div", "call"):
             work = Work(1, 1)  # Comparisons and selects share the integer unit.
         if kind.bits == 64:

@@ -40,13 +40,18 @@ Expr quicker(const Expr &e) {
     if (const auto *op = e.as<::Halide::Internal::Max>()) return instruction("fmax.f", {mutate(op->a), mutate(op->b)});
     const Expr a = Variable::make(type, "kernel.a$"), b = Variable::make(type, "kernel.b$");
     if (const auto *op = e.as<::Halide::Internal::Div>(); op && !is_const(op->b)) {
-        const Expr inverse = instruction("rcp.approx.ftz.f", {b}), top = mutate(op->a);
-        const Expr quotient = refined(instruction("mul.rn.f", {a, inverse}), a, b, inverse);
-        return Let::make("kernel.a$", top, Let::make("kernel.b$", mutate(op->b), quotient));
+        // Both are scaled by a power of two that halves the divisor's exponent, so that neither the
+        // divisor nor its inverse is denormal.
+        const Expr exponent = reinterpret(::Halide::UInt(32), b) & Expr(0x7f000000u);
+        const Expr scale = reinterpret(type, Expr(0x5f000000u) - (exponent >> 1));
+        const Expr top = instruction("mul.rn.f", {a, scale}), bottom = instruction("mul.rn.f", {b, scale});
+        const Expr inverse = instruction("rcp.approx.ftz.f", {bottom}), dividend = mutate(op->a);
+        const Expr quotient = refined(instruction("mul.rn.f", {top, inverse}), top, bottom, inverse);
+        return Let::make("kernel.a$", dividend, Let::make("kernel.b$", mutate(op->b), quotient));
     }
     const Call *call = e.as<Call>();
     if (call && call->name == "sqrt_f32") {
-        const Expr root = instruction("sqrt.approx.ftz.f", {a}), slope = instruction("rsqrt.approx.ftz.f", {a}) * 0.5f;
+        const Expr root = instruction("sqrt.approx.f", {a}), slope = instruction("rcp.approx.ftz.f", {root}) * 0.5f;
         return Let::make("kernel.a$", mutate(call->args[0]), refined(root, a, root, slope));
     }
     if (call && call->name == "exp_f32") return instruction("ex2.approx.ftz.f", {mutate(call->args[0]) * 1.44269504f});

@@ -143,3 +143,21 @@ def test_a_small_pipeline_is_spared_the_pass():
     out[x, y] = 2 * image[x, y]
     found = autoschedule.schedule(estimated(out, 64, 64), apply=False, **OPTIONS)
     assert "Streamlining" not in found.header("doubled")
+
+
+@pytest.mark.gpu
+def test_quotients_and_roots_hold_over_the_whole_range_of_floats():
+    def build():
+        a, b, out = image_param("a", *SIZE), image_param("b", *SIZE), hl.Func("out")
+        out[x, y] = (a[x, y] / b[x, y], hl.sqrt(hl.abs(a[x, y])))
+        return estimated(out, *SIZE)
+
+    pipeline = hl.Pipeline(build())
+    program = Program(pipeline, streamlined(pipeline, "cuda", 0))
+    a, b = integers(1 << 32, 2, *SIZE, dtype=np.uint32).view(np.float32)
+    ends = np.array([0, 1e-45, 1e-40, 1, 3e38, np.inf], np.float32)
+    a[:6, :6], b[:6, :6] = np.meshgrid(ends, ends)
+    found = program.run({"a": a, "b": b}, [Placed(np.empty_like(a)) for _ in range(2)])
+    with np.errstate(all="ignore"):
+        for values, wanted in zip(found, (a / b, np.sqrt(abs(a))), strict=True):
+            np.testing.assert_allclose(values, wanted, rtol=3e-7, atol=1e-44)
