@@ -60,7 +60,7 @@ from autoschedule.rewrite import (
 )
 from autoschedule.rewrite.steps import attempt, has_compiler, load_library, reread
 from autoschedule.rewrite.subject import Alternatives, Subject
-from autoschedule.scheduler import Solution, solve
+from autoschedule.scheduler import Solution, reconsidered, solve
 from autoschedule.search.planner import is_deep_network
 
 _GAIN = 0.9  # A smaller gain is within the model's error, and not worth a longer header.
@@ -187,13 +187,14 @@ def best_solution(
         if is_unsure and not is_deep_network(plain.subject.dag):
             rival = chooser.fastest(plain)
             best = best if best.us < _GAIN * rival.us else rival
-    if any(kernel.needs_passes for kernel in best.solution.kernels) and not has_compiler():
+    solution = reconsidered(best.solution, device)
+    if any(kernel.needs_passes for kernel in solution.kernels) and not has_compiler():
         return best_solution(
             pipeline, graph, replace(device, raises_registers=False), options, first
         )
     for message in (*best.version.graph.notices, *(each.message for each in best.said)):
         warnings.warn(message, stacklevel=3)
-    return best.solution
+    return solution
 
 
 def pinned_solution(

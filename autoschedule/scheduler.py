@@ -28,9 +28,10 @@ from autoschedule.kernel.specialize import specialized
 from autoschedule.kernel.tree import Kernel
 from autoschedule.plan.options import Options
 from autoschedule.plan.plan import STORED, Plan
-from autoschedule.search.planner import search
+from autoschedule.search.planner import is_deep_network, rival_without_passes, search
 
 _RIVALS_GAIN = 0.95  # A rival may have no fast path, so a smaller gain is not worth it.
+_WORTH_RECONSIDERING = 2  # Kernels that take under so many launches each have little to gain.
 _WORTH_A_PASS = 0.98  # Streamlining lengthens a header and its build.
 
 
@@ -63,6 +64,22 @@ def solve(graph: Graph, device: Device, options: Options) -> Solution:
                 "to keep its work on the GPU, put a Func that only copies between the two",
                 stacklevel=3,
             )
+    return _finished(draft, device)
+
+
+def reconsidered(best: Solution, device: Device) -> Solution:
+    """Gives the last word to a second search, where the first could use lowering passes."""
+    dag = best.draft.dag
+    if not device.raises_registers or dag.options.single_level or is_deep_network(dag):
+        return best
+    if best.predicted_us < _WORTH_RECONSIDERING * device.launch_us * len(best.kernels):
+        return best
+    with no_collections():
+        rival = rival_without_passes(best.draft, device)
+    return _finished(rival, device) if rival else best
+
+
+def _finished(draft: Draft, device: Device) -> Solution:
     best = realize(draft, device)
     bar = _RIVALS_GAIN * best.predicted_us
     for rival in rules.rivals(draft, device):

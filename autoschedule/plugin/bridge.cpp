@@ -480,7 +480,12 @@ void autoschedule(const Pipeline &pipeline, const Target &target,
     if (read_file(folder.path / "exits") == "fewer") {
         Pipeline(pipeline).add_custom_lowering_pass(new rewriting::FewerExits);
     }
-    if (read_file(folder.path / "passes") == "registers") rewriting::raise_registers(pipeline, target);
+    if (read_file(folder.path / "passes") == "registers") {
+        std::istringstream lines(read_file(folder.path / "sizes"));
+        std::map<std::string, std::string> sizes;
+        for (std::string name; std::getline(lines, name);) std::getline(lines, sizes[name]);
+        rewriting::raise_registers(pipeline, target, sizes);
+    }
     if (read_file(folder.path / "passes") == "shaders") rewriting::ShaderMends::add_to(pipeline);
     Pipeline(pipeline).invalidate_cache();
     results->schedule_source = read_file(folder.path / "source");

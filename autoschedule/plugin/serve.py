@@ -1,9 +1,9 @@
 """Implements the Python end of the bridge, which runs as `serve FOLDER TARGET [OPTION=VALUE ...]`.
 
 The folder holds "pipeline", in the form of `frontend.copies.dump`. This module adds "source",
-"rewrites", "passes", "exits" and "directives" to it, or else "refusal". Each variant has rewrites
-and directives of its own, in files whose names end in its number. For a target with no GPU, "cpu"
-names the autoscheduler that is to follow.
+"rewrites", "passes", "sizes", "exits" and "directives" to it, or else "refusal". Each variant has
+rewrites and directives of its own, in files whose names end in its number. For a target with no
+GPU, "cpu" names the autoscheduler that is to follow.
 """
 
 from __future__ import annotations
@@ -109,6 +109,7 @@ def serve(folder: Path, target: str, words: list[str]) -> None:
     is_raised = any(map(needs_passes, record.scripts))
     passes = "registers" * is_raised + "shaders" * needs_mends(record.target)
     write_atomically(folder / "passes", passes)
+    write_atomically(folder / "sizes", "".join(f"{k}\n{v}\n" for k, v in record.sizes.items()))
     write_atomically(folder / "exits", "fewer" * has_many_launches(record.scripts))
     kept = serialize(pipeline).parameters.keys() & inputs
     for suffix, each in (*enumerate(record.variants, 1), ("", record)):

@@ -147,7 +147,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
 }
 
 void raise_registers(Halide::Pipeline pipeline, const Halide::Target &target,
-                     const std::map<std::string, std::string> &sizes = {}) {
+                     const std::map<std::string, std::string> &sizes) {
     pipeline.add_custom_lowering_pass(new TrueExtrema);
     pipeline.add_custom_lowering_pass(new StagedSums);
     pipeline.add_custom_lowering_pass(new Streamlining(target, {sizes.begin(), sizes.end()}));

@@ -73,6 +73,18 @@ class Grouping:
                 return None
         return other
 
+    def resume(self, draft: Draft) -> None:
+        """Takes up a finished Draft, and streamlines each of its kernels that gains by it."""
+        self.draft = draft.edited()
+        for root in draft.roots():
+            self._kernels[root] = plain = self._tiler.present(draft, root)
+            tiling = {root: draft.stage(root)._replace(streamlined=True)}
+            if plain.kernel and plain.kernel.axes:
+                found = self._tiler.evaluated(self.draft, plain.kernel.group, tiling)
+                if found.objective < plain.objective:
+                    self._kernels[root] = found
+                    self.draft.stages.update(tiling)
+
     def around(self, funcs: Iterable[int]) -> float:
         """Returns the objective of the kernels that compute or read any of the Funcs."""
         return sum(self._kernels[root].objective for root in self._around(self.draft, funcs))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from itertools import islice
 
 from autoschedule import rules
@@ -25,6 +26,7 @@ _MANY_REDUCTIONS, _MANY_FUNCS = 40, 500
 _DEAR_LAUNCHES = 12  # A deep network's kernel is refined if it takes as long as so many.
 _CLOSE = 1.2  # Groupings within this of the best are refined as well.
 _OVERTAKING = 0.95  # A smaller lead is as likely to be the luck of the runner-up's refining.
+_RIVALS_LEAD = 0.97
 _WITHIN_REACH = 1.4  # A start may cost so many times as much as the best Plan.
 _WORTH_RESTARTING = 0.9  # A smaller gain is within the model's error.
 _EFFORT = 60_000  # The second look may spend this much of Tiler.effort.
@@ -38,6 +40,19 @@ def search(analysis: Analysis, device: Device, options: Options) -> Draft:
         if not (more := oversized(best, device)):
             return best
         inlined |= more
+
+
+def rival_without_passes(best: Draft, device: Device) -> Draft | None:
+    """Returns what a search without lowering passes finds, if with them that beats `best`.
+
+    The passes make the first, small moves look better, which can lead the search astray.
+    """
+    plain = search(best.dag.analysis, replace(device, raises_registers=False), best.dag.options)
+    ours, rival = (Grouping(draft.dag, device) for draft in (best, plain))
+    ours.resume(best)
+    rival.resume(plain)
+    rival.polish()
+    return rival.draft if rival.objective < _RIVALS_LEAD * ours.objective else None
 
 
 def is_deep_network(dag: StageDag) -> bool:

@@ -148,7 +148,7 @@ def test_a_maximum_that_keeps_a_nan_is_parallel_under_strict_float(keeps, target
         (lambda f, v, at: f - v, "host-cuda-strict_float"),
         (lambda f, v, at: hl.select(f > v, f, v), "host-cuda-strict_float"),
         (lambda f, v, at: v - f * f, "cuda"),
-        (lambda f, v, at: hl.max(f + v, 0.0), "cuda"),
+        (lambda f, v, at: hl.max(f + v, 0.0), "host-cuda-strict_float"),
     ],
 )
 @pytest.mark.filterwarnings("ignore")

@@ -91,7 +91,15 @@ def test_the_last_store_wins_in_a_domain_that_may_be_empty(by_where, target):
 
 @pytest.mark.parametrize("by_where", [True, False])
 def test_no_gather_asks_more_of_an_input_than_its_scatter_did(by_where):
-    assert "winners" not in kinds(for_cuda(lambda: painted_in_part(by_where, clamps=False)))
+    def build():
+        return painted_in_part(by_where, clamps=False)
+
+    schedule, like = for_cuda(build), [Placed(np.empty(1003, np.int32))]
+    assert "winners" in kinds(schedule)
+    rewritten, plain = rewritten_on_cpu(build, schedule), on_cpu(build())
+    for rows, height in (-3, 1), (0, 1), (1, 1), (60, 60):
+        values = {"colours": integers(999, height, 70), "rows": rows}
+        np.testing.assert_array_equal(rewritten.run(values, like), plain.run(values, like))
 
 
 ROWS = {"grads": floats(3000, 256), "words": integers(50, 3000)}
@@ -186,9 +194,9 @@ def test_copies_of_a_table_cover_every_step_once(size):
     np.testing.assert_array_equal(got, on_cpu(tally()).run(values, like))
 
 
-@pytest.mark.parametrize(("build", "feature"), [(moving_averages, ""), (tally, "-strict_float")])
-def test_a_scatter_whose_order_matters_keeps_it(build, feature, target):
-    checked = Checked(build, f"{target}{feature}")
+@pytest.mark.parametrize("build", [moving_averages, tally])
+def test_a_scatter_whose_order_matters_keeps_it(build, target):
+    checked = Checked(build, f"{target}-strict_float")
     assert kinds(checked.schedule) == {"cells"}
     for size in (1, 5000):
         weights, labels = floats(size), integers(300, size)
@@ -196,7 +204,8 @@ def test_a_scatter_whose_order_matters_keeps_it(build, feature, target):
         wanted = np.arange(260, dtype=np.float32)
         for step in range(size - 1):
             at = min(labels[step] + step % 3, 255)
-            wanted[at] = wanted[at] - weights[step] if feature else wanted[at] / 2 + weights[step]
+            old, weight = wanted[at], weights[step]
+            wanted[at] = old - weight if build is tally else old / 2 + weight
         np.testing.assert_array_equal(got, wanted)
 
 

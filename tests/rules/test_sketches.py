@@ -4,7 +4,7 @@ import halide as hl
 
 from benchmarks.patterns import PATTERNS
 from tests.support.oracle import Checked, estimated, floats, image_param
-from tests.support.rewritten import for_cuda
+from tests.support.rewritten import for_cuda, predicted_us
 
 x, y, c, n = hl.vars("x y c n")
 
@@ -29,3 +29,8 @@ def test_the_columns_of_short_rows_of_any_length_are_summed_apart(target):
     assert "batch.extent(0) <=" in checked.schedule.explain()
     for shape in [(56, 56, 5, 3), (1, 1, 1, 1), (5000, 3, 2, 2), (7, 60, 3, 70)]:
         checked.check(shape[2:3], batch=floats(*shape))
+
+
+def test_the_lowering_passes_never_lead_the_search_to_a_slower_plan():
+    build = PATTERNS["depthwise"]
+    assert predicted_us(for_cuda(build, raise_registers=True)) <= predicted_us(for_cuda(build))
