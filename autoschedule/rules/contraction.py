@@ -15,6 +15,11 @@ RANK = 40
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
+    if k.has_columns and k.shared and k.extents[k.wide[0]] <= WARP < k.extents[k.wide[-1]]:
+        # In a batch of small matrices, the threads of a row take the same few rows of several.
+        column = unrolled(k.base, k.wide[1], min(4, k.extents[k.wide[1]]))
+        plan = k.threaded(column, [k.wide[0], k.wide[-1]], 128, WARP)
+        yield k.inner(4) | {k.root: plan}
     if not (k.long and k.has_columns):
         return
     channels = math.prod(size or 1 for _, size, bind in k.base.splits if bind is Bind.UNROLL)

@@ -187,7 +187,13 @@ def _by_columns(extents: Sequence[int], sizes: Sequence[int]) -> Factoring:
     width, height, *others = extents
     rows = min(sizes[0] // width, max(height // _SHORTEST_PART, 1))
     cuts = Cut("all"), *_cyclic([height], rows), *_cyclic(others, sizes[0] // width // rows)
-    return cuts, *_tree(_part_extents(extents, cuts), sizes[1:], ordered=False)
+    if len(sizes) == 1:
+        return (cuts,)
+    # The columns' number is not a constant, so a thread merges them in one plain loop.
+    parts = _part_extents(extents, cuts)[1:]
+    merging = _cyclic(parts, math.prod(parts))
+    rest = _tree(_part_extents(parts, merging), sizes[2:], ordered=False)
+    return (cuts, (Cut(), *merging), *rest) if parts else (cuts,)
 
 
 def _cyclic(extents: Sequence[int], parts: int) -> tuple[Cut, ...]:

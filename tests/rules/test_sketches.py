@@ -3,6 +3,7 @@
 import halide as hl
 
 from benchmarks.patterns import PATTERNS
+from pipelines import SUITE
 from tests.support.oracle import Checked, estimated, floats, image_param
 from tests.support.rewritten import for_cuda, predicted_us
 
@@ -34,3 +35,7 @@ def test_the_columns_of_short_rows_of_any_length_are_summed_apart(target):
 def test_the_lowering_passes_never_lead_the_search_to_a_slower_plan():
     build = PATTERNS["depthwise"]
     assert predicted_us(for_cuda(build, raise_registers=True)) <= predicted_us(for_cuda(build))
+
+
+def test_a_batch_of_small_products_shares_an_operand():
+    assert "shared:    a_im" in for_cuda(SUITE["small_matmuls"].build).explain()

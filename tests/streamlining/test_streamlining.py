@@ -114,7 +114,7 @@ def test_exact_quotients_and_roots_stay_exact():
     pipeline = hl.Pipeline(build())
     program = Program(pipeline, streamlined(pipeline, "cuda", 0))
     a = integers(4000, *SIZE).astype(np.float32)
-    b = np.tile(1 + np.arange(SIZE[1], dtype=np.float32), (SIZE[0], 1)).T.copy()
+    b = np.tile(1 + np.arange(SIZE[0], dtype=np.float32)[:, None], (1, SIZE[1]))
     for found in program.run({"a": a, "b": b}, [Placed(np.empty_like(a)) for _ in range(2)]):
         np.testing.assert_array_equal(found, a)
 
