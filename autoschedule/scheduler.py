@@ -90,7 +90,8 @@ def _finished(draft: Draft, device: Device) -> Solution:
 
 
 def _without_needless_pass(best: Solution, device: Device) -> Solution:
-    if not any(kernel.streamlined for kernel in best.kernels):
+    is_staged = any(kernel.staging for kernel in best.kernels)
+    if is_staged or not any(kernel.streamlined for kernel in best.kernels):
         return best
     draft = best.draft.edited()
     draft.stages.update({s: plan._replace(streamlined=False) for s, plan in draft.stages.items()})
