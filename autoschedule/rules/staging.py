@@ -37,8 +37,11 @@ def moves(draft: Draft, node: Node, refining: bool) -> Iterator[Move]:
     if not operands or any(SHARED not in n.placements or not n.is_pure for n in operands):
         return
     staged = ((own.index, FUSED), *((operand.index, STAGED) for operand in operands))
+    # An operand that lies along the sum is loaded several steps at a time, and then spills. Only a
+    # filter's taps, which use such a load again, repay that.
+    has_taps = sum(extent > 1 for extent in own.loop_extents[1][len(own.extents) :]) > 1
     for outer in (FUSED, STORED):
-        for is_across in (True, False):
+        for is_across in (True, False) if has_taps else (True,):
             layouts = tuple((n.index, _innermost(own, n) if is_across else 0) for n in operands)
             yield Move(((node.index, outer), *staged), layouts)
 

@@ -25,6 +25,7 @@ from benchmarks.costmodel.replay import (
     FEWEST,
     ON_AN_H200,
     RECORD,
+    STREAMLINED,
     Timed,
     load,
     quality,
@@ -155,7 +156,7 @@ if __name__ == "__main__":
     if arguments.contenders or arguments.record == RECORD:
         fitted = record + load(arguments.contenders or CONTENDERS)
     if arguments.record == RECORD:
-        fitted = fitted + load(ON_AN_H200)
+        fitted = fitted + load(ON_AN_H200) + load(STREAMLINED)
     print("As they are:", quality(record))
     if arguments.unseen:
         print("On the unseen pipelines:", quality(load(arguments.unseen)))

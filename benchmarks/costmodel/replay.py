@@ -36,6 +36,7 @@ RECORD = Path(__file__).parents[1] / "data" / "h100.jsonl.xz"
 UNSEEN = RECORD.with_name("h100-unseen.jsonl.xz")  # other pipelines, kept out of every fit
 CONTENDERS = RECORD.with_name("h100-contenders.jsonl.xz")  # other Plans of RECORD's pipelines
 ON_AN_H200 = RECORD.with_name("h200-contenders.jsonl.xz")  # with rewrites and raised register caps
+STREAMLINED = RECORD.with_name("h100-streamlined.jsonl.xz")  # with every lowering pass
 DEVICE = replace(resolve("cuda", "h100")[1], raises_registers=True)
 FEWEST = 10  # Plans of a pipeline that are worth ranking
 
