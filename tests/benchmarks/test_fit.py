@@ -23,6 +23,7 @@ from benchmarks.costmodel.replay import (
     DEVICE,
     ON_AN_H200,
     RECORD,
+    STREAMLINED,
     UNSEEN,
     VERSION,
     Timed,
@@ -30,6 +31,7 @@ from benchmarks.costmodel.replay import (
     load,
     quality,
 )
+from tests.support.sampling import sampled
 
 
 def changed(**values):
@@ -83,9 +85,10 @@ def test_the_model_picks_well_among_the_plans_that_an_h100_timed():
     assert quality(plans, lambda _: blind).first_choice > 1.06
 
 
-def test_it_picks_well_among_the_plans_that_searches_chose():
-    plans = load(CONTENDERS)
-    assert len(plans) > 0.9 * len(lines_of(CONTENDERS))
+@pytest.mark.parametrize("record", sampled([CONTENDERS, STREAMLINED], quick=[STREAMLINED]))
+def test_it_picks_well_among_the_plans_that_searches_chose(record):
+    plans = load(record)
+    assert len(plans) > 0.9 * len(lines_of(record))
     assert quality(plans).first_choice < 1.06
 
 
@@ -105,9 +108,8 @@ def test_it_picks_well_among_those_of_pipelines_that_no_fit_has_seen():
 
 
 def test_the_fit_sees_none_of_the_pipelines_that_judge_it():
-    recorded = {
-        line["pipeline"] for path in (RECORD, CONTENDERS, ON_AN_H200) for line in lines_of(path)
-    }
+    paths = RECORD, CONTENDERS, ON_AN_H200, STREAMLINED
+    recorded = {line["pipeline"] for path in paths for line in lines_of(path)}
     assert recorded <= set(FITTED)
     assert not recorded & set(UNFITTED)
 

@@ -37,8 +37,8 @@ def campaign(settings, seeds, random_plans):
 @pytest.mark.parametrize(
     ("device", "first"),
     sampled(
-        [("h100", 0), ("jetson-nano", 6), ("h100", 10_000), ("h100", 40_000)],
-        quick=[("h100", 40_000)],
+        [("h100", 0), ("jetson-nano", 6), ("h100", 10_000), ("h100", 40_000), ("h100", 120_000)],
+        quick=[("h100", 0)],
     ),
 )
 def test_random_pipelines_and_plans(device, first, opencl):
@@ -55,7 +55,7 @@ def test_random_pipelines_under_oclgrind(opencl, oclgrind):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("first", [0, 40_000, 70_000])
+@pytest.mark.parametrize("first", [0, 40_000, 70_000, 120_000])
 def test_random_pipelines_on_cuda(first):
     campaign(Settings("cuda", "local"), range(first, first + 6), random_plans=1)
 

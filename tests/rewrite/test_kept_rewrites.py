@@ -88,11 +88,7 @@ BUILDERS = {
 }
 WITH_PASSES = ("extrema", "products")  # A module cannot carry those.
 # A header takes seconds to compile, so the others wait for the whole suite.
-USUAL = sorted(
-    BUILDERS.keys()
-    - {"areas", "chains", "depths", "edges", "firsts", "futures", "guards", "ranges"}
-    - {"buffers", "casts", "factors", "scores"}
-)
+USUAL = ["bfloat", "bit_counts", "extrema", "keys", "lanes", "pins", "products", "runs", "siblings"]
 
 
 def api_of(kind):

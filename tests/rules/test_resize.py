@@ -13,6 +13,7 @@ from benchmarks.costmodel.plans import pipeline_named
 
 
 @pytest.mark.parametrize("name", ["transpose", "harris", "matmul", "attention"])
+@pytest.mark.halved
 def test_skipping_unlikely_steps_loses_little(name, monkeypatch):
     device = resolve("cuda", "h100")[1]
     analysis, evaluated, calls = Analysis(read(pipeline_named(name))), Tiler.evaluated, []

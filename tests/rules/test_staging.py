@@ -86,7 +86,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", sampled(CASES, quick=["open", "strided"]))
+@pytest.mark.parametrize("name", sampled(CASES, quick=["open"]))
 def test_a_staged_product_is_right_at_any_size(name, target):
     (build, runs), (target, device) = CASES[name], resolve(target, "h100")
     pipeline, device = (
