@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias
 
-from autoschedule.analysis.emptiness import EmptyCase, empty_cases, narrowing
+from autoschedule.analysis.emptiness import EmptyCase, dims_under_selects, empty_cases, narrowing
 from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.intervals import Interval
 from autoschedule.analysis.lifting import forgets_narrowing
@@ -58,6 +58,7 @@ class Node:
     tail_free_from: dict[int, list[tuple[Interval, int]]] = field(default_factory=dict)
     maybe_empty: bool = False  # The Func's region may be empty.
     empty_unguarded: bool = False  # No specialization makes Halide skip its empty region.
+    unselected: frozenset[int] = frozenset()  # A select may leave nothing of these dimensions.
     placements: tuple[Placement, ...] = (FUSED, SHARED, STORED)
     on_host: bool = False
     foreign: bool = False  # The Func has loops that are not ours to arrange.
@@ -102,8 +103,13 @@ class Node:
         """Tests for scatter() or gather(), with which one step stands for several."""
         return "scatter_gather" in self.summaries[stage].calls
 
+    def unselected_loops(self, stage: int) -> set[int]:
+        loops = enumerate(self.func.stages[stage].loops if self.unselected else ())
+        return {n for n, loop in loops if loop.dim in self.unselected}
+
     def may_be_empty(self, stage: int, loop: int) -> bool:
-        if self.empty_unguarded and loop not in self.fixed_loops[stage]:
+        is_open = self.empty_unguarded and loop not in self.fixed_loops[stage]
+        if is_open or loop in self.unselected_loops(stage):
             return True
         empty_cases = self.empty_cases[stage]
         return any(case.loops >> loop & 1 and case.of_extent for case in empty_cases)
@@ -216,6 +222,7 @@ class StageDag:
         self.nodes = [node for original in own for node in self._expanded(original)]
         self._connect()
         self._find_empty_regions()
+        self._find_unselected_regions()
         self._keep_narrowing()
         self.strides = {n.index: self._buffer_strides(n) for n in self.nodes if n.is_buffer}
 
@@ -406,6 +413,23 @@ class StageDag:
                     found = own * bool(access.loops) + [((node.index, stage), g) for g in cases]
                     causes[producer] = [*dict.fromkeys([*causes.get(producer, []), *found])]
                     solid.update([] if found else [producer])
+
+    def _find_unselected_regions(self) -> None:
+        found: dict[int, frozenset[int]] = {}
+        for node in reversed(self.nodes):
+            if not node.is_buffer:
+                dims = found.get(node.index, frozenset())
+                node.unselected = frozenset(d for d in dims if not node.func.dims[d].is_bounded)
+            for n, (stage, loops) in enumerate(
+                zip(node.func.stages, node.region.loops, strict=True)
+            ):
+                empty = sum(1 << loop for loop in node.unselected_loops(n))
+                read = dims_under_selects(stage, loops, self.analysis.proven, empty)
+                for source, access in node.reads[n]:
+                    dims = (
+                        node.unselected if node.is_wrapper else read.get(access.func, frozenset())
+                    )
+                    found[source] = found.get(source, dims) & dims
 
     def _is_only_a_name(self, node: Node) -> bool:
         """Tests for a trivial Func that one wide stage reads. If it is always inlined, that stage

@@ -1,4 +1,4 @@
-"""Finds the reductions that may have no steps at run time.
+"""Finds the reductions that may have no steps at run time, and the Funcs that may have no points.
 
 CUDA refuses a grid with no blocks, and Halide aborts on a device buffer with no bytes.
 """
@@ -6,17 +6,22 @@ CUDA refuses a grid with no blocks, and Halide aborts on a device buffer with no
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 from autoschedule.analysis import intervals
 from autoschedule.analysis.bounds import Bounds
 from autoschedule.analysis.intervals import Affine
 from autoschedule.analysis.regions import Box
 from autoschedule.analysis.summary import evaluation_order, loops_of
-from autoschedule.ir.expr import Expr, Symbol
+from autoschedule.ir.expr import INT32, Expr, Symbol, postorder
 from autoschedule.ir.graph import Stage
 from autoschedule.ir.script import Condition
+
+_Test: TypeAlias = tuple[Expr, bool]  # This is a select's condition, and the way that it comes out.
+_OPPOSITES = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 
 
 class EmptyCase(NamedTuple):
@@ -54,6 +59,55 @@ def narrowing(stage: Stage) -> Iterator[tuple[Expr, int]]:
         is_periodic = all(_is_remainder(side) or not loops_of(side) for side in condition.args)
         if rvars and not is_periodic and not any(map(_is_opaque, evaluation_order(condition))):
             yield condition, rvars
+
+
+def dims_under_selects(
+    stage: Stage, loops: Box, bounds: Bounds, empty: int
+) -> dict[int, frozenset[int]]:
+    """Gives, for each Func that the stage reads, the dimensions of which it may need nothing.
+
+    Halide computes a Func only as far as the selects round its reads allow. `empty` has a bit for
+    each of the stage's own loops that may have no steps for that reason.
+    """
+    if not empty and not _has_selects(stage):
+        return {}
+    masks, tests = dict.fromkeys(stage.roots, empty), defaultdict[Expr, set[_Test]](set)
+    found: dict[int, frozenset[int]] = {}
+    around = defaultdict[int, set[_Test]](set)
+    for node in reversed([*postorder(stage.roots)]):
+        for n, arg in enumerate(node.args):
+            mask = masks[node]
+            if node.op == "select" and n and _may_fail(node.args[0], n == 1, loops, bounds):
+                mask |= sum(1 << loop for loop in loops_of(node.args[0]))
+            if node.op == "select" and n:
+                tests[arg].add((node.args[0], n == 1))
+            masks[arg] = masks.get(arg, mask) & mask
+            tests[arg] |= tests[node] if mask != empty else set()
+        if node.op == "read":
+            moving = ((d, loops_of(at)) for d, at in enumerate(node.args))
+            dims = frozenset(d for d, own in moving if any(masks[node] >> n & 1 for n in own))
+            found[node.value[0]] = found.get(node.value[0], dims) & dims
+            around[node.value[0]] |= tests[node]
+    # One of a select's two branches is always taken.
+    both = {f for f, each in around.items() if any((c, not way) in each for c, way in each)}
+    return {func: dims for func, dims in found.items() if empty or func not in both}
+
+
+@lru_cache(maxsize=1 << 12)
+def _has_selects(stage: Stage) -> bool:
+    return any(node.op == "select" for node in postorder(stage.roots))
+
+
+def _may_fail(test: Expr, way: bool, loops: Box, bounds: Bounds) -> bool:
+    """Tests for a comparison that Halide can solve, and that may never come out that `way`."""
+    if test.op == "not":
+        return _may_fail(test.args[0], not way, loops, bounds)
+    if test.op not in _OPPOSITES or test.args[0].type != INT32 or not loops_of(test):
+        return False
+    if any(_is_opaque(part) or _is_remainder(part) for part in evaluation_order(test)):
+        return False
+    wanted = test if way else Expr(_OPPOSITES[test.op], test.type, test.args)
+    return any(_least(room, bounds) < 1 for room in _rooms(wanted, loops, bounds))
 
 
 def _is_remainder(node: Expr) -> bool:

@@ -86,11 +86,14 @@ def _in_every_branch(section: Section, counts: Mapping[FuncRef, tuple[int, ...]]
 
 
 def _never_empty(node: Node, names: Names) -> list[Directive]:
-    if not (node.empty_unguarded and quirks.EMPTY_BUFFER.applies()):
+    if not ((node.empty_unguarded or node.unselected) and quirks.EMPTY_BUFFER.applies()):
         return []
-    dims = zip(names.vars[node.index], node.constant_extents, strict=True)
-    func = names.funcs[node.index]
-    return [Directive(func, 0, "never_empty", (dim,)) for dim, is_fixed in dims if not is_fixed]
+    dims = enumerate(zip(names.vars[node.index], node.constant_extents, strict=True))
+    return [
+        Directive(names.funcs[node.index], 0, "never_empty", (dim,))
+        for d, (dim, is_fixed) in dims
+        if d in node.unselected or (node.empty_unguarded and not is_fixed)
+    ]
 
 
 def _innermost(loops: Iterable[Loop]) -> Loop:

@@ -45,7 +45,7 @@ class StageEmitter:
         self._stage, self._when, self._node = stage, when, dag.nodes[stage[0]]
         self._definition, self._own = self._node.func.stages[stage[1]], names.loops(stage)
         self._names = names
-        masked = () if wrapper else _masked_loops(dag, self._definition)
+        masked = () if wrapper else _masked_loops(self._definition)
         self._masked: set[Argument] = {self._own[n] for n in masked}
 
     def nest(
@@ -236,13 +236,12 @@ def _rvars(outer: For | Body) -> list[Steps]:
     return [last, *_rvars(last)] if isinstance(last, Steps) else []
 
 
-def _masked_loops(dag: StageDag, stage: Stage) -> set[int]:
-    """Returns the loops along which the predicate reads an input."""
+def _masked_loops(stage: Stage) -> set[int]:
+    """Returns the loops along which the predicate reads data, which inlining may make an input."""
     if stage.predicate is None:
         return set()
-    inputs = {n.id for n in dag.nodes if n.func.kind == "input" or dag.view_of(n)}
     reads = (node for node in evaluation_order(stage.predicate) if node.op == "read")
-    return {loop for read in reads if read.value[0] in inputs for loop in loops_of(read)}
+    return {loop for read in reads for loop in loops_of(read)}
 
 
 def _named(label: str, reduction: bool) -> NewLoop:

@@ -96,7 +96,8 @@ def grid_of(
     The caller has made sure that the `filled` loops are not empty.
     """
     node = dag.nodes[stage[0]]
-    fixed, definition = node.fixed_loops[stage[1]], node.func.stages[stage[1]]
+    fixed = {*node.fixed_loops[stage[1]]} - node.unselected_loops(stage[1])
+    definition = node.func.stages[stage[1]]
     sizes = {axis.loop: axis.size if fast else axis.threads for axis in axes}
     blocks = {axis.loop: -(-axis.extent // sizes[axis.loop]) for axis in axes}
 

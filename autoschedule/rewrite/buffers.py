@@ -1,10 +1,11 @@
-"""Proposes copies of the data of a scan or an overwrite that may leave out some steps, or all.
+"""Proposes copies of the data of a scan, an overwrite or a depth buffer that may leave out steps.
 
 Their rewrites evaluate steps that the update does not take, which must not read past an input.
 """
 
 from __future__ import annotations
 
+from autoschedule.rewrite.depths import selects
 from autoschedule.rewrite.runs import levels
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 from autoschedule.rewrite.winners import FEWEST_STEPS, may_gather
@@ -18,7 +19,7 @@ def _is_exposed(subject: Subject, update: Update) -> bool:
     (node, index), serial = update, update.serial_loops
     if update.steps < FEWEST_STEPS or not node.scatters(index):
         return False
-    if not update.own_reads:
+    if not update.own_reads or (update.may_regroup and selects(update)):
         return not may_gather(subject, update)
     is_scan = len(serial) == 1 and any(map(any, update.offsets or ())) and not node.narrowed[index]
     is_untested = any(case.when is None for case in node.empty_cases[index])

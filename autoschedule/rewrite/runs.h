@@ -194,7 +194,7 @@ static bool runs(const Job &job) {
     };
     const auto in_run = [&](const Expr &e, const Expr &offset) {
         const Expr step = var(run) * length + offset;
-        return at_step(e, may_be_empty ? confined(step, steps) : min(step, steps - 1));
+        return at_step(e, may_be_empty ? confined(step, walk.extent) : min(step, steps - 1));
     };
     const auto along = [&](int first, int last) {
         return RVars{{ir::unique_name('r'), first, last - first + 1}};
@@ -237,9 +237,10 @@ static bool runs(const Job &job) {
         return read(made, at(args, {{run, max(var(run) - 1, 0)}}));
     };
     Exprs nothing, seeds;
+    const Expr first_step = may_be_empty ? confined(min(var(run), 0), walk.extent) : 0;
     for (int i = 0; i < width; i++) {
         nothing.push_back(identity(scan.ops[i % count], f.output_types()[i % count]));
-        seeds.push_back(at_step(Call::make(f, stage.args, i % count), -1 - i / count));
+        seeds.push_back(at_step(Call::make(f, stage.args, i % count), first_step - 1 - i / count));
     }
     Exprs entering = summary("totals", nothing, true);
     for (int i = 0; i < width; i++) entering[i] = select(var(run) <= 0, seeds[i], entering[i]);
