@@ -34,6 +34,10 @@ def rvar_loops(
         steps, wanted = Steps(stage, (), [], loop), factors.get(loop, 1)
         if inner_is_whole:
             _unroll(dag, body, steps, wanted)
+            if extents[loop] == 1 and not steps.whole:
+                outer = (n for n in factors if n > loop and n not in given and factors[n] > 1)
+                if any(not dag.may_lift(node, stage[1], n) for n in outer):
+                    _pin(dag, body, steps)  # Only a loop that is gone lets those round it unroll.
             inner_is_whole = steps.whole
         elif wanted >= extents[loop] and dag.may_lift(node, stage[1], loop):
             steps.factor, steps.whole, steps.lifted = extents[loop], True, True
@@ -72,10 +76,17 @@ def _unroll(dag: StageDag, body: Body, steps: Steps, wanted: int) -> None:
         return
     steps.factor = min(wanted, _MOST_GUARDED)
     steps.guarded = steps.factor > 1
-    may_pin = steps.factor >= extent > 1 and not is_constant
-    if may_pin and (conditions := pinning(dag, node.func.stages[stage].loops[loop])):
+    if steps.factor >= extent > 1 and not is_constant:
+        _pin(dag, body, steps)
+
+
+def _pin(dag: StageDag, body: Body, steps: Steps) -> None:
+    """Makes the RVar whole on the fast path, if a condition can give it its estimated range."""
+    node, stage, loop = dag.nodes[steps.stage[0]], steps.stage[1], steps.rvar
+    conditions = pinning(dag, node.func.stages[stage].loops[loop])
+    if conditions and not node.is_narrowed(stage, loop):
         body.conditions.update(conditions)
-        steps.factor, steps.whole = extent, True
+        steps.factor, steps.whole, steps.guarded = node.loop_extents[stage][loop], True, True
 
 
 @lru_cache(maxsize=1 << 12)

@@ -113,7 +113,7 @@ def _rvars(draft: Draft, kernel: Kernel, nest: Nest, thorough: bool) -> Iterator
         may_roll_up = thorough or rvar.whole or not rvar.guarded or stage == kernel.root.stage
         for factor in (factor for factor in factors if factor > 1 or may_roll_up):
             yield {stage: draft.stage(stage).split(loop, factor, Bind.UNROLL)}
-        is_open |= set() if rvar.whole else {stage}
+        is_open |= set() if rvar.whole or extent == 1 else {stage}
 
 
 def _factors(current: int, extent: int, most: int, *, exact: bool = True) -> list[int]:
