@@ -6,13 +6,14 @@ import argparse
 import dataclasses
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import halide as hl
 
 from autoschedule.cli.options import add_data_flags, add_pipeline_flags, case_of, scheduler_options
 from autoschedule.cli.parser import positive
-from autoschedule.cli.references import ON_THE_CPU, References
+from autoschedule.cli.references import ITS_OWN, ON_THE_CPU, PLAIN, References
 from autoschedule.cli.source import source_of
 from autoschedule.cli.subject import (
     depends_on_target,
@@ -128,16 +129,22 @@ def run(arguments: argparse.Namespace) -> None:
         runtime = builder.runtime(target.to_string())
         with Runner(runtime, trial_seconds=arguments.timeout) as runner:
             # The data comes first, so that a mistake in it is reported before the slow builds.
-            reference, dataset = references.prepare(builder, runner, on_cpu=True)
+            reference, dataset = references.prepare(builder, runner, ON_THE_CPU)
             print(f"Building {len(sides)} schedules of {name}", file=sys.stderr)
             builds = builder.build(side.job for side in sides)
             entries = [*map(Contender.entry, sides, builds)]
             cells = compare(runner, dataset, entries, effort)
             is_doubted = reference == ON_THE_CPU and any(map(_disagrees, cells.values()))
             if is_doubted and isinstance(source, Generator) and depends_on_target(source, target):
-                reference, dataset = references.prepare(builder, runner, on_cpu=False)
+                reference, dataset = references.prepare(builder, runner, ITS_OWN)
                 reference += ", since its algorithm depends on the target"
                 cells = compare(runner, dataset, entries, effort)
+            # A generator's own schedule may add a long sum in order, and so be the one that is off.
+            is_wrong = cells[_OURS].result.status == "wrong"
+            if is_wrong and isinstance(source, Generator) and not reference.startswith(PLAIN):
+                with suppress(ScheduleError):
+                    reference, dataset = references.prepare(builder, runner, PLAIN)
+                    cells = compare(runner, dataset, entries, effort)
             cells["copying its bytes"] = Cell(runner.measure(dataset, "copy", effort))
     print(f"{name}, {dataset.size}, on {backend}\n\n{_report(cells)}")
     if reference != ON_THE_CPU:

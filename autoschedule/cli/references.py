@@ -19,6 +19,8 @@ from autoschedule.runtime.run.dataset import Dataset
 from autoschedule.runtime.run.runner import Runner
 
 ON_THE_CPU = "its build for the CPU"
+ITS_OWN = "its own schedule for this target"
+PLAIN = "this target's algorithm, computed plainly"
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,10 @@ class References:
     target: hl.Target
     case: Case
 
-    def prepare(self, builder: Builder, runner: Runner, *, on_cpu: bool) -> tuple[str, Dataset]:
-        """Returns the first reference that builds and runs, in words, and the data it gives."""
+    def prepare(self, builder: Builder, runner: Runner, first: str) -> tuple[str, Dataset]:
+        """Returns the first reference from `first` on that builds and runs, and its data."""
         failures: dict[str, str] = {}
-        for title, source, variant in self._candidates(on_cpu):
+        for title, source, variant in self._candidates(first):
             (build,) = builder.build([Job(source, variant, self.target.to_string())])
             if build.library is None and isinstance(self.source, Generator):
                 failures.setdefault(build.message, title)
@@ -45,13 +47,14 @@ class References:
         causes = "; ".join(f"{title}: {message}" for message, title in failures.items())
         raise ScheduleError(f"nothing gives results to check against ({causes})")
 
-    def _candidates(self, on_cpu: bool) -> Iterator[tuple[str, Source, Reference]]:
-        if on_cpu:
+    def _candidates(self, first: str) -> Iterator[tuple[str, Source, Reference]]:
+        if first == ON_THE_CPU:
             yield ON_THE_CPU, self.source, Reference()
         if isinstance(self.source, Generator):
-            yield "its own schedule for this target", self.source, Reference(is_own=True)
+            if first != PLAIN:
+                yield ITS_OWN, self.source, Reference(is_own=True)
             try:
                 plain = source_of(pipeline_of(self.arguments, self.target)[1], self.case)
             except ScheduleError:  # The others have failed for the same cause, and they say why.
                 return
-            yield "this target's algorithm, computed plainly", plain, Reference()
+            yield PLAIN, plain, Reference()

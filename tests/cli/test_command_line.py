@@ -52,6 +52,21 @@ if __name__ == "__main__":
     hl.main()
 """
 
+LONG_SUM = """
+import halide as hl
+
+@hl.generator(name="total")
+class Total:
+    terms = hl.InputBuffer(hl.Float(32), 1)
+    output = hl.OutputBuffer(hl.Float(32), 0)
+
+    def generate(self):
+        self.output[()] = hl.sum(1 + self.terms[hl.RDom([(0, 1 << 19)]).x] / 100)
+
+if __name__ == "__main__":
+    hl.main()
+"""
+
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
@@ -179,3 +194,16 @@ def test_bench_takes_a_generator_program(run, opencl, plugin, tmp_path, monkeypa
     status, out, _ = run("check --generator generator -g shift --target opencl")
     assert status == 0
     assert "  1000: matches the CPU" in out
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler")
+def test_bench_does_not_blame_us_for_a_generators_sum(run, opencl, tmp_path, monkeypatch, plugin):
+    monkeypatch.setattr("autoschedule.cli.subject.plugin_path", lambda _: plugin)
+    program = tmp_path / "generator"
+    program.write_text(f"#!{sys.executable}{LONG_SUM}")
+    program.chmod(0o755)
+    status, out, _ = run("bench --generator generator -g total --target opencl --peers none")
+    assert status == 0
+    assert "Checked against this target's algorithm, computed plainly" in out
+    assert timed_rows(out) == ["autoschedule", "copying its bytes"]
