@@ -99,9 +99,15 @@ class FootprintAnalysis:
             return ()
         typical = [Axis(a.loop, a.extent, _TYPICAL_SIZE, whole=a.whole) for a in axes]
         kept, least = known, size(known, typical)
-        for symbol in known if math.isfinite(least) else ():
-            others = [other for other in kept if other != symbol]
-            kept = others if size(others, typical) <= least else kept
+        # Each trial infers the whole pipeline's bounds, so the Symbols are dropped in runs.
+        runs = [known] if math.isfinite(least) else []
+        while runs:
+            run = runs.pop()
+            others = [other for other in kept if other not in run]
+            if size(others, typical) <= least:
+                kept = others
+            elif half := len(run) // 2:
+                runs += run[half:], run[:half]
         return self._symbols.setdefault(key, tuple(kept))
 
     def _bytes(self, group: Group, regions: Mapping[int, Region]) -> float:

@@ -8,6 +8,7 @@ GPU, "cpu" names the autoscheduler that is to follow.
 
 from __future__ import annotations
 
+import gc
 import os
 import shutil
 import sys
@@ -139,4 +140,7 @@ def main(folder: str, target: str, *words: str) -> None:
 
 
 if __name__ == "__main__":
+    # This process is short, and the collector would spend seconds walking a large search's remains.
+    gc.disable()
     main(*sys.argv[1:])
+    gc.freeze()
