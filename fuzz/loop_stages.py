@@ -82,7 +82,9 @@ def serial_fold(draft: Draft, source: Node) -> Node | None:
         case "best":
             new = chosen(is_better(value, old[0]), value, step)
         case _:
-            new = chosen(is_better(hl.abs(value - 50), hl.abs(old[0] - 50)), value, step)
+            # Halide 21 overlooks a tuple's read of itself inside a call, such as one of abs().
+            scores = (hl.max(each - 50, 50 - each) for each in (value, old[0]))
+            new = chosen(is_better(*scores), value, step)
     func[at] = tuple(new)
     return _private(draft, func, kept, folded)
 
@@ -132,6 +134,8 @@ def plane_in_place(draft: Draft, source: Node) -> Node | None:
     dims = draft.rng.sample(range(source.rank), 2)
     func, at = draft.func("plane"), draft.vars(source.rank)
     how = draft.rng.choice(("colours", "triangle", "spread", "area", "clamped", "elimination"))
+    if how == "triangle" and max(source.axes[dim].estimate for dim in dims) > 2**13:
+        return None  # Its transpose would make the plane a square of that side.
     rounds = [(0, hl.i32(3))] * (how == "elimination" or (how == "colours" and draft.chance(0.5)))
     r = draft.domain(*((0, source.axes[dim].extent) for dim in dims), *rounds)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from autoschedule.analysis.bounds import Bounds
+from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.summary import PASS_THROUGH, Index, Summary, evaluation_order, loops_of
 from autoschedule.ir.expr import Expr, Symbol
 from autoschedule.ir.graph import Graph
@@ -39,6 +40,7 @@ def safe_dimensions(
             for d in {stage.loops[loop].dim for key in keys for loop in loops_of(key)}:
                 if d is not None:
                     own[d] |= _UNSAFE
+            narrowed = [(rvars, loops_of(test)) for test, rvars in narrowing(stage)]
             for access in summary.reads:
                 for exposed, at in zip(exposures[access.func], access.indices, strict=True):
                     if exposed and at.core and not _confined(at, exposed, bounds):
@@ -46,6 +48,10 @@ def safe_dimensions(
                         for loop in _moving(at.core, positional):
                             if (d := stage.loops[loop].dim) is not None:
                                 own[d] |= exposed if plain else _UNSAFE
+                            # An RVar that a predicate compares with a Var reaches as far as that.
+                            for n in (n for bits, by in narrowed if bits >> loop & 1 for n in by):
+                                if (d := stage.loops[n].dim) is not None:
+                                    own[d] |= _UNSAFE
         exposures.append(own)
     return [tuple(not exposed for exposed in own) for own in exposures]
 

@@ -4,6 +4,8 @@ import halide as hl
 import numpy as np
 import pytest
 
+from autoschedule.analysis.inference import Analysis
+from autoschedule.frontend.read import read_quietly
 from fuzz.program import Placed
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
 from tests.support.rewritten import kinds, predicted_us
@@ -91,3 +93,15 @@ def test_a_depth_buffer_over_a_count_of_points_is_divided(target):
     assert "depths" in kinds(checked.schedule) and predicted_us(checked.schedule) < 1000
     for count in (70_001, 141, 1, 0, -3):
         checked.check((5000,), data=integers(500_000, max(count, 1)), count=count)
+
+
+def test_a_sum_below_a_diagonal_is_not_computed_past_its_last_row():
+    image, (below, out) = image_param("image", 1024, 1024), hl.funcs("below out")
+    r = hl.RDom([(0, 1024)])
+    r.where(r.x < y)
+    below[x, y] = 0.0
+    below[x, y] += image[x, r.x]
+    out[x, y] = below[x, y] + 1
+    graph = read_quietly(hl.Pipeline(estimated(out, 1024, 1024)))
+    safe = dict(zip((func.label for func in graph.funcs), Analysis(graph).safe, strict=True))
+    assert not safe["below"][1]
