@@ -17,23 +17,20 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
         Var x = blur.args()[0];
         Var y = blur.args()[1];
-        Var xo{"xo$gpu"}, xu{"xu$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
-        Var y_stride{"y_stride$gpu"}, xr{"xr$gpu"}, yr{"yr$gpu"};
+        Var xo{"xo$gpu"}, xi{"xi$gpu"}, yo{"yo$gpu"}, yu{"yu$gpu"}, yi{"yi$gpu"};
+        Var y_stride{"y_stride$gpu"}, yr{"yr$gpu"};
 
         OutputImageParam blur_buffer = blur.output_buffers()[0];
 
-        // Kernel 1: blur, 64x2 threads, 8 points each
+        // Kernel 1: blur, 64x2 threads, 4 points each
         Expr blur_fast_path =
-            blur_buffer.dim(0).extent() >= 2 &&
             blur_buffer.dim(1).extent() <= 524280 &&
             blur_buffer.dim(1).extent() >= 4;
         blur.specialize(blur_fast_path)
-            .split(x, xo, xu, 2, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, xi, yi, xo, yo)
-            .unroll(xu)
+            .reorder(yu, xi, yi, xo, yo)
             .unroll(yu)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -49,8 +46,6 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
         blur_x
             .compute_at(blur, xi)
             .store_in(MemoryType::Stack)
-            .split(x, x, xr, 2, TailStrategy::GuardWithIf)
-            .unroll(xr)
             .split(y, y, yr, 6, TailStrategy::GuardWithIf)
             .unroll(yr);
     };
@@ -261,4 +256,4 @@ inline void apply_schedule_blur(::Halide::Pipeline pipeline, ::Halide::Target ta
 
 #endif  // blur_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: dd3bc07e089d7a74
+// By this digest autoschedule knows an edited file, and keeps it: da939dd62cf7c3b5

@@ -155,15 +155,15 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         histogram.compute_at(cdf, level_i).store_in(MemoryType::Stack);
         histogram.update(0).unroll(pixel_y_part2);
 
-        // Kernel 4: equalized, 128 threads, 12 points each, 2,048 shared bytes
+        // Kernel 4: equalized, 64 threads, 12 points each, 1,024 shared bytes
         Expr equalized_fast_path =
-            equalized_buffer.dim(0).extent() >= 256 &&
+            equalized_buffer.dim(0).extent() >= 128 &&
             equalized_buffer.dim(1).extent() <= 131070 &&
             equalized_buffer.dim(1).extent() >= 2 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
-            .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 128, TailStrategy::ShiftInwards)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 2, TailStrategy::ShiftInwards)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
@@ -179,7 +179,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             equalized_buffer.dim(1).extent() <= 65535 &&
             equalized_buffer.dim(2).extent() <= 65535;
         equalized.specialize(equalized_fast_path_2)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .reorder(yu, cu, xi, xo, yo, co)
@@ -188,7 +188,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .never_partition_all()
             .rename(xo, tile);
         equalized
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
             .reorder(yu, cu, xi, yo, co, xo)
@@ -198,10 +198,10 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .rename(yo, tile);
         lift
             .compute_at(equalized, tile)
-            .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
             .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
+            .split(thread, round, thread, 64, TailStrategy::GuardWithIf)
             .reorder(round, thread, xo, yo)
             .unroll(round)
             .gpu_threads(thread)
@@ -427,4 +427,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 5f52194ba15c5d2a
+// By this digest autoschedule knows an edited file, and keeps it: 89ad55edd40bf87c

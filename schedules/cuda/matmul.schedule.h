@@ -34,16 +34,16 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
         Func a_staged = a_im.in(matmul_product);
         Func b_staged = b_im.in(matmul_product);
 
-        // Kernel 1: matmul, 16x8 threads, 32 points each
+        // Kernel 1: matmul, 32x4 threads, 16 points each
         Expr matmul_fast_path =
             address(a) % 16 == 0 &&
             address(b) % 16 == 0 &&
             address(matmul_buffer) % 16 == 0;
         matmul.specialize(matmul_fast_path)
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
             .split(xi, xi, xu, 4, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 64, TailStrategy::GuardWithIf)
-            .split(yi, yi, yu, 8, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 16, TailStrategy::GuardWithIf)
+            .split(yi, yi, yu, 4, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo)
             .vectorize(xu)
             .unroll(yu)
@@ -51,8 +51,8 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .gpu_threads(xi, yi)
             .never_partition_all();
         matmul
-            .split(x, xo, xi, 16, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 8, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
             .reorder(xi, yi, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -62,27 +62,27 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .store_in(MemoryType::Stack)
             .split(x, x, xr, 4, TailStrategy::GuardWithIf)
             .unroll(xr)
-            .split(y, y, yr, 8, TailStrategy::GuardWithIf)
+            .split(y, y, yr, 4, TailStrategy::GuardWithIf)
             .unroll(yr);
         matmul_product.update(0)
-            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .reorder(x, y, rxu, rxo)
             .unroll(rxu)
             .split(x, x, xr, 4, TailStrategy::GuardWithIf)
             .unroll(xr)
-            .split(y, y, yr, 8, TailStrategy::GuardWithIf)
+            .split(y, y, yr, 4, TailStrategy::GuardWithIf)
             .unroll(yr);
         b_staged.compute_at(matmul_product, rxo).store_in(MemoryType::Stack);
         b_staged.specialize(matmul_fast_path)
             .split(ix, ix, ixu, 4, TailStrategy::GuardWithIf)
             .vectorize(ixu)
-            .split(iy, iy, iyr, 2, TailStrategy::GuardWithIf)
+            .split(iy, iy, iyr, 4, TailStrategy::GuardWithIf)
             .unroll(iyr);
         a_staged.compute_at(matmul_product, rxo).store_in(MemoryType::Stack);
         a_staged.specialize(matmul_fast_path)
-            .split(ix, ix, ixu, 2, TailStrategy::GuardWithIf)
+            .split(ix, ix, ixu, 4, TailStrategy::GuardWithIf)
             .vectorize(ixu)
-            .split(iy, iy, iyr, 8, TailStrategy::GuardWithIf)
+            .split(iy, iy, iyr, 4, TailStrategy::GuardWithIf)
             .unroll(iyr);
     };
 
@@ -312,4 +312,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 38a1980581758346
+// By this digest autoschedule knows an edited file, and keeps it: c1886eef425b0e7b

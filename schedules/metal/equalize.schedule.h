@@ -30,8 +30,8 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Var y_stride{"y_stride$gpu"}, part_o{"part_o$gpu"}, part_i{"part_i$gpu"};
         Var level_o{"level_o$gpu"}, level_i{"level_i$gpu"}, level_u{"level_u$gpu"};
         Var part_u{"part_u$gpu"}, block{"block$gpu"}, part_2_o{"part_2_o$gpu"};
-        Var part_2_i{"part_2_i$gpu"}, thread{"thread$gpu"}, round{"round$gpu"}, co{"co$gpu"};
-        Var cu{"cu$gpu"}, tile{"tile$gpu"};
+        Var part_2_i{"part_2_i$gpu"}, thread{"thread$gpu"}, round{"round$gpu"}, xs{"xs$gpu"};
+        Var co{"co$gpu"}, cu{"cu$gpu"}, tile{"tile$gpu"};
         RVar pixel_x_step{"pixel_x_step$gpu"}, pixel_x_part{"pixel_x_part$gpu"};
         RVar pixel_y_step{"pixel_y_step$gpu"}, pixel_y_part{"pixel_y_part$gpu"};
         RVar pixel_x_step2{"pixel_x_step2$gpu"}, pixel_x_part2{"pixel_x_part2$gpu"};
@@ -52,17 +52,17 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         Func histogram_partial_in = histogram_partial.in();
         Func histogram_partial2_in = histogram_partial2.in();
 
-        // Kernel 1: luma, 64x2 threads, 16 points each
+        // Kernel 1: luma, 32x4 threads, 16 points each
         luma.compute_root();
         Expr luma_fast_path =
             equalized_buffer.dim(0).extent() >= 4 &&
             equalized_buffer.dim(1).extent() >= 4;
         luma.specialize(luma_fast_path)
             .split(x, xo, xu, 4, TailStrategy::ShiftInwards)
-            .split(xo, xo, xi, 64, TailStrategy::GuardWithIf)
+            .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
-            .split(yo, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 320, TailStrategy::GuardWithIf)
+            .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo, y_launch)
             .unroll(xu)
             .unroll(yu)
@@ -70,9 +70,9 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(xi, yi)
             .never_partition_all();
         luma
-            .split(x, xo, xi, 64, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 2, TailStrategy::GuardWithIf)
-            .split(yo, y_stride, yo, 1280, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
+            .split(yo, y_stride, yo, 640, TailStrategy::GuardWithIf)
             .reorder(xi, yi, y_stride, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -91,11 +91,11 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .gpu_threads(part_i, level_i)
             .never_partition_all();
 
-        // Kernel 3: histogram_partial.update(0), 2 threads, 4 points each
+        // Kernel 3: histogram_partial.update(0), 4 threads, 4 points each
         histogram_partial.update(0)
             .rename(part, part)
             .rename(part_2, part_2)
-            .split(part, part_o, part_i, 8, TailStrategy::GuardWithIf)
+            .split(part, part_o, part_i, 16, TailStrategy::GuardWithIf)
             .split(part_i, part_i, part_u, 4, TailStrategy::GuardWithIf)
             .fuse(part_o, part_2, block)
             .reorder(part_u, pixel_x_step, pixel_y_step, part_i, block)
@@ -150,23 +150,22 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .unroll(step_x_u)
             .gpu_single_thread();
 
-        // Kernel 6: equalized, 128 threads, 24 points each, 4,096 shared bytes
+        // Kernel 6: equalized, 32 threads, 24 points each, 1,024 shared bytes
         Expr equalized_fast_path =
             equalized_buffer.dim(0).extent() >= 256 &&
-            equalized_buffer.dim(1).extent() <= 262140 &&
-            equalized_buffer.dim(1).extent() >= 4 &&
+            equalized_buffer.dim(1).extent() <= 65535 &&
             equalized_buffer.dim(2).extent() == 3 &&
             equalized_buffer.dim(2).min() == 0;
         equalized.specialize(equalized_fast_path)
             .split(x, xo, xi, 256, TailStrategy::ShiftInwards)
             .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(c, co, cu, 3, TailStrategy::GuardWithIf)
-            .reorder(xu, yu, cu, xi, xo, yo, co)
+            .reorder(xu, cu, xs, xi, xo, y, co)
             .unroll(xu)
-            .unroll(yu)
             .unroll(cu)
-            .gpu_blocks(xo, yo, co)
+            .unroll(xs)
+            .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
             .never_partition_all()
             .rename(xo, tile);
@@ -174,32 +173,30 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             equalized_buffer.dim(1).extent() <= 65535 &&
             equalized_buffer.dim(2).extent() <= 65535;
         equalized.specialize(equalized_fast_path_2)
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, xo, yo, co)
-            .gpu_blocks(xo, yo, co)
+            .reorder(cu, xs, xi, xo, y, co)
+            .gpu_blocks(xo, y, co)
             .gpu_threads(xi)
             .never_partition_all()
             .rename(xo, tile);
         equalized
-            .split(x, xo, xi, 128, TailStrategy::GuardWithIf)
-            .split(y, yo, yu, 1, TailStrategy::GuardWithIf)
+            .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
+            .split(xi, xs, xi, 32, TailStrategy::GuardWithIf)
             .split(c, co, cu, 1, TailStrategy::GuardWithIf)
-            .reorder(yu, cu, xi, yo, co, xo)
+            .reorder(cu, xs, xi, y, co, xo)
             .gpu_blocks(xo)
             .gpu_threads(xi)
             .never_partition_all()
-            .rename(yo, tile);
+            .rename(y, tile);
         lift
             .compute_at(equalized, tile)
             .split(x, xo, xi, 256, TailStrategy::GuardWithIf)
-            .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .fuse(xi, yi, thread)
-            .split(thread, round, thread, 128, TailStrategy::GuardWithIf)
-            .reorder(round, thread, xo, yo)
+            .split(xi, round, xi, 32, TailStrategy::GuardWithIf)
+            .reorder(round, xi, xo, y)
             .unroll(round)
-            .gpu_threads(thread)
+            .gpu_threads(xi)
             .never_partition_all();
     };
 
@@ -422,4 +419,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: e951c13ce88e00a7
+// By this digest autoschedule knows an edited file, and keeps it: 64f8ac897b7c5b58

@@ -62,7 +62,7 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
             .split(y, y, yr, 8, TailStrategy::GuardWithIf)
             .unroll(yr);
         matmul_product.update(0)
-            .split(rx, rxo, rxu, 2, TailStrategy::GuardWithIf)
+            .split(rx, rxo, rxu, 4, TailStrategy::GuardWithIf)
             .reorder(x, y, rxu, rxo)
             .unroll(rxu)
             .split(x, x, xr, 4, TailStrategy::GuardWithIf)
@@ -277,4 +277,4 @@ inline void apply_schedule_matmul(::Halide::Pipeline pipeline, ::Halide::Target 
 
 #endif  // matmul_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 7ffcb14744f4d83e
+// By this digest autoschedule knows an edited file, and keeps it: 0209883cfcd6d5b3

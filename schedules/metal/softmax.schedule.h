@@ -13,14 +13,15 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
 
     const auto schedule = [](const std::vector<Func> &funcs, auto find_image) {
         Func peak = funcs[1];
+        Func exponential = funcs[2];
         Func total = funcs[3];
         Func softmax = funcs[4];
 
         RVar rx = peak.rvars(0)[0];
         Var x = softmax.args()[0];
         Var y = softmax.args()[1];
-        Var part{"part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, xs{"xs$gpu"}, yo{"yo$gpu"}, yi{"yi$gpu"};
-        Var part_o{"part_o$gpu"}, part_i{"part_i$gpu"};
+        Var part{"part$gpu"}, xo{"xo$gpu"}, xi{"xi$gpu"}, xu{"xu$gpu"}, xs{"xs$gpu"}, xr{"xr$gpu"};
+        Var yo{"yo$gpu"}, yi{"yi$gpu"}, part_o{"part_o$gpu"}, part_i{"part_i$gpu"};
         RVar rx_step{"rx_step$gpu"}, rx_part{"rx_part$gpu"}, rx_step2{"rx_step2$gpu"};
         RVar rx_part2{"rx_part2$gpu"};
 
@@ -42,15 +43,18 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
         Func total_partial_in = total_partial.in();
         Func total_partial2_in = total_partial2.in();
         Func total_in = total.in();
+        Func exponential_for_softmax = exponential.in(softmax);
 
         // Kernel 1: softmax, 256 threads, 16 points each, 2,192 shared bytes
         Expr softmax_fast_path =
             logits.dim(0).extent() >= 256 &&
-            softmax_buffer.dim(0).extent() >= 2048;
+            softmax_buffer.dim(0).extent() >= 4096;
         softmax.specialize(softmax_fast_path)
-            .split(x, xo, xi, 2048, TailStrategy::ShiftInwards)
+            .split(x, xo, xi, 4096, TailStrategy::ShiftInwards)
+            .split(xi, xi, xu, 2, TailStrategy::GuardWithIf)
             .split(xi, xs, xi, 256, TailStrategy::GuardWithIf)
-            .reorder(xs, xo, xi, y)
+            .reorder(xu, xs, xo, xi, y)
+            .unroll(xu)
             .unroll(xs)
             .gpu_blocks(y)
             .gpu_threads(xi)
@@ -62,6 +66,11 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
             .gpu_blocks(y)
             .gpu_threads(xi)
             .never_partition_all();
+        exponential_for_softmax
+            .compute_at(softmax, xs)
+            .store_in(MemoryType::Stack)
+            .split(x, x, xr, 2, TailStrategy::GuardWithIf)
+            .unroll(xr);
         total_in
             .compute_at(softmax, y)
             .split(y, yo, yi, 1, TailStrategy::GuardWithIf)
@@ -331,4 +340,4 @@ inline void apply_schedule_softmax(::Halide::Pipeline pipeline, ::Halide::Target
 
 #endif  // softmax_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 7c9c57efa35aa360
+// By this digest autoschedule knows an edited file, and keeps it: c9f32c02eb802946
