@@ -237,7 +237,8 @@ static bool runs(const Job &job) {
         return read(made, at(args, {{run, max(var(run) - 1, 0)}}));
     };
     Exprs nothing, seeds;
-    const Expr first_step = may_be_empty ? confined(min(var(run), 0), walk.extent) : 0;
+    // This is zero, but Halide finds that it has no value at all if the domain is empty.
+    const Expr first_step = may_be_empty ? min(ir::promise_clamped(var(run), 0, walk.extent - 1), 0) : 0;
     for (int i = 0; i < width; i++) {
         nothing.push_back(identity(scan.ops[i % count], f.output_types()[i % count]));
         seeds.push_back(at_step(Call::make(f, stage.args, i % count), first_step - 1 - i / count));

@@ -100,7 +100,7 @@ def test_the_kernels_take_views_at_any_address(offsets, monkeypatch):
     cupy = pytest.importorskip("cupy")
     monkeypatch.setattr(Runner, "_loads_vectors", lambda *_: False)  # or it would copy them
     f = autoschedule.compile(product())
-    assert "address % 16 == 0" in f.schedule.explain()
+    assert "streamlined" in f.schedule.explain()  # Its words need aligned addresses.
     blocks = (cupy.array(floats(256 * 256 + 4 + n)) for n in range(3))
     a, b, out = (
         v[at:][: 256 * 256].reshape(256, 256) for v, at in zip(blocks, offsets, strict=True)

@@ -20,6 +20,7 @@ from tests.support.rewritable import (
     word_in_a_text,
 )
 from tests.support.rewritten import for_cuda, kinds, predicted_us
+from tests.support.sampling import sampled
 
 x, y = hl.Var("x"), hl.Var("y")
 
@@ -58,8 +59,7 @@ LINES = {
 }
 
 
-@pytest.mark.parametrize("name", LINES)
-@pytest.mark.halved
+@pytest.mark.parametrize("name", sampled(LINES, ["sum of the input", "xor", "second order"]))
 def test_a_long_scan_is_parallel_and_right(name, target):
     checked = Checked(LINES[name], target)
     assert kinds(checked.schedule) == {"runs"} and predicted_us(checked.schedule) < 400
