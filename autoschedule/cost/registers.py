@@ -13,6 +13,8 @@ from autoschedule.cost.counts import RegisterPressure
 from autoschedule.devices.weights import Weights
 from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Array, Body
 
+_FEWEST_KEPT = 16  # Any loop keeps about so many registers for its counters and temporaries.
+
 
 class Numbers(NamedTuple):
     """The model uses this arithmetic, which a fit replaces with that of arrays."""
@@ -64,6 +66,10 @@ def nest_registers(
     risks = w.flight_penalty * (p.in_flight / 8) ** 2 + p.offsets**2 + p.carried**2
     penalty = risks / cap**2 + w.sum_penalty * (p.looped * p.accumulators / cap) ** 2
     penalty += w.joined_penalty * p.joined / cap
+    # A long step that reuses its loads keeps them beside its addresses, and may spill at every turn.
+    kept = _FEWEST_KEPT + p.window + p.pointers + p.accumulators
+    crowding = p.looped * least(p.window, most(kept - cap, 0))
+    penalty += w.window_penalty * (crowding / cap) ** 2
     spills = w.spill * spilled * p.passes + w.loop_spill * in_loop
     return Registers(least(w.least_registers + looped + eager, cap), spilled, spills, penalty)
 
