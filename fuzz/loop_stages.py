@@ -47,7 +47,7 @@ def _stateful(draft: Draft, old: _Values, value: hl.Expr, step: hl.Expr) -> _Val
             (run, hl.max(old[1], run)),
             (stretch, hl.max(old[1], stretch)),
             (value, old[1] + hl.i32(value != old[0])),
-            (value - old[0], old[1] ^ old[0]),
+            (value - old[0], old[1] - old[0] % 5),
             (hl.select(is_better, drifting, old[0]), hl.select(is_better, old[1] + 1, old[1])),
         ]
     )

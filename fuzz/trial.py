@@ -32,7 +32,7 @@ from autoschedule.recording import make_record
 from autoschedule.rewrite.graft import with_variants
 from autoschedule.rewrite.steps import add_passes
 from autoschedule.rewriting import best_solution, graph_of, pinned_solution, script_of
-from autoschedule.scheduler import Solution, no_collections, realize_plan
+from autoschedule.scheduler import Solution, no_collections, realize, realize_plan
 from autoschedule.search.sampling import random_plan
 from autoschedule.shaders import mend
 from autoschedule.streamlining import expected_sizes
@@ -103,7 +103,14 @@ def solution_for(
     # Our passes serve CUDA, but most of what they do can be tested on OpenCL.
     device = replace(device, raises_registers=device.backend in (CUDA, OPENCL))
     chosen = random_plan(graph_of(best), device, options, random.Random(f"{case.seed} {plan}"))
-    return graph, realize_plan(graph_of(best), device, options, chosen)
+    found = realize_plan(graph_of(best), device, options, chosen)
+    if device.skips_barriers:
+        return graph, found
+    # A streamlined kernel has its barriers in a branch, which this driver gets wrong.
+    draft = found.draft.edited()
+    for root in (kernel.root.stage for kernel in found.kernels if kernel.shared):
+        draft.stages[root] = draft.stage(root)._replace(streamlined=False)
+    return graph, realize(draft, device)
 
 
 def case_for(seed: int, respelled: bool) -> Case:

@@ -82,10 +82,11 @@ def _with_its_reduction(draft: Draft, wrapper: Node, refining: bool) -> Iterator
         if chain and own == FUSED:
             yield Move(pair + chain)
     # A Func of many stages fits in its reader's threads only while that reader is not inlined.
-    reader, *others = {draft.dag.nodes[consumer] for consumer, _ in wrapper.consumers}
+    readers = {draft.dag.nodes[consumer] for consumer, _ in wrapper.consumers}
     is_long = refining and draft.placements[inner.index] == STORED and len(inner.summaries) > 2
-    if is_long and not others and reader.is_pure and STORED in reader.placements:
-        yield Move(((reader.index, STORED), (wrapper.index, FUSED), (inner.index, FUSED)))
+    for reader in readers if is_long and len(readers) == 1 else ():
+        if reader.is_pure and STORED in reader.placements:
+            yield Move(((reader.index, STORED), (wrapper.index, FUSED), (inner.index, FUSED)))
 
 
 def _partials_in_block(dag: StageDag, node: Node) -> tuple[tuple[int, Placement], ...]:

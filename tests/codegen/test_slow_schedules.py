@@ -55,8 +55,10 @@ def scatter(step):
 
 
 def lagging():
-    line, r = func_of("line", (x,), input_of("values", LONG)[x]), hl.RDom([(5, LONG - 5)])
-    line[r.x] += line[r.x - 1] - line[r.x - 5]
+    """Its state is of six values."""
+    value, r = input_of("values", LONG)[x], hl.RDom([(3, LONG - 3)])
+    line = func_of("line", (x,), (value, value))
+    line[r.x] = (line[r.x - 1][0] - line[r.x - 3][1], line[r.x - 1][1] + line[r.x - 3][0])
     return output_of(line, LONG)
 
 

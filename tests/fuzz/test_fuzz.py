@@ -34,15 +34,22 @@ def campaign(settings, seeds, random_plans):
     return summary
 
 
+FIRSTS = 0, 10_000, 40_000, 120_000  # Each of these seeds brings more kinds of stage.
+
+
 @pytest.mark.parametrize(
     ("device", "first"),
     sampled(
-        [("h100", 0), ("jetson-nano", 6), ("h100", 10_000), ("h100", 40_000), ("h100", 120_000)],
-        quick=[("h100", 0)],
+        [
+            ("jetson-nano", 6),
+            ("jetson-nano", 9),
+            *(("h100", first + n) for first in FIRSTS for n in (0, 3)),
+        ],
+        quick=[("h100", 40_000)],
     ),
 )
 def test_random_pipelines_and_plans(device, first, opencl):
-    campaign(Settings(opencl, device), range(first, first + 6), random_plans=1)
+    campaign(Settings(opencl, device), range(first, first + 3), random_plans=1)
 
 
 def test_random_pipelines_that_are_rewritten(opencl):

@@ -14,10 +14,10 @@ x, y = hl.vars("x y")
 SIZES = [(1080, 1920), (1081, 1920), (67, 1001), (1, 1)]
 
 
-def plus_a_row(edged=False):
-    a, b, out = image_param("a", 1920, 1080), image_param("b", 1920), hl.Func("out")
+def plus_a_row(edged=False, width=1920):
+    a, b, out = image_param("a", width, 1080), image_param("b", width), hl.Func("out")
     out[x, y] = (hl.BoundaryConditions.repeat_edge(a) if edged else a)[x, y] + b[x]
-    return estimated(out, 1920, 1080), a, b
+    return estimated(out, width, 1080), a, b
 
 
 def product(accumulates=False, alignment=0):
@@ -54,16 +54,16 @@ def test_an_output_may_be_written_over_its_input(edged, target):
 
 
 def test_only_a_run_in_place_that_would_shift_leaves_the_fast_path():
-    program = dry(plus_a_row()[0])
+    program = dry(plus_a_row(width=4096)[0])
 
     def kernels(rows, out, first=0):
-        values = {"a": floats(rows + first, 1920), "b": floats(1920)}
-        return launched(program, values, (rows, 1920), [1 << 30, 1 << 31, out], (0, first))
+        values = {"a": floats(rows + first, 4096), "b": floats(4096)}
+        return launched(program, values, (rows, 4096), [1 << 30, 1 << 31, out], (0, first))
 
     fast = kernels(1080, 1 << 32)
     assert kernels(1081, 1 << 32) == kernels(1080, 1 << 30) == fast
     assert kernels(1081, 1 << 30) != fast
-    assert kernels(1081, (1 << 30) + 4 * 1920 * 8, first=8) != fast  # a crop of the input
+    assert kernels(1081, (1 << 30) + 4 * 4096 * 8, first=8) != fast  # a crop of the input
 
 
 @pytest.mark.parametrize("misaligned", range(3))
