@@ -66,7 +66,7 @@ def nest_registers(
     risks = w.flight_penalty * (p.in_flight / 8) ** 2 + p.offsets**2 + p.carried**2
     penalty = risks / cap**2 + w.sum_penalty * (p.looped * p.accumulators / cap) ** 2
     penalty += w.joined_penalty * p.joined / cap
-    # A long step that reuses its loads keeps them beside its addresses, and may spill at every turn.
+    # A long step keeps the loads that it reuses beside its addresses, and may spill every time.
     kept = _FEWEST_KEPT + p.window + p.pointers + p.accumulators
     crowding = p.looped * least(p.window, most(kept - cap, 0))
     penalty += w.window_penalty * (crowding / cap) ** 2

@@ -23,7 +23,7 @@ from tests.support.made_up import build, conclude, search, study_of
 pytestmark = pytest.mark.xdist_group("refit")
 H100 = load_device("h100")
 # This has few multiprocessors, on which a block is slow to start and an address is dear.
-_WEIGHTS = H100.weights.values | {"dispatch_ns": 300, "address": 30}
+_WEIGHTS = H100.weights.values | {"dispatch_ns": 900, "address": 20}
 ODD = replace(H100, multiprocessors=4, weights=Weights("odd", _WEIGHTS))
 
 
