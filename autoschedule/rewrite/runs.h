@@ -237,11 +237,16 @@ static bool runs(const Job &job) {
         return read(made, at(args, {{run, max(var(run) - 1, 0)}}));
     };
     Exprs nothing, seeds;
-    // This is zero, but Halide finds that it has no value at all if the domain is empty.
-    const Expr first_step = may_be_empty ? min(ir::promise_clamped(var(run), 0, walk.extent - 1), 0) : 0;
+    // This is -lag. In an empty domain Halide finds that it has no value or, where it forgets the
+    // promises, that it is the earliest step which the scan itself names.
+    const auto step_before = [&](int lag) {
+        if (!may_be_empty) return Expr(-lag);
+        const Expr last = walk.extent - 1, zero = min(ir::promise_clamped(var(run), 0, last), 0);
+        return lag == lags ? zero - lag : ir::promise_clamped(max(min(zero, last) - lag, -lags), -lags, last - lag);
+    };
     for (int i = 0; i < width; i++) {
         nothing.push_back(identity(scan.ops[i % count], f.output_types()[i % count]));
-        seeds.push_back(at_step(Call::make(f, stage.args, i % count), first_step - 1 - i / count));
+        seeds.push_back(at_step(Call::make(f, stage.args, i % count), step_before(1 + i / count)));
     }
     Exprs entering = summary("totals", nothing, true);
     for (int i = 0; i < width; i++) entering[i] = select(var(run) <= 0, seeds[i], entering[i]);

@@ -49,9 +49,11 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
     if node.func.is_output and "undef" in node.summaries[0].calls:
         return None
     # If no read of another Func moves with the scan, an empty scan needs no guard: it reads only
-    # its initial value.
-    moving = any(access.loops >> walk & 1 for _, access in node.reads[index])
-    gaps = [gap for gap in node.empty_cases[index] if moving or gap.loops != 1 << walk]
+    # its initial value at the step before its first, which exists unless it starts further in.
+    first = stage.loops[walk].min
+    is_late = first is None or first.op != "const" or first.value > 1
+    reaches = is_late or any(access.loops >> walk & 1 for _, access in node.reads[index])
+    gaps = [gap for gap in node.empty_cases[index] if reaches or gap.loops != 1 << walk]
     # A step past the end harms nothing if all that it reads is clamped. That saves a pass, and no
     # branch could test a length such as `end - start`.
     if all(gap.loops == 1 << walk for gap in gaps) and may_overrun(subject, update, walk):

@@ -243,3 +243,8 @@ def test_the_pipelines_furthest_above_their_bound_come_first():
     assert len(ratios) == 6
     assert ratios == sorted(ratios, reverse=True)
     assert ratios[0] > ratios[-1] > 0.8
+
+
+@pytest.mark.thorough
+def test_a_scan_over_an_input_that_is_shorter_than_its_lag(opencl):
+    campaign(Settings(opencl, "h100"), range(126_035, 126_036), random_plans=0)

@@ -64,7 +64,7 @@ def test_a_long_scan_is_parallel_and_right(name, target):
     checked = Checked(LINES[name], target)
     assert kinds(checked.schedule) == {"runs"} and predicted_us(checked.schedule) < 400
     is_real = checked.pipeline.outputs()[0].type().is_float()
-    for size in (1 + name.startswith("second"), 3, 33, 34, 70_001):
+    for size in (1, 2, 3, 33, 34, 70_001):
         checked.check((size,), data=floats(size) if is_real else integers(10, size))
 
 
