@@ -176,12 +176,21 @@ def plugin():
     return plugin_path()
 
 
-@pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler")
-def test_bench_takes_a_generator_program(run, opencl, plugin, tmp_path, monkeypatch):
+@pytest.fixture
+def write_generator(plugin, tmp_path, monkeypatch):
     monkeypatch.setattr("autoschedule.cli.subject.plugin_path", lambda halide: plugin)
-    program = tmp_path / "generator"
-    program.write_text(f"#!{sys.executable}{GENERATOR.format(name='shift')}")
-    program.chmod(0o755)
+
+    def write(source):
+        program = tmp_path / "generator"
+        program.write_text(f"#!{sys.executable}{source}")
+        program.chmod(0o755)
+
+    return write
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler")
+def test_bench_takes_a_generator_program(run, opencl, write_generator):
+    write_generator(GENERATOR.format(name="shift"))
     flags = "--target opencl --peers Li2018 --set amount=2 --size output=5000"
     status, out, _ = run(f"bench --generator generator -g shift {flags}")
     assert status == 0
@@ -198,11 +207,8 @@ def test_bench_takes_a_generator_program(run, opencl, plugin, tmp_path, monkeypa
 
 @pytest.mark.thorough
 @pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler")
-def test_bench_does_not_blame_us_for_a_generators_sum(run, opencl, tmp_path, monkeypatch, plugin):
-    monkeypatch.setattr("autoschedule.cli.subject.plugin_path", lambda _: plugin)
-    program = tmp_path / "generator"
-    program.write_text(f"#!{sys.executable}{LONG_SUM}")
-    program.chmod(0o755)
+def test_bench_does_not_blame_us_for_a_generators_sum(run, opencl, write_generator):
+    write_generator(LONG_SUM)
     status, out, _ = run("bench --generator generator -g total --target opencl --peers none")
     assert status == 0
     assert "Checked against this target's algorithm, computed plainly" in out
