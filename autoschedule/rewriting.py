@@ -60,7 +60,7 @@ from autoschedule.rewrite import (
 )
 from autoschedule.rewrite.steps import attempt, has_compiler, load_library, reread
 from autoschedule.rewrite.subject import Alternatives, Subject
-from autoschedule.scheduler import Solution, reconsidered, solve
+from autoschedule.scheduler import Solution, Solver
 from autoschedule.search.planner import is_deep_network
 
 _GAIN = 0.9  # A smaller gain is within the model's error, and not worth a longer header.
@@ -158,13 +158,12 @@ class _Version(NamedTuple):
 
 class _Solved(NamedTuple):
     version: _Version
-    solution: Solution
+    solver: Solver
     subject: Subject  # Every kind shares it, so that its StageDag is built once.
-    said: list[warnings.WarningMessage]
 
     @property
     def us(self) -> float:
-        return self.solution.predicted_us
+        return self.solver.first.predicted_us
 
 
 def best_solution(
@@ -187,12 +186,13 @@ def best_solution(
         if is_unsure and not is_deep_network(plain.subject.dag):
             rival = chooser.fastest(plain)
             best = best if best.us < _GAIN * rival.us else rival
-    solution = reconsidered(best.solution, device)
+    with warnings.catch_warnings(record=True, action="always") as said:
+        solution = best.solver.thorough()
     if any(kernel.needs_passes for kernel in solution.kernels) and not has_compiler():
         return best_solution(
             pipeline, graph, replace(device, raises_registers=False), options, first
         )
-    for message in (*best.version.graph.notices, *(each.message for each in best.said)):
+    for message in (*best.version.graph.notices, *(each.message for each in said)):
         warnings.warn(message, stacklevel=3)
     return solution
 
@@ -267,9 +267,10 @@ class _Chooser:
         return _Version(copy, reread(copy, every, version.graph, self._device))
 
     def solved(self, version: _Version) -> _Solved:
-        with warnings.catch_warnings(record=True, action="always") as said:
-            found = solve(version.graph, self._device, self._options)
-        return _Solved(version, found, Subject(found.draft, found.costs, self._device), said)
+        solver = Solver(version.graph, self._device, self._options)
+        return _Solved(
+            version, solver, Subject(solver.first.draft, solver.first.costs, self._device)
+        )
 
     def _loads(self, step: Rewrite) -> bool:
         try:

@@ -28,10 +28,9 @@ from autoschedule.kernel.specialize import specialized
 from autoschedule.kernel.tree import Kernel
 from autoschedule.plan.options import Options
 from autoschedule.plan.plan import STORED, Plan
-from autoschedule.search.planner import is_deep_network, rival_without_passes, search
+from autoschedule.search.planner import Search
 
 _RIVALS_GAIN = 0.95  # A rival may have no fast path, so a smaller gain is not worth it.
-_WORTH_RECONSIDERING = 2  # Kernels that take under so many launches each have little to gain.
 _WORTH_A_PASS = 0.98  # Streamlining lengthens a header and its build.
 
 
@@ -55,28 +54,29 @@ class Solution:
 
 
 def solve(graph: Graph, device: Device, options: Options) -> Solution:
-    with no_collections():
-        draft = search(Analysis(graph), device, options)
-    for node in draft.dag.nodes:
-        if node.foreign and node.on_host and not node.func.host_only:
-            warnings.warn(
-                f"{node.func.label} runs on the CPU, for the sake of a stage beside it that must; "
-                "to keep its work on the GPU, put a Func that only copies between the two",
-                stacklevel=3,
-            )
-    return _finished(draft, device)
+    return Solver(graph, device, options).thorough()
 
 
-def reconsidered(best: Solution, device: Device) -> Solution:
-    """Gives the last word to a second search, where the first could use lowering passes."""
-    dag = best.draft.dag
-    if not device.raises_registers or dag.options.single_level or is_deep_network(dag):
-        return best
-    if best.predicted_us < _WORTH_RECONSIDERING * device.launch_us * len(best.kernels):
-        return best
-    with no_collections():
-        rival = rival_without_passes(best.draft, device)
-    return _finished(rival, device) if rival else best
+class Solver:
+    """`first` is the Solution of a first look, which is quick and seldom far from the best."""
+
+    def __init__(self, graph: Graph, device: Device, options: Options) -> None:
+        self._device = device
+        with no_collections():
+            self._search = Search(Analysis(graph), device, options)
+        self.first = _finished(self._search.draft, device)
+
+    def thorough(self) -> Solution:
+        with no_collections():
+            draft = self._search.thorough()
+        for node in draft.dag.nodes:
+            if node.foreign and node.on_host and not node.func.host_only:
+                warnings.warn(
+                    f"{node.func.label} runs on the CPU, for the sake of a stage beside it that "
+                    "must; to keep its work on the GPU, put a Func that only copies between the two",
+                    stacklevel=4,
+                )
+        return self.first if draft == self._search.draft else _finished(draft, self._device)
 
 
 def _finished(draft: Draft, device: Device) -> Solution:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -11,6 +12,7 @@ from autoschedule import rules
 from autoschedule.analysis.dag import StageDag, StageId
 from autoschedule.analysis.directions import natural_innermost
 from autoschedule.analysis.inference import Analysis
+from autoschedule.cost.lower_bound import lower_bound
 from autoschedule.devices.device import Device
 from autoschedule.kernel.draft import Draft
 from autoschedule.kernel.memory import peak_bytes
@@ -30,29 +32,14 @@ _RIVALS_LEAD = 0.97
 _WITHIN_REACH = 1.4  # A start may cost so many times as much as the best Plan.
 _WORTH_RESTARTING = 0.9  # A smaller gain is within the model's error.
 _EFFORT = 60_000  # The second look may spend this much of Tiler.effort.
+_RIVALS_EFFORT = 25_000
+_WORTH_RECONSIDERING = 2  # Kernels that take under so many launches each have little to gain.
+_NEAR_BOUND = 1.6
 _RENTS = (1e-5, 1e-3, 1e-1)  # These are in microseconds a byte.
 
 
 def search(analysis: Analysis, device: Device, options: Options) -> Draft:
-    inlined = crowding(StageDag(analysis, options, {}), device)
-    while True:
-        best = _search(analysis, device, options, inlined)
-        if not (more := oversized(best, device)):
-            return best
-        inlined |= more
-
-
-def rival_without_passes(best: Draft, device: Device) -> Draft | None:
-    """Returns what a search without lowering passes finds, if with them that beats `best`.
-
-    The passes make the first, small moves look better, which can lead the search astray.
-    """
-    plain = search(best.dag.analysis, replace(device, raises_registers=False), best.dag.options)
-    ours, rival = (Grouping(draft.dag, device) for draft in (best, plain))
-    ours.resume(best)
-    rival.resume(plain)
-    rival.polish()
-    return rival.draft if rival.objective < _RIVALS_LEAD * ours.objective else None
+    return Search(analysis, device, options).thorough()
 
 
 def is_deep_network(dag: StageDag) -> bool:
@@ -61,52 +48,114 @@ def is_deep_network(dag: StageDag) -> bool:
     return reductions > _MANY_REDUCTIONS and len(dag.nodes) > _MANY_FUNCS
 
 
-def _search(analysis: Analysis, device: Device, options: Options, inlined: set[int]) -> Draft:
-    def grouped(
-        factorings: dict[StageId, Factoring], rent: float = 0, *, as_spelled: bool = False
+class Search:
+    """`draft` is from a first look, which is enough to tell whether a rewrite pays."""
+
+    def __init__(self, analysis: Analysis, device: Device, options: Options) -> None:
+        self._analysis, self._device, self._options = analysis, device, options
+        self._inlined = crowding(StageDag(analysis, options, {}), device)
+        self._start()
+
+    def thorough(self) -> Draft:
+        """Returns the best Draft after a second look."""
+        if self._is_huge:
+            return self.draft
+        best = self._fitted(_second_look(self._leader, self._rivals, self._effort_left).draft)
+        if more := oversized(best, self._device):
+            self._inlined |= more
+            self._start()
+            return self.thorough()
+        return self._without_passes(best) or best
+
+    def _start(self) -> None:
+        while True:
+            tried = self._groupings()
+            leaders = [each for each in tried[:2] if each.objective <= _CLOSE * tried[0].objective]
+            dear_us = _DEAR_LAUNCHES * self._device.launch_us if self._is_huge else math.inf
+            for grouping in leaders:
+                grouping.refine(dear_us)
+            overtakes = leaders[-1].objective < _OVERTAKING * leaders[0].objective
+            self._leader = leaders[-1 if overtakes else 0]
+            self._rivals = [each for each in tried if each is not self._leader]
+            self._effort_left = _EFFORT - sum(grouping.effort for grouping in tried)
+            self.draft = self._fitted(self._leader.draft.edited())
+            if not (more := oversized(self.draft, self._device)):
+                return
+            self._inlined |= more
+
+    def _groupings(self) -> list[Grouping]:
+        """Returns a greedy grouping for each way of dividing the reductions, the best first."""
+        dag = StageDag(self._analysis, self._options, {}, self._inlined)
+        self._is_huge = is_huge = is_deep_network(dag)
+        ways = rules.factorings(dag, self._device)
+        first = {stage: each[0] for stage, each in ways.items()}
+        factorings = best_ways(dag, ways, self._device) if is_huge else first
+        tried = [self._grouped(factorings, self._device)]
+        # Reductions of one shape change together, as those of a softmax must to share a kernel.
+        alike = defaultdict(list)
+        for stage, each in ways.items():
+            alike[tuple(each)].append(stage)
+        retries = [(stages, way) for each, stages in alike.items() for way in each[1:]]
+        for stages, way in retries[: 0 if is_huge else _MOST_RETRIES]:
+            changed = factorings | dict.fromkeys(stages, way)
+            tried.append(self._grouped(changed, self._device))
+            if tried[-1].objective < min(grouping.objective for grouping in tried[:-1]):
+                factorings = changed
+        # The layout that suits a Func in device memory may not suit it in a block.
+        front = min(tried, key=lambda grouping: grouping.objective)
+        if natural_innermost(front.draft.dag) and not is_huge:
+            tried.append(self._grouped(factorings, self._device, as_spelled=True))
+        return sorted(tried, key=lambda grouping: grouping.objective)
+
+    def _grouped(
+        self,
+        factorings: Mapping[StageId, Factoring],
+        device: Device,
+        rent: float = 0,
+        *,
+        as_spelled: bool = False,
     ) -> Grouping:
         used = {stage: factoring for stage, factoring in factorings.items() if factoring}
-        grouping = Grouping(StageDag(analysis, options, used, inlined), device, rent)
-        if is_huge:
-            grouping.draft.placements = all_stored(grouping.draft.dag)
+        dag = StageDag(self._analysis, self._options, used, self._inlined)
+        grouping = Grouping(dag, device, rent)
+        if self._is_huge:
+            grouping.draft.placements = all_stored(dag)
         if as_spelled:
             grouping.draft.innermost.clear()
         grouping.group()
         return grouping
 
-    dag = StageDag(analysis, options, {}, inlined)
-    is_huge = is_deep_network(dag)
-    ways = rules.factorings(dag, device)
-    factorings = best_ways(dag, ways, device) if is_huge else {s: w[0] for s, w in ways.items()}
-    tried = [grouped(factorings)]
-    # Reductions of one shape change together, as those of a softmax must to share a kernel.
-    alike = defaultdict(list)
-    for stage, each in ways.items():
-        alike[tuple(each)].append(stage)
-    retries = [(stages, way) for each, stages in alike.items() for way in each[1:]]
-    for stages, way in retries[: 0 if is_huge else _MOST_RETRIES]:
-        changed = factorings | dict.fromkeys(stages, way)
-        tried.append(grouped(changed))
-        if tried[-1].objective < min(grouping.objective for grouping in tried[:-1]):
-            factorings = changed
-    # The layout that suits a Func in device memory may not suit it in a block.
-    front = min(tried, key=lambda grouping: grouping.objective)
-    if natural_innermost(front.draft.dag) and not is_huge:
-        tried.append(grouped(factorings, as_spelled=True))
-    tried.sort(key=lambda grouping: grouping.objective)
-    leaders = [each for each in tried[:2] if each.objective <= _CLOSE * tried[0].objective]
-    for grouping in leaders:
-        grouping.refine(_DEAR_LAUNCHES * device.launch_us if is_huge else math.inf)
-    leader = leaders[-1 if leaders[-1].objective < _OVERTAKING * leaders[0].objective else 0]
-    left = _EFFORT - sum(grouping.effort for grouping in tried)
-    rivals = [each for each in tried if each is not leader]
-    best = (leader if is_huge else _second_look(leader, rivals, left)).draft
-    for rent in _RENTS:
-        if peak_bytes(best) > device.memory_bytes:
-            grouping = grouped(best.dag.factorings, rent)
-            grouping.refine()
-            best = min(best, grouping.draft, key=peak_bytes)
-    return best
+    def _fitted(self, best: Draft) -> Draft:
+        """Charges ever more for device memory, until the Draft needs no more than there is."""
+        for rent in _RENTS:
+            if peak_bytes(best) > self._device.memory_bytes:
+                grouping = self._grouped(best.dag.factorings, self._device, rent)
+                grouping.refine()
+                best = min(best, grouping.draft, key=peak_bytes)
+        return best
+
+    def _without_passes(self, best: Draft) -> Draft | None:
+        """Returns what a search without lowering passes finds, if with them that beats `best`.
+
+        The passes make the first, small moves look better, which can lead the search astray.
+        """
+        device = self._device
+        if not device.raises_registers or self._options.single_level:
+            return None
+        ours = Grouping(best.dag, device)
+        ours.resume(best)
+        if ours.objective < _WORTH_RECONSIDERING * device.launch_us * len(best.roots()):
+            return None
+        if ours.objective < _NEAR_BOUND * lower_bound(self._analysis, device).us:
+            return None
+        plain = self._grouped(best.dag.factorings, replace(device, raises_registers=False))
+        plain.refine()
+        explore(plain, _RIVALS_EFFORT - plain.effort)
+        rival = Grouping(plain.draft.dag, device)
+        rival.resume(plain.draft)
+        rival.polish()
+        fits = peak_bytes(rival.draft) <= device.memory_bytes and not oversized(rival.draft, device)
+        return rival.draft if fits and rival.objective < _RIVALS_LEAD * ours.objective else None
 
 
 def _second_look(leader: Grouping, rivals: list[Grouping], effort: float) -> Grouping:
