@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import TypeAlias
 
 import halide as hl
 
+from autoschedule.analysis.inference import Analysis
 from autoschedule.cost.lower_bound import lower_bound
 from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
@@ -53,6 +54,8 @@ from autoschedule.rewrite import (
     scores,
     siblings,
     skews,
+    spellings,
+    stencils,
     tables,
     terms,
     units,
@@ -71,6 +74,7 @@ _WORTH_A_VARIANT = 0.85  # It doubles the time to compile.
 Proposer: TypeAlias = Callable[[Subject], Alternatives]
 # These only respell, and may cost time until one of the others makes use of them.
 _PREPARING: tuple[Proposer, ...] = (
+    spellings.propose,
     units.propose,
     ranges.propose,
     guards.propose,
@@ -94,6 +98,7 @@ _PREPARING: tuple[Proposer, ...] = (
 )
 _GAINING: tuple[Proposer, ...] = (
     factors.propose,
+    stencils.propose,
     exponentials.propose,
     products.propose,
     siblings.propose,
@@ -144,6 +149,8 @@ _COMMENTS = {
     "scores": "{} keeps the score of its best step",
     "siblings": "{} are computed together",
     "skews": "{} is computed a diagonal at a time",
+    "spellings": "{} is spelled in the plainest way",
+    "stencils": "the stencil in {} is a sum along its rows, and then one down its columns",
     "tables": "{} scatters each of its values into a table of 32 bits or more",
     "terms": "the terms of {} become Funcs, so that they can be regrouped or stored",
     "units": "{} loses its dimensions of one point",
@@ -151,15 +158,18 @@ _COMMENTS = {
 }
 
 
-class _Version(NamedTuple):
-    pipeline: hl.Pipeline
-    graph: Graph
+class _Version:
+    """A pipeline after some rewrites. It is searched only when its time is asked for."""
 
+    def __init__(
+        self, pipeline: hl.Pipeline, graph: Graph, device: Device, options: Options
+    ) -> None:
+        self.pipeline, self.graph = pipeline, graph
+        self.subject = Subject(Analysis(graph), device, options, lambda: self.solver.first)
 
-class _Solved(NamedTuple):
-    version: _Version
-    solver: Solver
-    subject: Subject  # Every kind shares it, so that its StageDag is built once.
+    @cached_property
+    def solver(self) -> Solver:
+        return Solver(self.subject.analysis, self.subject.device, self.subject.options)
 
     @property
     def us(self) -> float:
@@ -174,25 +184,18 @@ def best_solution(
     first: Sequence[Rewrite] = (),
 ) -> Solution:
     """`graph` is the pipeline's, which stays as it is. The Solution's own Graph may be another."""
-    chooser, version = _Chooser(device, options), _Version(pipeline, graph)
-    version = chooser.after(version, first) or version
+    chooser, plain = _Chooser(), _Version(pipeline, graph, device, options)
+    plain = chooser.after(plain, first) or plain
     for emulate in (emulation.bfloat, emulation.bit_counts, parities.needed):
-        version = chooser.after(version, emulate(version.graph, device, options)) or version
-    best = plain = chooser.solved(version)
-    if not options.single_level:
-        prepared = chooser.improved(plain, _PREPARING, math.inf)
-        best = chooser.fastest(prepared)
-        is_unsure = prepared is not plain and best.us > _SURE_GAIN * plain.us
-        if is_unsure and not is_deep_network(plain.subject.dag):
-            rival = chooser.fastest(plain)
-            best = best if best.us < _GAIN * rival.us else rival
+        plain = chooser.after(plain, emulate(plain.graph, device, options)) or plain
+    best = plain if options.single_level else chooser.best_of(plain)
     with warnings.catch_warnings(record=True, action="always") as said:
         solution = best.solver.thorough()
     if any(kernel.needs_passes for kernel in solution.kernels) and not has_compiler():
         return best_solution(
             pipeline, graph, replace(device, raises_registers=False), options, first
         )
-    for message in (*best.version.graph.notices, *(each.message for each in said)):
+    for message in (*best.graph.notices, *(each.message for each in said)):
         warnings.warn(message, stacklevel=3)
     return solution
 
@@ -229,28 +232,44 @@ def describe(step: Rewrite) -> str:
     return f"Rewritten: {_COMMENTS[step.kind].format(' and '.join(f.label for f in step.funcs))}"
 
 
+def _for(version: _Version, proposers: Sequence[Proposer]) -> list[Proposer]:
+    is_huge = is_deep_network(version.subject.dag)
+    return [propose for propose in proposers if not (is_huge and propose in _SLIGHT)]
+
+
 class _Chooser:
-    def __init__(self, device: Device, options: Options) -> None:
-        self._device, self._options = device, options
+    def __init__(self) -> None:
         self._has_library = True
 
-    def fastest(self, best: _Solved) -> _Solved:
+    def best_of(self, plain: _Version) -> _Version:
+        """The respellings are dropped again, unless they lead to a gain."""
+        prepared = plain
+        for propose in _for(plain, _PREPARING):
+            for steps in propose(prepared.subject):
+                prepared = self.after(prepared, steps) or prepared
+        if prepared is not plain:
+            with suppress(ScheduleError):  # It may have too many buffers for a kernel.
+                best = self._fastest(prepared)
+                if best.us <= _SURE_GAIN * plain.us or is_deep_network(plain.subject.dag):
+                    return best
+                rival = self._fastest(plain)
+                return best if best.us < _GAIN * rival.us else rival
+        return self._fastest(plain)
+
+    def _fastest(self, best: _Version) -> _Version:
         """A slow stage hides the gains in others, so kinds are tried again once it is mended."""
-        while (better := self.improved(best, _GAINING, _GAIN)).us < _HIDING * best.us:
+        while (better := self._improved(best)).us < _HIDING * best.us:
             best = better
         return better
 
-    def improved(self, best: _Solved, proposers: Sequence[Proposer], most: float) -> _Solved:
-        """Keeps each proposer's best alternative if it leaves at most that share of the time."""
-        for propose in proposers:
-            if propose in _SLIGHT and is_deep_network(best.subject.dag):
-                continue
-            start, bar = best, most * best.us
+    def _improved(self, best: _Version) -> _Version:
+        """Keeps each kind's best alternative, if it gains enough."""
+        for propose in _for(best, _GAINING):
+            start, bar = best, _GAIN * best.us
             for steps in propose(start.subject):
-                if changed := self.after(start.version, steps):
-                    with suppress(ScheduleError):  # It may have too many buffers for a kernel.
-                        if (rival := self.solved(changed)).us < bar:
-                            best, bar = rival, rival.us
+                with suppress(ScheduleError):
+                    if (rival := self.after(start, steps)) and rival.us < bar:
+                        best, bar = rival, rival.us
         return best
 
     def after(self, version: _Version, steps: Sequence[Rewrite]) -> _Version | None:
@@ -261,16 +280,11 @@ class _Chooser:
         if any(last.kind == steps[0].kind for last in version.graph.rewrites[-1:]):
             return None
         copy = copy_pipeline(version.pipeline)
+        device, options = version.subject.device, version.subject.options
         if not (made := attempt(copy, steps)):
             return None
         every = (*version.graph.rewrites, *made)
-        return _Version(copy, reread(copy, every, version.graph, self._device))
-
-    def solved(self, version: _Version) -> _Solved:
-        solver = Solver(version.graph, self._device, self._options)
-        return _Solved(
-            version, solver, Subject(solver.first.draft, solver.first.costs, self._device)
-        )
+        return _Version(copy, reread(copy, every, version.graph, device), device, options)
 
     def _loads(self, step: Rewrite) -> bool:
         try:
@@ -281,6 +295,6 @@ class _Chooser:
             warnings.warn(
                 f"{step.funcs[0].label} is scheduled as it is written, which may be far slower, "
                 f"since a rewrite needs a C++ compiler: {error}",
-                stacklevel=5,
+                stacklevel=6,
             )
         return self._has_library

@@ -54,16 +54,16 @@ class Solution:
 
 
 def solve(graph: Graph, device: Device, options: Options) -> Solution:
-    return Solver(graph, device, options).thorough()
+    return Solver(Analysis(graph), device, options).thorough()
 
 
 class Solver:
     """`first` is the Solution of a first look, which is quick and seldom far from the best."""
 
-    def __init__(self, graph: Graph, device: Device, options: Options) -> None:
+    def __init__(self, analysis: Analysis, device: Device, options: Options) -> None:
         self._device = device
         with no_collections():
-            self._search = Search(Analysis(graph), device, options)
+            self._search = Search(analysis, device, options)
         self.first = _finished(self._search.draft, device)
 
     def thorough(self) -> Solution:

@@ -15,6 +15,7 @@ from autoschedule.codegen.explain import summary
 from autoschedule.codegen.names import Names, is_rvar
 from autoschedule.codegen.verifier import FUNC_VERBS
 from autoschedule.ir.script import (
+    SHUFFLED,
     Argument,
     Branch,
     Directive,
@@ -29,7 +30,6 @@ from autoschedule.kernel.joints import Joint
 from autoschedule.kernel.tree import (
     JAMMED,
     Array,
-    Body,
     Buffer,
     For,
     Kernel,
@@ -225,9 +225,9 @@ class _Emitter:
             around: For = body.levels.get(array.level, nest)
             loop = around.loops[0] if array.ahead else _innermost(around.loops)
             site = emitters[around.stage].func, emitters[around.stage].refs[loop]
-            emitters |= self._array(array, body, site)
+            emitters |= self._array(array, nest, site)
 
-    def _array(self, array: Array, body: Body, site: _Site) -> dict[StageId, StageEmitter]:
+    def _array(self, array: Array, nest: Nest, site: _Site) -> dict[StageId, StageEmitter]:
         names, dims = self._names, self._names.vars[array.func]
         wrapper = names.private[array.func, array.readers] if array.readers else None
         calls: list[tuple[str, tuple[Argument, ...]]] = [("compute_at", site)]
@@ -248,7 +248,10 @@ class _Emitter:
         when, emitters = self._kernel.conditions if array.lanes > 1 else (), {}
         for points in (each for each in array.statements if isinstance(each, For)):
             emitters[points.stage] = StageEmitter(self._dag, names, points.stage, when, wrapper)
-            emitters[points.stage].array(points, body)
+            emitters[points.stage].array(points, nest.body)
+        for steps in nest.body.levels.values() if nest.helpers > 1 else ():
+            if steps.stage in emitters:
+                emitters[steps.stage].rename(steps.loops[0], SHUFFLED)
         if wrapper:
             self.directives += emitters[array.func, 0].directives
             return {}

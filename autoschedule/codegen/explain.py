@@ -104,6 +104,7 @@ def _rows(dag: StageDag, kernel: Kernel, cost: Cost, device: Device) -> list[tup
     shape = f"{block_shape(kernel)} threads, {points} point{'s' * (points > 1)} each"
     cap = f", up to {kernel.registers} registers" * bool(kernel.registers)
     cap += ", streamlined" * kernel.streamlined
+    cap += ", with warp shuffles" * any(nest.helpers > 1 for nest in kernel.nests)
     rows.append(("block", f"{shape}, {kernel.shared_bytes:,} shared bytes{cap}"))
     rows.append(("grid", f"{kernel.blocks:,} blocks, {cost.occupancy:.0%} occupancy"))
     if steps := _steps(dag, kernel):

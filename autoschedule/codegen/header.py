@@ -23,6 +23,7 @@ from autoschedule.ir.script import (
     marks_extrema,
     needs_passes,
     rewrites_of,
+    shuffles,
     stages_operands,
     streamlines,
 )
@@ -164,8 +165,8 @@ _NEEDS = {
         ("factors", "firsts", "guards", "scores"), ("forms", "operators", "reduction", "stages")
     ),
     "depths": ("operators", "reduction", "scatter", "winners"),
-    "buffers": ("forms", "operators"),
-    "casts": ("operators",),
+    **dict.fromkeys(("buffers", "stencils"), ("forms", "operators")),
+    **dict.fromkeys(("casts", "spellings"), ("operators",)),
     "futures": ("stages", "walks"),
     "cells": ("operators", "reduction", "stages"),
     "lags": ("operators", "stages"),
@@ -230,6 +231,7 @@ def _passes(record: Record) -> list[str]:
         "FewerExits": has_many_launches(scripts) and _source("exits"),
         "TrueExtrema": has_extrema and _source("true_extrema"),
         "StagedSums": any(map(stages_operands, scripts)) and _source("staging"),
+        "ShuffledMerges": any(map(shuffles, scripts)) and _source("shuffles"),
         f"Streamlining(target, {listed})": any(map(streamlines, scripts)) and pass_in_cpp(),
         caps: any(map(needs_passes, scripts)) and _source("registers"),
     }

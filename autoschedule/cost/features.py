@@ -11,6 +11,7 @@ from typing import Any
 from autoschedule.analysis.dag import StageDag
 from autoschedule.backends.backend import USUAL_REGISTERS, WARP
 from autoschedule.cost.counts import Counts, RegisterPressure, Setting, uncached
+from autoschedule.cost.shuffles import shuffled_features
 from autoschedule.cost.staging import staged_features
 from autoschedule.cost.streamlining import interior_share
 from autoschedule.cost.touched import Footprint, footprint
@@ -61,7 +62,8 @@ def features_of(dag: StageDag, kernel: Kernel, device: Device) -> Features:
     for nest in kernel.nests:
         layouts = tuple([(func, func in shared, kernel.layout(func)) for func in nest.body.buffers])
         setting = Setting(layouts, guards[0], guards[1], filled, *grid, cap - USUAL_REGISTERS)
-        nests.append(_of_nest(dag, nest, setting._replace(streamlined=kernel.streamlined), inner))
+        own = _of_nest(dag, nest, setting._replace(streamlined=kernel.streamlined), inner)
+        nests.append(shuffled_features(nest, own) if nest.helpers > 1 else own)
     if kernel.staging:
         nests = staged_features(dag, kernel, kernel.staging, nests)
     counts, pressures = _summed(n.counts for n in nests), tuple([n.pressure for n in nests])

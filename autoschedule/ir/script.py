@@ -136,6 +136,7 @@ Script: TypeAlias = tuple[Section, ...]
 OUTERMOST = NewLoop("outermost")  # This is Var::outermost(), the loop of one step round any stage.
 # A sum's operands are computed at one of these. rewrite/staging.h has the second load them early.
 STAGED_LOOPS = NewLoop("r_staged", True), NewLoop("r_staged_ahead", True)
+SHUFFLED = "r_shuffled"  # rewrite/shuffles.h shares a loop of this name out among idle threads.
 
 
 def pass_label(registers: int, streamlined: bool, reduction: bool) -> str:
@@ -150,6 +151,10 @@ def marks_extrema(script: Script) -> bool:
 
 def streamlines(script: Script) -> bool:
     return _has_label(script, r"(r_)?streamlined(_registers_\d+)?")
+
+
+def shuffles(script: Script) -> bool:
+    return _has_label(script, SHUFFLED)
 
 
 def needs_passes(script: Script) -> bool:

@@ -26,6 +26,7 @@ from autoschedule.kernel.groups import Group, Members, group_of, nonempty_condit
 from autoschedule.kernel.loops import grid_loops, root_loops
 from autoschedule.kernel.promotion import MOST_CODE, Context
 from autoschedule.kernel.redundancy import Repeating, repeating_dims
+from autoschedule.kernel.shuffles import helpers_of
 from autoschedule.kernel.tangles import is_tangled
 from autoschedule.kernel.tree import Axis, Body, Buffer, For, If, Kernel, Nest, Statement
 from autoschedule.kernel.vectors import even_rows
@@ -161,7 +162,8 @@ class KernelBuilder:
             is_nested = body.arrays and footprints.conditions and tiles % team
             is_unclear = is_nested or any(array.diagonal for array in body.arrays)
             unrolls &= not (is_unclear and quirks.COPIED_ARRAYS.applies())
-            key = body, axes, min(tiles, team), unrolls, plan.atomic, repeats
+            helpers = helpers_of(draft, group, body, tiles, team)
+            key = body, axes, min(tiles, team), unrolls, plan.atomic, repeats, helpers
             if key not in self._nests:
                 self._nests[key] = sharing.shared_nest(stage, *key)
             nests.append(self._nests[key])

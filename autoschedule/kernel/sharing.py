@@ -100,6 +100,7 @@ def shared_nest(
     unrolls: bool = False,
     atomic: bool = False,
     repeats: int = 1,
+    helpers: int = 1,
 ) -> Nest:
     """A loop is rebased only where its guard would keep unrolled loads apart."""
     lanes, final = [axis for axis in axes if axis.threads > 1], []
@@ -112,7 +113,7 @@ def shared_nest(
     count = -(-math.prod([axis.threads for axis in axes]) // threads)
     rounds = Loop(Bind.SERIAL, count, (), unrolls) if count > 1 else None
     loops = shared_loops(final, threads, rounds, [axis.loop for axis in lanes or axes[:1]])
-    return Nest(stage, loops, [body], tuple(final), atomic, flat=True, repeats=repeats)
+    return Nest(stage, loops, [body], tuple(final), atomic, False, True, repeats, helpers)
 
 
 def shared_buffers(draft: Draft, group: Group, at: Footprints, nests: list[Nest]) -> list[Buffer]:

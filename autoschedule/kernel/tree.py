@@ -143,6 +143,7 @@ class Nest(For):
     wavefront: bool = False  # Its steps are launches, which is all that keeps it free of races.
     flat: bool = False  # Its threads are one run, as they are in all nests that share memory.
     repeats: int = 1  # A Staging runs it so often.
+    helpers: int = 1  # So many threads share out each thread's one RVar, and merge by shuffles.
 
     def __post_init__(self) -> None:
         (self.body,) = [each for each in self.statements if isinstance(each, Body)]

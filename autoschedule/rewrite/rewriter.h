@@ -14,6 +14,7 @@ namespace {
 #include "graft.h"
 #include "registers.h"
 #include "replace.h"
+#include "shuffles.h"
 #include "staging.h"
 #include "true_extrema.h"
 
@@ -72,6 +73,8 @@ struct Rewriter {
 #include "scores.h"
 #include "siblings.h"
 #include "skews.h"
+#include "spellings.h"
+#include "stencils.h"
 #include "tables.h"
 #include "terms.h"
 #include "units.h"
@@ -125,6 +128,8 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"scores", Rewriter::scores},
         {"siblings", Rewriter::siblings},
         {"skews", Rewriter::skews},
+        {"spellings", Rewriter::spellings},
+        {"stencils", Rewriter::stencils},
         {"tables", Rewriter::tables},
         {"terms", Rewriter::terms},
         {"units", Rewriter::units},
@@ -150,6 +155,7 @@ void raise_registers(Halide::Pipeline pipeline, const Halide::Target &target,
                      const std::map<std::string, std::string> &sizes) {
     pipeline.add_custom_lowering_pass(new TrueExtrema);
     pipeline.add_custom_lowering_pass(new StagedSums);
+    pipeline.add_custom_lowering_pass(new ShuffledMerges);
     pipeline.add_custom_lowering_pass(new Streamlining(target, {sizes.begin(), sizes.end()}));
     pipeline.add_custom_lowering_pass(new RegisterCaps(target, TrueExtrema::define_in));
 }

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.in_place import overwritable_inputs
+from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.summary import loops_of
 from autoschedule.analysis.wavefronts import steps_apart
 from autoschedule.cost.time import Cost
@@ -20,6 +21,7 @@ from autoschedule.ir.graph import Func, Graph, Stage
 from autoschedule.ir.script import FuncRef, Rewrite
 from autoschedule.kernel.draft import Draft
 from autoschedule.plan.options import Options
+from autoschedule.search.inlining import crowding
 
 # The search runs once for each inner list of rewrites, and the fastest result is kept.
 Alternatives: TypeAlias = list[list[Rewrite]]
@@ -121,21 +123,34 @@ def is_ours(graph: Graph, index: int) -> bool:
     return is_free and not func.branches and func.kind == "func" and func.position is not None
 
 
+class Searched(Protocol):
+    @property
+    def draft(self) -> Draft: ...
+
+    @property
+    def costs(self) -> Sequence[Cost]: ...
+
+
 @dataclass(frozen=True)
 class Subject:
-    """Holds a pipeline with the best Plan found for it so far, and that Plan's kernel costs."""
+    """Holds a pipeline, which is searched only once a rewrite asks for its Plan or its costs."""
 
-    draft: Draft
-    costs: Sequence[Cost]
+    analysis: Analysis
     device: Device
+    options: Options
+    searched: Callable[[], Searched]
 
     @property
     def graph(self) -> Graph:
-        return self.draft.dag.graph
+        return self.analysis.graph
 
     @property
-    def options(self) -> Options:
-        return self.draft.dag.options
+    def draft(self) -> Draft:
+        return self.searched().draft
+
+    @property
+    def costs(self) -> Sequence[Cost]:
+        return self.searched().costs
 
     @property
     def us(self) -> float:
@@ -148,9 +163,9 @@ class Subject:
 
     @cached_property
     def dag(self) -> StageDag:
-        """Gives the pipeline's stages without the rfactors of the current Plan."""
-        dag = self.draft.dag
-        return StageDag(dag.analysis, dag.options, {}, dag.inlined)
+        """Gives the pipeline's stages with no rfactors."""
+        inlined = crowding(whole := StageDag(self.analysis, self.options, {}), self.device)
+        return StageDag(self.analysis, self.options, {}, inlined) if inlined else whole
 
     @cached_property
     def nodes(self) -> list[Node]:

@@ -21,6 +21,7 @@ _PAIRS = [(FUSED, FUSED), (STORED, FUSED), (FUSED, STORED)]
 _PAIRS += [(SHARED, FUSED), (FUSED, SHARED), (STORED, SHARED)]
 # A chain of up to so many expression nodes and Funcs is inlined without asking the model.
 _LONGEST_CHAIN, _DEEPEST_CHAIN = 1_200, 40
+_OWN_PARTS = 8
 
 
 def starts(dag: StageDag) -> Iterator[list[Placement]]:
@@ -93,8 +94,13 @@ def _partials_in_block(dag: StageDag, node: Node) -> tuple[tuple[int, Placement]
     """Places every partial result that `node` is merged from in the block that needs it."""
     placements, pending = list[tuple[int, Placement]](), [node]
     while pending:
-        for wrapper in (dag.nodes[source] for reads in pending.pop().reads for source, _ in reads):
+        merged = pending.pop()
+        # A thread that merges a few neighbouring parts can compute them too.
+        cuts = merged.partial.cuts if merged.partial else ()
+        is_own = len(cuts) == 1 and cuts[0].kind == "blocked" and cuts[0].size <= _OWN_PARTS
+        for wrapper in (dag.nodes[source] for reads in merged.reads for source, _ in reads):
             if wrapper.is_wrapper and wrapper.wrapped.partial:
-                placements += [(wrapper.index, SHARED), (wrapper.wrapped.index, FUSED)]
+                placements += [(wrapper.index, FUSED if is_own else SHARED)]
+                placements += [(wrapper.wrapped.index, FUSED)]
                 pending.append(wrapper.wrapped)
     return tuple(placements)

@@ -12,12 +12,14 @@ from autoschedule.analysis.emptiness import narrowing
 from autoschedule.backends import quirks
 from autoschedule.backends.backend import WARP
 from autoschedule.devices.device import Device
+from autoschedule.kernel.shuffles import may_shuffle
 from autoschedule.plan.plan import STORED, Cut, Factoring
 
 _SHORTEST = 64  # With fewer steps than this, one thread is as quick as many.
 _SHORTEST_PART = 8
 _MERGED_AT_ONCE = 64
 _ROW_THREADS = 256
+_WORD_BYTES, _MOST_LANES = 16, 8
 _FEW_BINS = 64
 _TILE_POINTS = 8
 _BYTES_A_CELL = 12  # So many move for each cell, as it is cleared, updated and merged.
@@ -88,8 +90,11 @@ def _sum_ways(
     streams = rereads <= 4
     along_rows = rvars[0] in loops_along_memory(dag, node, stage)
     if along_rows and not ordered and points >= device.multiprocessors:
-        if streams and extents[0] >= 4 * _ROW_THREADS:
-            ways.append(_tree(extents, [_ROW_THREADS, 16], ordered))
+        shuffles = device.raises_registers and may_shuffle(node) and not dag.options.strict_float
+        if streams and shuffles:
+            ways += _by_words(extents, min(source.element_bytes for source, _ in reads))
+        if streams and extents[0] >= 4 * _ROW_THREADS and not ways:
+            ways.append(_tree(extents, [_ROW_THREADS, *([] if shuffles else [16])], ordered))
         if extents[0] >= (WARP if streams else 4 * _ROW_THREADS) and rereads <= 2 * _TILE_POINTS:
             ways.append(_tree(extents, [WARP], ordered))
     parts = _power_of_two(min(full / points, steps / _SHORTEST_PART))
@@ -180,6 +185,16 @@ def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factor
         levels.append(cuts)
         extents = _part_extents(extents, cuts)
     return tuple(levels)
+
+
+def _by_words(extents: Sequence[int], element_bytes: int) -> list[Factoring]:
+    """Each thread loads whole words of a row, and merges its own parts before it shares them."""
+    lanes = min(_WORD_BYTES // element_bytes, _MOST_LANES)
+    threads = min(_power_of_two(extents[0] / lanes / 2), _ROW_THREADS)
+    if lanes < 2 or threads < WARP or extents[0] % (threads * lanes):
+        return []
+    first = Cut("cyclic", threads * lanes), *(Cut() for _ in extents[1:])
+    return [(first, (Cut("blocked", lanes),))]
 
 
 def _by_columns(extents: Sequence[int], sizes: Sequence[int]) -> Factoring:

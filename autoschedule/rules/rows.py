@@ -10,6 +10,7 @@ from autoschedule.plan.plan import Bind
 from autoschedule.rules.sketcher import Sketcher, covering
 
 RANK = 70
+_WORD_BYTES, _MOST_LANES = 16, 8
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
@@ -25,6 +26,12 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
     length = k.extents[along]
     yield k.tiling(looped if length >= 4 * k.budget else row, covering(length), k.budget, 8)
     yield k.tiling(looped, k.budget, WARP, 8)
+    lanes = min(_WORD_BYTES // k.node.element_bytes, _MOST_LANES)
+    if merges and k.streamlines and lanes > 1 and length >= 2 * WARP * lanes:
+        threads = min(covering(length // lanes // 2), k.budget)
+        words = k.base.with_rest(along, Bind.SERIAL).split(along, lanes, Bind.UNROLL)
+        for block in dict.fromkeys((threads, k.budget)):
+            yield k.tiling(words.split(along, 2, Bind.SERIAL), block, threads, 2)
     if merges or k.is_small or any(len(node.extents) > len(k.node.extents) for node in k.shared):
         # A few of the root's points give a whole team work.
         yield from (k.tiling(team, threads, threads) for threads in (1, 8))

@@ -27,7 +27,7 @@ def summed(term):
 
 def subject_of(graph):
     found = solve(graph, H100, Options(single_level=True))
-    return Subject(found.draft, found.costs, H100)
+    return Subject(found.draft.dag.analysis, H100, found.draft.dag.options, lambda: found)
 
 
 def test_a_func_of_terms_is_written_into_its_sum():

@@ -34,7 +34,7 @@ def staged(pipeline, device, seed=0):
     """Stages every product that can be, in one of the ways that the rule proposes."""
     graph, rng = read(pipeline, device=device), random.Random(seed)
     first = solve(graph, device, Options())
-    steps = rewrite.propose(Subject(first.draft, first.costs, device))[0]
+    steps = rewrite.propose(Subject(first.draft.dag.analysis, device, Options(), lambda: first))[0]
     draft = solve(graph_after(pipeline, steps, graph, device), device, Options()).draft
     tiler = Tiler(draft.dag, device)
     for node in draft.dag.nodes:

@@ -1,0 +1,35 @@
+"""Proposes the plainest spelling for a long update, whose form the other rewrites must match."""
+
+from __future__ import annotations
+
+from autoschedule.ir.expr import Expr, postorder
+from autoschedule.rewrite.subject import Alternatives, Subject
+
+_FEWEST_STEPS = 64
+
+
+def propose(subject: Subject) -> Alternatives:
+    steps = []
+    for update in (each for each in subject.updates() if each.steps >= _FEWEST_STEPS):
+        written = subject.graph.as_written[update.node.id].stages[update.index]
+        if written.algebra != "commutative" and any(map(_is_roundabout, postorder(written.roots))):
+            steps.append(update.rewrite("spellings", subject.options.strict_float))
+    return [steps]
+
+
+def _is_roundabout(node: Expr) -> bool:
+    if node.op == "select":
+        return node.args[0].op == "not"
+    if node.op not in ("add", "sub", "mul"):
+        return False
+    is_folded = all(arg.op == "const" for arg in node.args)
+    return is_folded or any(
+        arg.op in ("min", "max", "sub") and _negates(node, arg) for arg in node.args
+    )
+
+
+def _negates(node: Expr, arg: Expr) -> bool:
+    """Tests for the negation of an extreme, or for a sum with a negated term."""
+    negation = arg if arg.op == "sub" else node
+    is_zero = negation.args[0].op == "const" and not negation.args[0].value
+    return negation.op == "sub" and is_zero and node.op != "mul"
