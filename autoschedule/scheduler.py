@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from autoschedule import rules
 from autoschedule.analysis.dag import StageDag
 from autoschedule.analysis.inference import Analysis
+from autoschedule.backends.backend import WARP
 from autoschedule.codegen.emit import emit
 from autoschedule.codegen.explain import explanation
 from autoschedule.cost.features import joint_features
@@ -31,6 +33,7 @@ from autoschedule.plan.plan import STORED, Plan
 from autoschedule.search.planner import Search
 
 _RIVALS_GAIN = 0.95  # A rival may have no fast path, so a smaller gain is not worth it.
+_SPARE_CAPS, _NEAR_THE_CAP = (80, 96, 128), 0.85
 _WORTH_A_PASS = 0.98  # Streamlining lengthens a header and its build.
 
 
@@ -86,7 +89,7 @@ def _finished(draft: Draft, device: Device) -> Solution:
         with suppress(ScheduleError):
             if (found := realize(rival, device)).predicted_us < bar:
                 best, bar = found, found.predicted_us
-    return _without_needless_pass(best, device)
+    return _with_spare_registers(_without_needless_pass(best, device), device)
 
 
 def _without_needless_pass(best: Solution, device: Device) -> Solution:
@@ -98,6 +101,25 @@ def _without_needless_pass(best: Solution, device: Device) -> Solution:
     with suppress(ScheduleError):
         if _WORTH_A_PASS * (plain := realize(draft, device)).predicted_us < best.predicted_us:
             return plain
+    return best
+
+
+def _with_spare_registers(best: Solution, device: Device) -> Solution:
+    """A grid that is resident all at once loses nothing by a higher cap, and may spill less."""
+    draft = best.draft.edited()
+    for kernel, cost in zip(best.kernels, best.costs, strict=True):
+        # A block may have half of a multiprocessor's registers, in groups of four warps.
+        threads, queue = -(-kernel.threads // WARP) * WARP, kernel.blocks / device.multiprocessors
+        resident = max(math.ceil(queue) * threads, 2 * -(-threads // (4 * WARP)) * 4 * WARP)
+        room = device.registers_per_multiprocessor // resident
+        cap, root = max((n for n in _SPARE_CAPS if n <= room), default=0), kernel.root.stage
+        is_tight = cost.registers >= _NEAR_THE_CAP * device.max_registers and not kernel.registers
+        if is_tight and cap > device.max_registers and kernel.axes:
+            draft.stages[root] = draft.stage(root)._replace(registers=cap)
+    if draft != best.draft and any(kernel.needs_passes for kernel in best.kernels):
+        with suppress(ScheduleError):
+            if len((raised := realize(draft, device)).kernels) == len(best.kernels):
+                return raised
     return best
 
 

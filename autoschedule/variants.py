@@ -11,13 +11,14 @@ import numpy as np
 
 from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.regions import estimated_extent
+from autoschedule.analysis.summary import loops_of
 from autoschedule.devices.device import Device
 from autoschedule.errors import ScheduleError
 from autoschedule.frontend.copies import dump, parameters, restore
 from autoschedule.frontend.read import read_quietly
 from autoschedule.frontend.size_lists import as_estimates, followed, stated
 from autoschedule.frontend.sizes import Estimates
-from autoschedule.ir.expr import Expr, Symbol
+from autoschedule.ir.expr import Expr, Symbol, postorder
 from autoschedule.ir.graph import Dim, Func, Graph
 from autoschedule.ir.script import Condition
 
@@ -70,7 +71,8 @@ def variants_of(
         return _sizes(graph, sizes, read)
     usual = Variant({}, ())
     layouts = [set(each) for each in _layouts(graph)]
-    branches = [each for each in _branches(graph) if _is_news(each, layouts)][:_MOST_BRANCHES]
+    special = (*_branches(graph), *_ungrouped(graph))
+    branches = [each for each in special if _is_news(each, layouts)][:_MOST_BRANCHES]
     found = [each for each in branches if each.strides]
     for size in (*(b for b in branches if not b.strides), *_sizes(graph, sizes, read), usual):
         offered = _layouts(read(size.estimates) if size.estimates else graph)
@@ -140,6 +142,21 @@ def _branches(graph: Graph) -> Iterator[Variant]:
         usable = tuple(fact for fact in facts if _may_assume(graph, fact))
         values = {c.symbol: c.value for c in usable if not _holds(graph, c)}
         yield Variant(as_estimates(graph, values), usable)
+
+
+def _ungrouped(graph: Graph) -> Iterator[Variant]:
+    """Yields 1 for each short extent that divides an index, as a channel multiplier does.
+
+    That is its commonest value, and a division by an unknown number is slow.
+    """
+    nodes = postorder(root for func in graph.funcs for s in func.stages for root in s.roots)
+    indices = (index for node in nodes if node.op == "read" for index in node.args)
+    divisors = (at.args[1] for at in indices if at.op == "div" and loops_of(at.args[0]))
+    for symbol in dict.fromkeys(each.value for each in divisors if each.op == "symbol"):
+        is_one = Condition(symbol, "==", 1)
+        is_short = symbol.kind == "extent" and 1 < graph.estimates.get(symbol, 0) <= _MOST_CHANNELS
+        if is_short and _may_assume(graph, is_one):
+            yield Variant(as_estimates(graph, {symbol: 1}), (is_one,))
 
 
 def _may_assume(graph: Graph, fact: Condition) -> bool:

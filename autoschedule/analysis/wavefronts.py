@@ -39,6 +39,12 @@ def wavefront_of(node: Node, stage: int) -> Wavefront | None:
     return plain or _proven(definition, node.id, serial)
 
 
+def fits_a_block(node: Node, stage: int) -> bool:
+    """Tests for a wavefront with one RVar of steps, and one that a block's threads can share out."""
+    wavefront = wavefront_of(node, stage)
+    return wavefront is not None and len(wavefront.inner) == len(wavefront.steps) == 1
+
+
 def _proven(definition: Stage, func: int, serial: tuple[int, ...]) -> Wavefront | None:
     """Finds those that rest on the predicate, the RDom's ends or the arithmetic of remainders."""
     for count in reversed(range(1, len(serial))):

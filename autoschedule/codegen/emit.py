@@ -15,6 +15,7 @@ from autoschedule.codegen.explain import summary
 from autoschedule.codegen.names import Names, is_rvar
 from autoschedule.codegen.verifier import FUNC_VERBS
 from autoschedule.ir.script import (
+    IN_BLOCK,
     SHUFFLED,
     Argument,
     Branch,
@@ -123,6 +124,8 @@ class _Emitter:
             if any(asked := (kernel.registers, kernel.streamlined and not n)):
                 outermost = next(loop for loop in loops if loop.bind is Bind.BLOCK)
                 own.rename(outermost, pass_label(*asked, is_rvar(own.refs[outermost])))
+            if nest.in_block and not n:
+                own.rename(loops[0], IN_BLOCK)
             block = own.refs[sites[n]] if sites else None
             if block and is_renamed:
                 block = own.rename(sites[n], "r_tile" if is_rvar(block) else "tile")

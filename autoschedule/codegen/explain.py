@@ -42,7 +42,8 @@ def summary(dag: StageDag, joint: Joint) -> str:
     if kernel.registers:
         parts.append(f"up to {kernel.registers} registers")
     if steps := _steps(dag, kernel):
-        parts.append(f"no races, as each {steps} has its own launch")
+        own = "ends in a barrier" if kernel.root.in_block else "has its own launch"
+        parts.append(f"no races, as each {steps} {own}")
     return ", ".join(parts)
 
 
@@ -107,7 +108,9 @@ def _rows(dag: StageDag, kernel: Kernel, cost: Cost, device: Device) -> list[tup
     cap += ", with warp shuffles" * any(nest.helpers > 1 for nest in kernel.nests)
     rows.append(("block", f"{shape}, {kernel.shared_bytes:,} shared bytes{cap}"))
     rows.append(("grid", f"{kernel.blocks:,} blocks, {cost.occupancy:.0%} occupancy"))
-    if steps := _steps(dag, kernel):
+    if (steps := _steps(dag, kernel)) and kernel.root.in_block:
+        rows.append(("barriers", f"one for each {steps}, which those blocks take in turn"))
+    elif steps:
         rows.append(("launches", f"one for each {steps}, which share those blocks"))
     if kernel.conditions:
         rows.append(

@@ -25,6 +25,7 @@ from autoschedule.ir.script import (
     rewrites_of,
     shuffles,
     stages_operands,
+    steps_in_blocks,
     streamlines,
 )
 from autoschedule.rewrite.replace import REPLACE
@@ -232,6 +233,7 @@ def _passes(record: Record) -> list[str]:
         "TrueExtrema": has_extrema and _source("true_extrema"),
         "StagedSums": any(map(stages_operands, scripts)) and _source("staging"),
         "ShuffledMerges": any(map(shuffles, scripts)) and _source("shuffles"),
+        "StepsInBlocks": any(map(steps_in_blocks, scripts)) and _source("wavefronts"),
         f"Streamlining(target, {listed})": any(map(streamlines, scripts)) and pass_in_cpp(),
         caps: any(map(needs_passes, scripts)) and _source("registers"),
     }

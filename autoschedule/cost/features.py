@@ -22,6 +22,7 @@ from autoschedule.kernel.tree import Axis, Kernel, Nest
 from autoschedule.plan.plan import Bind
 
 _NEARLY_ALL = 0.95
+_STALLS_A_STEP = 4  # What one step of a wavefront stores reaches the next through the L2 cache.
 
 
 @dataclass(slots=True)
@@ -96,7 +97,22 @@ def features_of(dag: StageDag, kernel: Kernel, device: Device) -> Features:
     written, cold = min(root.bytes, written * kernel.blocks), uncached(root, device.l2_bytes)
     found.dram += written * cold
     found.cached_stores = written * (1 - cold)
-    return found
+    return _in_one_launch(found, kernel) if kernel.root.in_block else found
+
+
+def _in_one_launch(launched: Features, kernel: Kernel) -> Features:
+    """Each block does in turn what it would have done in every launch."""
+    turns, steps = launched.launches, kernel.grid.loops[0].extent
+    fields = launched.counts._asdict().items()
+    counts = Counts._make(n if name in ("own_loads", "code") else n * turns for name, n in fields)
+    return replace(
+        launched,
+        blocks=max(launched.blocks // turns, 1),
+        launches=1,
+        barriers=steps,
+        counts=counts._replace(stalls=counts.stalls + _STALLS_A_STEP * steps),
+        requests=launched.requests * turns,
+    )
 
 
 def joint_features(dag: StageDag, joint: Joint, device: Device) -> Features:

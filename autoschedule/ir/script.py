@@ -137,6 +137,7 @@ OUTERMOST = NewLoop("outermost")  # This is Var::outermost(), the loop of one st
 # A sum's operands are computed at one of these. rewrite/staging.h has the second load them early.
 STAGED_LOOPS = NewLoop("r_staged", True), NewLoop("r_staged_ahead", True)
 SHUFFLED = "r_shuffled"  # rewrite/shuffles.h shares a loop of this name out among idle threads.
+IN_BLOCK = "r_in_block"  # rewrite/wavefronts.h moves a host's loop of this name into its kernel.
 
 
 def pass_label(registers: int, streamlined: bool, reduction: bool) -> str:
@@ -157,9 +158,13 @@ def shuffles(script: Script) -> bool:
     return _has_label(script, SHUFFLED)
 
 
+def steps_in_blocks(script: Script) -> bool:
+    return _has_label(script, IN_BLOCK)
+
+
 def needs_passes(script: Script) -> bool:
     is_capped = _has_label(script, r"(r_)?(streamlined_)?registers_\d+")
-    return is_capped or streamlines(script) or marks_extrema(script)
+    return is_capped or streamlines(script) or marks_extrema(script) or steps_in_blocks(script)
 
 
 def _has_label(script: Script, pattern: str) -> bool:

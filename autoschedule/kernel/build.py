@@ -11,7 +11,7 @@ from autoschedule.analysis.conditions import holds, strongest
 from autoschedule.analysis.dag import StageDag, StageId
 from autoschedule.analysis.directions import parallel_loops
 from autoschedule.analysis.index_sets import Evaluator, IndexSet
-from autoschedule.analysis.wavefronts import wavefront_of
+from autoschedule.analysis.wavefronts import fits_a_block, wavefront_of
 from autoschedule.backends import quirks
 from autoschedule.backends.backend import WARP
 from autoschedule.devices.device import Device
@@ -100,9 +100,8 @@ class KernelBuilder:
     ) -> tuple[For, tuple[Condition, ...]]:
         """Returns the loops round the threads, and all that the fast path then needs."""
         ordered = block_order(self.dag, root, self.device)
-        if (
-            key := (group, root.axes, bool(root.loops), ordered, root.wavefront, conditions)
-        ) not in self._grids:
+        flags = bool(root.loops), root.wavefront, root.in_block
+        if (key := (group, root.axes, ordered, conditions, *flags)) not in self._grids:
             grid = fast_grid(self.dag, root, ordered, self.device, bool(conditions))
             needed = {*conditions, *grid.conditions}
             needed |= nonempty_conditions(self.dag, group) if needed else set()
@@ -118,6 +117,8 @@ class KernelBuilder:
             raise IllegalError(f"{node.func.label} cannot be updated atomically")
         if plan.has(Bind.HOST) and (shared or not _suits_a_wavefront(self.dag, stage, plan)):
             raise IllegalError(f"{node.func.label} cannot take a launch for each step")
+        if plan.in_block and not (plan.has(Bind.HOST) and fits_a_block(node, stage[1])):
+            raise IllegalError(f"no block can take all the steps of {node.func.label}")
         return plan
 
     def _root_nest(
@@ -128,11 +129,11 @@ class KernelBuilder:
         body = self.body(draft, group, group.nests[-1], plan, indices, is_whole)
         flags = plan.atomic, plan.has(Bind.HOST), bool(group.shared)
         unrolls = _unrolls_rounds(plan, math.prod([axis.serial for axis in axes]), body, axes)
-        if (key := (body, axes, unrolls, *flags)) not in self._nests:
+        if (key := (body, axes, unrolls, *flags, plan.in_block)) not in self._nests:
             loops = root_loops(
                 axes, flags[-1], unrolls, body.store.lanes > 1, holds=bool(body.arrays)
             )
-            self._nests[key] = Nest(group.root, loops, [body], axes, *flags)
+            self._nests[key] = Nest(group.root, loops, [body], axes, *flags, in_block=plan.in_block)
         return self._nests[key]
 
     def _shared_nests(

@@ -23,6 +23,7 @@ from autoschedule.analysis.envelopes import enclosed
 from autoschedule.analysis.summary import loops_of
 from autoschedule.analysis.wavefronts import wavefront_of
 from autoschedule.devices.device import Device
+from autoschedule.errors import IllegalError
 from autoschedule.ir.graph import Stage
 from autoschedule.kernel.tree import Axis, Body, Nest
 
@@ -30,6 +31,7 @@ from autoschedule.kernel.tree import Axis, Body, Nest
 _FAST_BLOCKS, _GENERAL_BLOCKS = 256, 2048
 _SMALL_GRID = 4  # With fewer blocks for each multiprocessor, a launch takes longer than they do.
 _REREADING_BLOCKS = 64
+_MOST_GROWTH = 4
 _MOST_LAUNCHES = 64  # This limit is for one loop.
 _LONG_CHUNK = 256  # Chunks of this many steps need no limit on their launches.
 # Those of so many go without one if no condition on a run can state it. The first two loops are
@@ -67,6 +69,8 @@ def fast_grid(
     dag: StageDag, root: Nest, axes: Sequence[Axis], device: Device, is_special: bool
 ) -> Grid:
     """`is_special` says that the kernel needs a general path whatever its grid is."""
+    if root.in_block:
+        return _one_block_a_line(dag, root.stage, axes, device.max_grid_yz)
     if root.wavefront:
         return wavefront_grid(dag, root.stage, axes, device.max_grid_yz, True)
     is_large = math.prod([axis.blocks for axis in axes]) > _SMALL_GRID * device.multiprocessors
@@ -172,6 +176,21 @@ def wavefront_grid(
         if grid.chunks.keys().isdisjoint(wavefront.inner[:-1]) and holds(dag, conditions):
             return grid
     return over(wavefront.inner[1:2])  # A block strides through a row.
+
+
+def _one_block_a_line(dag: StageDag, stage: StageId, axes: Sequence[Axis], limit: int) -> Grid:
+    """The host's loops walk a wavefront's steps and the tiles of each, until a pass moves them."""
+    wavefront = wavefront_of(dag.nodes[stage[0]], stage[1])
+    assert wavefront is not None
+    (inner,), (step,) = wavefront.inner, wavefront.steps
+    ordered = sorted((a for a in axes if a.loop != step), key=lambda axis: axis.loop != inner)
+    grid = grid_of(dag, stage, ordered, limit, True, True, filled=[inner])
+    if grid.groups[0] != (inner,):
+        raise IllegalError("its lines would have no blocks of their own")
+    # A run with far more points in a step is better off with a launch for each.
+    few = _within(dag, stage, inner, _MOST_GROWTH * max(ordered[0].extent, ordered[0].size), True)
+    chunks = grid.chunks | {inner: 1, step: 1}
+    return Grid(grid.groups, chunks, grid.conditions + (few or ()), frozenset((inner, step)))
 
 
 @lru_cache(maxsize=1 << 12)

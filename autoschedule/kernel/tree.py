@@ -144,6 +144,7 @@ class Nest(For):
     flat: bool = False  # Its threads are one run, as they are in all nests that share memory.
     repeats: int = 1  # A Staging runs it so often.
     helpers: int = 1  # So many threads share out each thread's one RVar, and merge by shuffles.
+    in_block: bool = False  # A lowering pass turns its wavefront's launches into barriers.
 
     def __post_init__(self) -> None:
         (self.body,) = [each for each in self.statements if isinstance(each, Body)]
@@ -332,7 +333,7 @@ class Kernel:
 
     @property
     def needs_passes(self) -> bool:
-        return bool(self.registers) or self.streamlined
+        return bool(self.registers) or self.streamlined or self.root.in_block
 
     def with_branches(self, *branches: If) -> Kernel:
         flags = self.falls_back, self.registers, self.streamlined

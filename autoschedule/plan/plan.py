@@ -73,6 +73,7 @@ class StagePlan(NamedTuple):
     registers: int = 0  # A root stage raises its kernel's register cap to this, unless it is 0.
     ahead: bool = False  # A sum loads its next staged operands while it uses the present ones.
     streamlined: bool = False  # A root stage's kernel goes through the pass in streamlining/.
+    in_block: bool = False  # A wavefront's steps share a launch, with barriers between them.
 
     def size(self, loop: int, bind: Bind) -> int:
         return _sizes(self.splits).get((loop, bind), 1)

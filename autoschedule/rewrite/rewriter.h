@@ -17,6 +17,7 @@ namespace {
 #include "shuffles.h"
 #include "staging.h"
 #include "true_extrema.h"
+#include "wavefronts.h"
 
 #include "../streamlining/streamlining.h"
 
@@ -156,6 +157,7 @@ void raise_registers(Halide::Pipeline pipeline, const Halide::Target &target,
     pipeline.add_custom_lowering_pass(new TrueExtrema);
     pipeline.add_custom_lowering_pass(new StagedSums);
     pipeline.add_custom_lowering_pass(new ShuffledMerges);
+    pipeline.add_custom_lowering_pass(new StepsInBlocks);
     pipeline.add_custom_lowering_pass(new Streamlining(target, {sizes.begin(), sizes.end()}));
     pipeline.add_custom_lowering_pass(new RegisterCaps(target, TrueExtrema::define_in));
 }

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 from autoschedule.analysis.dag import Node
 from autoschedule.analysis.products import operands_of, staged_steps
 from autoschedule.devices.device import Device
 from autoschedule.errors import IllegalError
 from autoschedule.kernel.draft import Draft, Move, Tiling
-from autoschedule.kernel.staging import filling_order, may_hold, sum_of
+from autoschedule.kernel.staging import Sum, filling_order, may_hold, sum_of
 from autoschedule.kernel.tree import Kernel
 from autoschedule.plan.plan import FUSED, SHARED, STAGED, STORED, Bind, StagePlan
 from autoschedule.rules.sketcher import Sketcher, unrolled
@@ -25,6 +26,7 @@ _TILES = (
     (16, 8, 4, 16, 255),
     (8, 8, 4, 4, 128),
 )
+_SIDE, _RUNS = 16, (10, 8, 9, 7)
 _UNROLLED_STEPS = 16
 _SHORT_SUM = 128
 
@@ -82,6 +84,28 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
         yield fills | {(held.func, 1): _windowed(own), k.root: plan}
         if len(own.loop_extents[1]) > len(own.extents) + 1:  # A filter's taps take many addresses.
             yield _in_columns(k) | {(held.func, 1): _windowed(own), k.root: plan}
+    yield from _along_taps(k, held)
+
+
+def _along_taps(k: Sketcher, held: Sum) -> Iterator[Tiling]:
+    """Where a filter's taps are outside the staged steps, they move inside. A thread then takes a
+    run of points along them, which share what they load."""
+    own, row = k.dag.nodes[held.func], k.loops[0]
+    rvar, indices = staged_steps(own, 1)[0], [at for _, a in own.reads[1] for at in a.indices]
+    taps = (n for n in range(rvar + 1, len(own.loop_extents[1])) if k.dag.may_lift(own, 1, n))
+    pairs = ((tap, loop) for tap in taps for loop in k.loops[1:])
+    moving = (p for p in pairs if any({*at.loops} == {p[0], held.dims[p[1]]} for at in indices))
+    for tap, along in islice(moving, 1):
+        run = min(_RUNS, key=lambda n: -k.extents[along] % n)
+        plan = unrolled(unrolled(StagePlan(registers=_TILES[0][-1]), row, 4), along, run)
+        plan = plan.split(row, min(_SIDE, k.extents[row] // 4), Bind.THREAD)
+        down = max((n for n in k.loops[1:] if n != along), key=k.extents.__getitem__, default=along)
+        plan = plan.split(down, min(_SIDE, k.extents[down]), Bind.THREAD)
+        size = math.gcd(_SIDE, own.loop_extents[1][rvar])
+        steps = _windowed(own).split(rvar, size, Bind.SERIAL).split(rvar, min(size, 4), Bind.UNROLL)
+        fills = {(func, 0): StagePlan(unrolls_rounds=True) for func in k.group.staged}
+        steps = steps.split(tap, own.loop_extents[1][tap], Bind.UNROLL)
+        yield fills | {(held.func, 1): steps, k.root: plan}
 
 
 def _in_columns(k: Sketcher) -> Tiling:

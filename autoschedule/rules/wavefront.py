@@ -1,16 +1,17 @@
-"""Each step of a wavefront is a launch, and threads share out the points of a step."""
+"""Threads share out each step of a wavefront, which is a launch or else ends in a barrier."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from autoschedule.analysis.directions import parallel_loops
-from autoschedule.analysis.wavefronts import wavefront_of
+from autoschedule.analysis.wavefronts import fits_a_block, wavefront_of
 from autoschedule.kernel.draft import Tiling
 from autoschedule.plan.plan import Bind
-from autoschedule.rules.sketcher import CACHING, Sketcher
+from autoschedule.rules.sketcher import CACHING, Sketcher, covering
 
 RANK = 60
+_LINES = 8
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
@@ -23,3 +24,15 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
         for loop in wavefront.folded:
             plan = plan.split(loop, usual.size(loop, Bind.UNROLL), Bind.UNROLL)
         yield {k.root: plan}
+        if k.device.raises_registers and fits_a_block(k.node, k.root[1]):
+            (inner,), in_block = wavefront.inner, plan._replace(in_block=True)
+            for loop in split:
+                in_block = in_block.split(loop, 1, Bind.THREAD)
+            threads = min(covering(k.extents[inner]), k.device.max_threads)
+            if split[0] == inner or plan.size(split[0], Bind.THREAD) == 1:
+                yield {k.root: in_block.split(inner, threads, Bind.THREAD)}
+            else:  # Neighbouring threads take neighbouring lines.
+                lines = min(k.extents[split[0]], _LINES)
+                in_block = in_block.split(split[0], lines, Bind.THREAD)
+                threads = min(threads, k.device.max_threads // lines)
+                yield {k.root: in_block.split(inner, threads, Bind.THREAD)}
