@@ -1,6 +1,7 @@
-"""Bounds a loop of a Func that several outputs need, by conditions on where each of them lies.
+"""Bounds a loop that depends on several buffers, by conditions on where each of them lies.
 
-Its range is the hull of all that they need, so no one extent limits it.
+A Func that several outputs need has such loops, and so has one that a scan along an input reads.
+Each range is a hull, so no one extent limits it.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ def enclosed(dag: StageDag, stage: StageId, loop: int, steps: int) -> Conditions
         return None  # An rfactor has given it loops that the Graph lacks.
     needed, loops = _symbols(analysis)
     found = needed[own.id, loop] if node.is_wrapper else loops[own.id, stage[1]][loop]
-    if len({s.owner for s in found if s.kind != "param" and _is_output(dag, s)}) < 2:
+    if len({symbol.owner for symbol in found if symbol.kind != "param"}) < 2:
         return None
     symbols = sorted(s for s in found if analysis.proven.symbol(s).constant is None)
     for divisor in _DIVISORS:
@@ -48,10 +49,6 @@ def enclosed(dag: StageDag, stage: StageId, loop: int, steps: int) -> Conditions
         if span.widths[1] <= steps // 2:
             return conditions
     return None
-
-
-def _is_output(dag: StageDag, symbol: Symbol) -> bool:
-    return dag.graph.funcs[symbol.owner].is_output
 
 
 @lru_cache(maxsize=8)

@@ -164,7 +164,7 @@ class _Emitter:
             self._give(func, "align_storage", dims[buffer.order[0]], WARP)
         self.directives += _never_empty(node, self._names)
         for axis in (axis for axis in self._kernel.axes if axis.realign):
-            self._give(func, "align_bounds", dims[axis.loop], axis.alignment, 0)
+            self._give(func, "align_bounds", dims[axis.loop], axis.alignment, axis.first or 0)
 
     def _reorder_storage(self, buffer: Buffer) -> None:
         node, dims = self._dag.nodes[buffer.func], self._names.vars[buffer.func]

@@ -34,7 +34,17 @@ def axis_of(
     """
     sizes = plan.size(loop, Bind.THREAD), plan.size(loop, Bind.UNROLL), plan.size(loop, Bind.SERIAL)
     entries, node = (*sizes, plan.rest(loop) is Bind.SERIAL), dag.nodes[stage[0]]
-    return _axis(dag, node, stage[1], loop, entries, loop in plan.aligned, shared, tests_overlap)
+    alignment = _LARGEST_ALIGNMENT if plan.has(Bind.VECTOR) else _period(dag)
+    alignment *= loop in plan.aligned
+    return _axis(dag, node, stage[1], loop, entries, alignment, shared, tests_overlap)
+
+
+@lru_cache(maxsize=1 << 6)
+def _period(dag: StageDag) -> int:
+    """Returns the alignment that is worth having without vectors. Where indices are only halved,
+    more would just widen the coarse levels of a pyramid."""
+    divisors = {n for node in dag.nodes for summary in node.summaries for _, n in summary.divisors}
+    return 2 if divisors == {2} else _LARGEST_ALIGNMENT
 
 
 @lru_cache(maxsize=1 << 14)
@@ -44,13 +54,13 @@ def _axis(
     stage: int,
     loop: int,
     entries: tuple[int, int, int, bool],
-    aligned: bool,
+    most_alignment: int,  # This is 0 unless the tiles are to be aligned.
     shared: bool,
     tests_overlap: bool,
 ) -> Axis:
     span, extent = node.region.loops[stage][loop], node.loop_extents[stage][loop]
     dim = node.func.stages[stage].loops[loop].dim
-    threads, unroll, serial, _ = entries
+    (threads, unroll, serial, _), aligned = entries, most_alignment > 0
     size = threads * unroll * serial
     grain = size if shared or serial > 1 else unroll
     constant = span.widths[0] == span.widths[1] == extent
@@ -77,7 +87,7 @@ def _axis(
         if not aligned:
             return axis(tail)
     aligned &= dim is not None and grain > 1
-    if aligned and (found := _aligned(dag, node, stage, axis(tail), safe)):
+    if aligned and (found := _aligned(dag, node, stage, axis(tail), safe, most_alignment)):
         return found
     if grain == 1:
         return axis(tail)
@@ -87,14 +97,24 @@ def _axis(
         if once is not None:
             return axis("ShiftInwards", conditions=large + once, length_is_open=bool(large))
     if safe:
-        return axis("RoundUp")
+        return _overcomputing(axis("RoundUp"), stage)
     divisible = multiple(span, extent, grain) if dim is not None else None
     if divisible is not None:
         return axis("RoundUp", conditions=divisible)
     return axis(tail, guarded=True)
 
 
-def _aligned(dag: StageDag, node: Node, stage: int, axis: Axis, safe: bool) -> Axis | None:
+def _overcomputing(axis: Axis, stage: int) -> Axis:
+    """A region that is rounded up widens those of all its producers, and doubly so at each finer
+    level of a pyramid. A last tile that shifts inwards widens none, unless it is the only one."""
+    if stage or axis.whole or axis.extent < max(axis.grain, SHORT):
+        return axis
+    return replace(axis, tail="ShiftInwards", length_is_open=True)
+
+
+def _aligned(
+    dag: StageDag, node: Node, stage: int, axis: Axis, safe: bool, most: int
+) -> Axis | None:
     span = node.region.loops[stage][axis.loop]
     start = pinned(dag, span.min)
     first = estimated_first(node.estimate.loops[stage][axis.loop])
@@ -102,11 +122,15 @@ def _aligned(dag: StageDag, node: Node, stage: int, axis: Axis, safe: bool) -> A
         width = pinned(dag, span.extent)
         if width is not None:
             return replace(axis, conditions=start + width, first=first, alignment=0)
-    modulus = math.gcd(axis.grain, _LARGEST_ALIGNMENT)
+    modulus = math.gcd(axis.grain, most)
     # Realigning widens the producers too, which must not upset a width that is relied on.
     may_be_pinned = axis.extent <= SHORT or node.index in _after_scans_and_tables(dag)
     if safe and node.is_pure and modulus > 1 and math.isinf(span.widths[1]) and not may_be_pinned:
-        return replace(axis, tail="RoundUp", first=0, alignment=modulus, realign=True)
+        # One more point at a coarse level of a pyramid is hundreds at the finest, and a pair needs
+        # only a known parity. Longer tiles start where vectors do.
+        phase = first % 2 if modulus == 2 else 0
+        realigned = replace(axis, tail="RoundUp", first=phase, alignment=modulus, realign=True)
+        return _overcomputing(realigned, stage) if axis.grain > modulus else realigned
     divisible = multiple(span, axis.extent, axis.grain)
     if start is None or divisible is None:
         return None

@@ -32,6 +32,7 @@ _FAST_BLOCKS, _GENERAL_BLOCKS = 256, 2048
 _SMALL_GRID = 4  # With fewer blocks for each multiprocessor, a launch takes longer than they do.
 _REREADING_BLOCKS = 64
 _MOST_GROWTH = 4
+_SLACK = 40
 _MOST_LAUNCHES = 64  # This limit is for one loop.
 _LONG_CHUNK = 256  # Chunks of this many steps need no limit on their launches.
 # Those of so many go without one if no condition on a run can state it. The first two loops are
@@ -105,6 +106,10 @@ def grid_of(
     sizes = {axis.loop: axis.size if fast else axis.threads for axis in axes}
     blocks = {axis.loop: -(-axis.extent // sizes[axis.loop]) for axis in axes}
 
+    # An intermediate may be a little larger than we expect, and one more point takes another chunk.
+    slack = {a.loop: 0 if node.is_buffer or a.loop in fixed else a.extent // _SLACK for a in axes}
+    roomy = {a.loop: -(-(a.extent + slack[a.loop]) // sizes[a.loop]) for a in axes}
+
     def needs(position: int, axis: Axis) -> Conditions | None:
         may_be_empty = node.may_be_empty(stage[1], axis.loop) and axis.loop not in filled
         if may_be_empty or (position > 1 and len(axes) > 3):
@@ -119,7 +124,7 @@ def grid_of(
     def chunked(loops: Sequence[int], least: int) -> tuple[list[int], dict[int, int]]:
         """Returns the loops that stay in the grid, and the chunks of `loops`."""
         spare = max(least / math.prod(blocks.values()), 1) ** (1 / max(len(loops), 1))
-        chunks = {loop: blocks[loop] * int(spare) if may_idle else 1 for loop in loops}
+        chunks = {loop: roomy[loop] * int(spare) if may_idle else 1 for loop in loops}
         return [n for n in blocks if chunks.get(n) != 1 or n == axes[0].loop], chunks
 
     def arranged(least: int, *, launches: bool) -> Grid:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autoschedule.analysis.dag import Node
 from autoschedule.backends.backend import WARP
 from autoschedule.kernel.draft import Tiling, usual_splits
 from autoschedule.plan.plan import Bind, StagePlan
@@ -19,6 +20,16 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
         yield k.tiling(k.base, threads, threads, 8)
     if any(node.is_scan for node in k.shared) and len(k.loops) > 1:
         yield from (k.inner(16) | {k.root: plan} for loop in k.loops for plan in _lines(k, loop))
+    if k.has_columns and any(_scans_runs_of_a_row(node) for node in k.shared):
+        # A tile's ends cut two runs, so only a long one wastes little.
+        across, down = k.wide[:2]
+        for serial, rows in (2, 8), (1, 8):
+            plan = k.base.split(across, 4, Bind.UNROLL).split(across, serial, Bind.SERIAL)
+            yield k.tiling(plan.split(down, rows // 2, Bind.SERIAL), k.budget, k.budget // 2, 16)
+
+
+def _scans_runs_of_a_row(node: Node) -> bool:
+    return node.is_scan and len(node.extents) > 2 and node.extents[0] <= 2 * _SHORT_LINE
 
 
 def _lines(k: Sketcher, along: int) -> Iterator[StagePlan]:
