@@ -93,8 +93,8 @@ def _finished(draft: Draft, device: Device) -> Solution:
 
 
 def _without_needless_pass(best: Solution, device: Device) -> Solution:
-    is_staged = any(kernel.staging for kernel in best.kernels)
-    if is_staged or not any(kernel.streamlined for kernel in best.kernels):
+    streamlined = [kernel for kernel in best.kernels if kernel.streamlined]
+    if not streamlined or any(kernel.has_steps for kernel in streamlined):
         return best
     draft = best.draft.edited()
     draft.stages.update({s: plan._replace(streamlined=False) for s, plan in draft.stages.items()})

@@ -335,6 +335,12 @@ class Kernel:
     def needs_passes(self) -> bool:
         return bool(self.registers) or self.streamlined or self.root.in_block
 
+    @property
+    def has_steps(self) -> bool:
+        """Tests for a loop over an RVar. Streamlining gains up to a tenth there, which the cost
+        model does not foresee."""
+        return any([nest.body.levels for nest in self.nests])
+
     def with_branches(self, *branches: If) -> Kernel:
         flags = self.falls_back, self.registers, self.streamlined
         return Kernel(self.group, self.buffers, branches, *flags)

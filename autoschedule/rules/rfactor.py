@@ -105,7 +105,7 @@ def _sum_ways(
         ways.append(_tree(extents, _levels(parts, points, full), ordered))
         # A contraction's threads each want a tile of sums, which leaves too few of them.
         tiled = _power_of_two(min(parts * _TILE_POINTS, steps / _SHORTEST))
-        if not streams and max(node.extents, default=0) >= _TILE_POINTS and tiled > 2 * parts:
+        if not streams and sum(n >= _TILE_POINTS for n in node.extents) > 1 and tiled > 2 * parts:
             ways.append(_tree(extents, _levels(tiled, points, full), ordered))
     return [*ways, whole] if points * 16 >= full or steps <= 1024 or not ways else ways
 

@@ -29,7 +29,6 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
 
 def steps(draft: Draft, kernel: Kernel, device: Device, thorough: bool) -> Iterator[Tiling]:
     root, plan = kernel.root.stage, draft.stage(kernel.root.stage)
-    # Streamlining gains a staged product a tenth, which the model does not foresee.
-    may_undo = plan.streamlined and not kernel.staging
+    may_undo = plan.streamlined and not kernel.has_steps
     if device.raises_registers and kernel.axes and (thorough or may_undo):
         yield {root: plan._replace(streamlined=not plan.streamlined)}

@@ -153,7 +153,7 @@ class Tiler:
         cost = cost_of(features := features_of(draft.dag, kernel, self.device), self.device)
         penalty = cost.penalty + _CODE_PENALTY * features.counts.code
         penalty += _SHARED_PENALTY * len(kernel.shared) + _PASS_PENALTY * bool(kernel.registers)
-        penalty += _STREAMLINING_PENALTY * kernel.streamlined
+        penalty += _STREAMLINING_PENALTY * (kernel.streamlined != kernel.has_steps)
         penalty += sum([_PENALTIES[c.relation] for c in kernel.conditions if not c.is_of_addresses])
         return Tiled(cost.us * (1 + penalty), kernel, cost.least_us)
 
