@@ -76,7 +76,8 @@ class Solver:
             if node.foreign and node.on_host and not node.func.host_only:
                 warnings.warn(
                     f"{node.func.label} runs on the CPU, for the sake of a stage beside it that "
-                    "must; to keep its work on the GPU, put a Func that only copies between the two",
+                    "must; to keep its work on the GPU, put a Func that only copies between "
+                    "the two",
                     stacklevel=4,
                 )
         return self.first if draft == self._search.draft else _finished(draft, self._device)

@@ -15,6 +15,7 @@ from autoschedule.analysis.intervals import Interval
 from autoschedule.analysis.lifting import forgets_narrowing
 from autoschedule.analysis.regions import Box, Region, estimated_extent, region_of, touched
 from autoschedule.analysis.rfactor import factor, identity, reads_of
+from autoschedule.analysis.segments import segments_of, steps_taken
 from autoschedule.analysis.summary import Access, Summary, evaluation_order, loops_of, summarize
 from autoschedule.backends import quirks
 from autoschedule.ir.expr import Expr, Symbol
@@ -174,7 +175,12 @@ class Node:
 
     @cached_property
     def loop_extents(self) -> tuple[tuple[int, ...], ...]:
-        return tuple(tuple(map(estimated_extent, loops)) for loops in self.estimate.loops)
+        stages = zip(self.func.stages, self.estimate.loops, strict=True)
+        return tuple(steps_taken(stage, [*map(estimated_extent, loops)]) for stage, loops in stages)
+
+    @cached_property
+    def segments(self) -> list[dict[int, frozenset[int]]]:
+        return [*map(segments_of, self.func.stages)]
 
     @cached_property
     def constant_extents(self) -> tuple[bool, ...]:
@@ -184,8 +190,8 @@ class Node:
     def fixed_loops(self) -> list[set[int]]:
         """Lists for each stage the loops whose extents are constants."""
         return [
-            {n for n, span in enumerate(loops) if span.widths[0] == span.widths[1]}
-            for loops in self.region.loops
+            {n for n, span in enumerate(loops) if span.widths[0] == span.widths[1]} - {*segments}
+            for loops, segments in zip(self.region.loops, self.segments, strict=True)
         ]
 
     @cached_property

@@ -54,7 +54,7 @@ def empty_cases(stage: Stage, loops: Box, bounds: Bounds) -> list[EmptyCase]:
 
 def narrowing(stage: Stage) -> Iterator[tuple[Expr, int]]:
     """Yields each part of the predicate by which Halide may shorten RVars, and a bit for each."""
-    for condition in _conjuncts(stage.predicate):
+    for condition in comparisons(stage.predicate):
         rvars = sum(1 << n for n in loops_of(condition) if stage.loops[n].dim is None)
         is_periodic = all(_is_remainder(side) or not loops_of(side) for side in condition.args)
         if rvars and not is_periodic and not any(map(_is_opaque, evaluation_order(condition))):
@@ -120,7 +120,8 @@ def _is_opaque(node: Expr) -> bool:
     return node.op == "read" or (node.op == "mul" and all(map(loops_of, node.args)))
 
 
-def _conjuncts(predicate: Expr | None) -> Iterator[Expr]:
+def comparisons(predicate: Expr | None) -> Iterator[Expr]:
+    """Yields the comparisons of integers that must all hold."""
     pending = [predicate] if predicate else []
     while pending:
         node = pending.pop()

@@ -43,7 +43,9 @@ def feeds_a_long_walk(dag: StageDag, node: Node) -> bool:
         loops, extents = dag.nodes[func].func.stages[stage].loops, dag.nodes[func].loop_extents
         lines = math.prod(n for n, loop in zip(extents[stage], loops, strict=True) if loop.parallel)
         is_long = math.prod(extents[stage]) >= _LONG_WALK * lines
-        if dag.nodes[func].is_scan and is_long and lines <= _FEW_LINES:
+        is_serial = dag.nodes[func].is_scan or not dag.may_regroup(dag.nodes[func], stage)
+        is_common = math.prod(node.extents) * lines <= math.prod(extents[stage])
+        if is_long and is_serial and (lines <= _FEW_LINES or is_common):
             return True
     return False
 

@@ -11,6 +11,7 @@ from autoschedule.analysis import intervals
 from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.operations import work_of
 from autoschedule.analysis.regions import estimated_extent
+from autoschedule.analysis.segments import steps_taken
 from autoschedule.analysis.summary import PASS_THROUGH, loops_of
 from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Stage
@@ -48,7 +49,7 @@ class Recurrence(NamedTuple):
 def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | None:
     """Describes the stage at the estimates, or returns None if all its points are independent."""
     definition, region = analysis.graph.funcs[func].stages[stage], analysis.estimates[func]
-    extents = [estimated_extent(span) for span in region.loops[stage]]
+    extents = steps_taken(definition, [*map(estimated_extent, region.loops[stage])])
     serial = {n for n, loop in enumerate(definition.loops) if not loop.parallel}
     if not serial:
         return None

@@ -40,7 +40,7 @@ def wavefront_of(node: Node, stage: int) -> Wavefront | None:
 
 
 def fits_a_block(node: Node, stage: int) -> bool:
-    """Tests for a wavefront with one RVar of steps, and one that a block's threads can share out."""
+    """Tests for a wavefront with one RVar of steps, and just one that threads share out."""
     wavefront = wavefront_of(node, stage)
     return wavefront is not None and len(wavefront.inner) == len(wavefront.steps) == 1
 

@@ -15,6 +15,7 @@ from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.operations import FREE, Work
 from autoschedule.analysis.recurrences import Kind, Recurrence, recurrence_of
 from autoschedule.analysis.regions import estimated_extent
+from autoschedule.analysis.segments import segments_of, steps_taken
 from autoschedule.devices.device import Device
 from autoschedule.ir.graph import Graph, Stage
 
@@ -81,13 +82,14 @@ def needs_of(analysis: Analysis) -> list[Need]:
         points = box if func.is_output else min(box, reads[index])
         is_pointwise = all(map(_stores_at_vars, func.stages))
         share = points / box if is_pointwise else 1
-        for summary, loops in zip(analysis.summaries[index], region.loops, strict=True):
-            extents = [estimated_extent(span) for span in loops]
+        stages = zip(func.stages, analysis.summaries[index], region.loops, strict=True)
+        for stage, summary, loops in stages:
+            extents = steps_taken(stage, [*map(estimated_extent, loops)])
             most = share * math.prod(extents)
             for term in summary.terms:
-                work = work.plus(term.work, min(_iterations(extents, term.loops), most))
+                work = work.plus(term.work, min(_iterations(stage, extents, term.loops), most))
             for access in summary.reads:
-                times = min(_iterations(extents, access.loops), most)
+                times = min(_iterations(stage, extents, access.loops), most)
                 reads[access.func] += times * access.points
         for producer in func.extern_reads:
             reads[producer] = math.inf
@@ -99,8 +101,10 @@ def _stores_at_vars(stage: Stage) -> bool:
     return sum(loop.dim is not None for loop in stage.loops) == len(stage.args)
 
 
-def _iterations(extents: Sequence[int], loops: int) -> int:
-    """Counts the iterations of the loops that have a bit in `loops`."""
+def _iterations(stage: Stage, extents: Sequence[int], loops: int) -> int:
+    """Counts the iterations of the loops that have a bit in `loops`, in all their segments."""
+    for rvar, picking in segments_of(stage).items():
+        loops |= sum(1 << loop for loop in picking) * (loops >> rvar & 1)
     return math.prod(extent for n, extent in enumerate(extents) if loops >> n & 1)
 
 

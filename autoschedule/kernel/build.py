@@ -115,6 +115,8 @@ class KernelBuilder:
         shared = draft.placements[stage[0]] == SHARED
         if plan.atomic and not allows_atomics(self.dag, self.device, node, stage[1], shared=shared):
             raise IllegalError(f"{node.func.label} cannot be updated atomically")
+        if node.segments[stage[1]] and (plan.atomic or plan.has(Bind.HOST)):
+            raise IllegalError("Halide trims no loop over threads to a segment")
         if plan.has(Bind.HOST) and (shared or not _suits_a_wavefront(self.dag, stage, plan)):
             raise IllegalError(f"{node.func.label} cannot take a launch for each step")
         if plan.in_block and not (plan.has(Bind.HOST) and fits_a_block(node, stage[1])):

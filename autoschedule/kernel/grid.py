@@ -104,7 +104,13 @@ def grid_of(
     fixed = {*node.fixed_loops[stage[1]]} - node.unselected_loops(stage[1])
     definition = node.func.stages[stage[1]]
     sizes = {axis.loop: axis.size if fast else axis.threads for axis in axes}
-    blocks = {axis.loop: -(-axis.extent // sizes[axis.loop]) for axis in axes}
+    counts = {axis.loop: -(-axis.extent // sizes[axis.loop]) for axis in axes}
+    # Where a chunk is one block long, the three loops with the most blocks keep the grid's axes.
+    surplus: list[Axis] = []
+    if may_assume and not may_idle and not fixed.issuperset(axis.loop for axis in axes[2:]):
+        surplus = sorted(reversed(axes), key=lambda axis: counts[axis.loop])[:-3]
+    axes = [*(axis for axis in axes if axis not in surplus), *surplus]
+    blocks = {axis.loop: counts[axis.loop] for axis in axes}
 
     # An intermediate may be a little larger than we expect, and one more point takes another chunk.
     slack = {a.loop: 0 if node.is_buffer or a.loop in fixed else a.extent // _SLACK for a in axes}
@@ -112,7 +118,9 @@ def grid_of(
 
     def needs(position: int, axis: Axis) -> Conditions | None:
         may_be_empty = node.may_be_empty(stage[1], axis.loop) and axis.loop not in filled
-        if may_be_empty or (position > 1 and len(axes) > 3):
+        if axis in surplus:
+            return None
+        if may_be_empty or (position > 1 and len(axes) - len(surplus) > 3):
             return () if axis.loop in fixed else None
         if position == 0 or (fast and axis.alignment == 0):
             return ()

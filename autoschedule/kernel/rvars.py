@@ -34,7 +34,7 @@ def rvar_loops(
         steps, wanted = Steps(stage, (), [], loop), factors.get(loop, 1)
         if inner_is_whole:
             _unroll(dag, body, steps, wanted)
-            if extents[loop] == 1 and not steps.whole:
+            if extents[loop] == 1 and not (steps.whole or loop in node.segments[stage[1]]):
                 outer = (n for n in factors if n > loop and n not in given and factors[n] > 1)
                 if any(not dag.may_lift(node, stage[1], n) for n in outer):
                     _pin(dag, body, steps)  # Only a loop that is gone lets those round it unroll.
@@ -59,8 +59,16 @@ def rvar_loops(
         steps.trips, level = steps.steps * body.trips(level), first_level + len(body.levels)
         body.levels[level] = steps
         indices[loop] = stepping(level, jammed, *((jammed, first.low) if is_known else ()))
+        if picking := node.segments[stage[1]].get(loop):
+            indices[loop] = _in_segments(indices[loop], indices[min(picking)], extents[loop])
     ordered = [s for s in reversed(rvars) if not s.lifted] + [s for s in rvars if s.lifted]
     return [indices[loop] for loop in range(len(extents))], ordered, level
+
+
+def _in_segments(step: IndexSet, segment: IndexSet, length: int) -> IndexSet:
+    """Each segment is taken to start where the one before it ends."""
+    slopes = (*((loop, slope * length) for loop, slope in segment.slopes), *step.slopes)
+    return step._replace(slopes=slopes, loops=step.loops | segment.loops, alignment=1)
 
 
 def _unroll(dag: StageDag, body: Body, steps: Steps, wanted: int) -> None:
@@ -69,6 +77,8 @@ def _unroll(dag: StageDag, body: Body, steps: Steps, wanted: int) -> None:
     is_constant = node.region.loops[stage][loop].widths == (extent, extent)
     if wanted > _MOST_BRANCHING and node.branches_back[stage] and quirks.BRANCHING_STEPS.applies():
         wanted = _MOST_BRANCHING
+    if loop in node.segments[stage]:
+        return
     if node.is_narrowed(stage, loop) and not (is_constant and wanted >= extent):
         return
     if is_constant and extent % min(wanted, extent) == 0:

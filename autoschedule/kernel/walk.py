@@ -140,6 +140,8 @@ class _Walk:
         body, key = self._body, (node.index, stage)
         factors = dict(self._unrolls.get(key, ()))
         loops, rvars, level = rvar_loops(self._dag, body, key, given, factors, level, self._axes)
+        if any(len(loops[n].offsets) > 1 for each in node.segments[stage].values() for n in each):
+            raise IllegalError("a thread would walk all that lies between several segments")
         for steps in rvars:
             statements.append(steps)
             statements = steps.statements

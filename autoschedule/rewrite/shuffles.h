@@ -4,12 +4,14 @@
 struct ShuffledMerges : ::Halide::Internal::IRMutator {
     using Expr = ::Halide::Expr;
     using Stmt = ::Halide::Internal::Stmt;
+    using Call = ::Halide::Internal::Call;
     using For = ::Halide::Internal::For;
     using IfThenElse = ::Halide::Internal::IfThenElse;
     using Let = ::Halide::Internal::Let;
     using LetStmt = ::Halide::Internal::LetStmt;
     using Load = ::Halide::Internal::Load;
     using Store = ::Halide::Internal::Store;
+    using Variable = ::Halide::Internal::Variable;
     using IRMutator::visit;
     std::vector<const For *> threads;
     std::vector<std::pair<std::string, Expr>> lets;  // These are inside the loop over threads.
@@ -30,7 +32,7 @@ struct ShuffledMerges : ::Halide::Internal::IRMutator {
         void visit(const ::Halide::Internal::Allocate *op) override { arrays.insert(op->name), IRVisitor::visit(op); }
         void visit(const Load *op) override { loaded.insert(op->name), IRVisitor::visit(op); }
         void visit(const ::Halide::Internal::Atomic *) override { is_free = false; }
-        void visit(const ::Halide::Internal::Call *op) override { is_free &= !op->is_intrinsic(op->gpu_thread_barrier), IRVisitor::visit(op); }
+        void visit(const Call *op) override { is_free &= !op->is_intrinsic(Call::gpu_thread_barrier), IRVisitor::visit(op); }
     };
 
     // The threads of a group all run the statements of one, and only the first of them stores.
@@ -42,39 +44,39 @@ struct ShuffledMerges : ::Halide::Internal::IRMutator {
 
         Stmt visit(const Store *op) override { return arrays.count(op->name) ? Stmt(op) : IfThenElse::make(lane % size == 0, op); }
 
-        template<typename Op>
-        Stmt merged(const For *loop, const Store *store) {
-            const Op *op = store->value.as<Op>();
-            if (!op) return {};
+        using Join = Expr (*)(Expr, Expr);
+
+        // Returns nothing unless the loop only joins terms to one value.
+        Stmt merged(const For *loop, const Store *store, Join join, Expr sum, Expr term) {
             const auto is_sum = [&](const Load *load) { return load && load->name == store->name && equal(load->index, store->index); };
-            const auto [sum, term] = is_sum(op->a.template as<Load>()) ? std::pair(op->a, op->b) : std::pair(op->b, op->a);
+            if (!is_sum(sum.as<Load>())) std::swap(sum, term);
             Survey survey;
             term.accept(&survey);
-            if (!is_sum(sum.template as<Load>()) || survey.loaded.count(store->name)) return {};
+            if (!is_sum(sum.as<Load>()) || survey.loaded.count(store->name)) return {};
             Expr part;
             for (int step = 0; step < *as_const_int(loop->extent); step += size) {
                 const Expr one = Let::make(loop->name, loop->min + lane % size + step, term);
-                part = part.defined() ? Op::make(part, one) : one;
+                part = part.defined() ? join(part, one) : one;
             }
-            const Expr mine = ::Halide::Internal::Variable::make(sum.type(), "shuffled.part$");
+            const Expr mine = Variable::make(sum.type(), "shuffled.part$");
             const Expr mask = Expr(0xffffffffu >> (32 - size)) << cast(::Halide::UInt(32), lane % 32 / size * size);
             for (int apart = size / 2; apart; apart /= 2) {
                 const std::vector<Expr> args{mask, reinterpret(::Halide::Int(32), mine), apart, 31};
-                const Expr other = ::Halide::Internal::Call::make(::Halide::Int(32), "llvm.nvvm.shfl.sync.bfly.i32", args, ::Halide::Internal::Call::Extern);
-                part = Let::make("shuffled.part$", part, Op::make(mine, reinterpret(sum.type(), other)));
+                const Expr other = Call::make(::Halide::Int(32), "llvm.nvvm.shfl.sync.bfly.i32", args, Call::Extern);
+                part = Let::make("shuffled.part$", part, join(mine, reinterpret(sum.type(), other)));
             }
-            return Store::make(store->name, Op::make(sum, part), store->index, {}, store->predicate, {});
+            return Store::make(store->name, join(sum, part), store->index, {}, store->predicate, {});
         }
 
-        Stmt visit(const For *op) override {
-            const Stmt body = is_marked(op) ? substitute_in_all_lets(op->body) : Stmt();
+        Stmt visit(const For *loop) override {
+            namespace ir = ::Halide::Internal;
+            const Stmt body = is_marked(loop) ? substitute_in_all_lets(loop->body) : Stmt();
             const Store *store = body.as<Store>();
             Stmt made;
+            const auto take = [&](const auto *op) { made = op ? merged(loop, store, op->make, op->a, op->b) : made; };
             if (store && arrays.count(store->name) && is_const(store->index) && store->value.type().bits() == 32 && store->value.type().is_scalar())
-                for (const Stmt &each : {merged<::Halide::Internal::Add>(op, store), merged<::Halide::Internal::Mul>(op, store),
-                                         merged<::Halide::Internal::Min>(op, store), merged<::Halide::Internal::Max>(op, store)})
-                    made = each.defined() ? each : made;
-            return made.defined() ? made : IRMutator::visit(op);
+                take(store->value.as<ir::Add>()), take(store->value.as<ir::Mul>()), take(store->value.as<ir::Min>()), take(store->value.as<ir::Max>());
+            return made.defined() ? made : IRMutator::visit(loop);
         }
     };
 
@@ -111,12 +113,12 @@ struct ShuffledMerges : ::Halide::Internal::IRMutator {
             if (!is_const_zero(simplify(test, true, idle))) continue;
             Group group;
             group.arrays = survey.arrays, group.size = size;
-            group.lane = ::Halide::Internal::Variable::make(::Halide::Int(32), "shuffled.lane$");
+            group.lane = Variable::make(::Halide::Int(32), "shuffled.lane$");
             Stmt made = group.mutate(Stmt(op));
             for (auto let = lets.rbegin(); let != lets.rend(); ++let)
                 if (stmt_uses_var(made, let->first)) made = LetStmt::make(let->first, let->second, made);
             made = substitute(threads[0]->name, group.lane / size, made);
-            return substitute("shuffled.lane$", ::Halide::Internal::Variable::make(::Halide::Int(32), threads[0]->name), made);
+            return substitute("shuffled.lane$", Variable::make(::Halide::Int(32), threads[0]->name), made);
         }
         return IRMutator::visit(op);
     }

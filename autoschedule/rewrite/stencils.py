@@ -1,4 +1,4 @@
-"""Proposes two passes for a stencil that is written out tap by tap, if its weights are a product."""
+"""Proposes two passes for a stencil with a term for each tap, if its weights are a product."""
 
 from __future__ import annotations
 

@@ -46,6 +46,8 @@ def _ways(dag: StageDag, device: Device, node: Node, stage: int) -> list[Factori
     spelled = [n for n, loop in enumerate(loops) if loop.dim is None]
     commutes = definition.algebra == "commutative"
     rvars = rvars_along_memory(dag, node, stage) if commutes else spelled
+    if node.segments[stage] and (node.scatters(stage) or not commutes):
+        return [()]
     if node.scatters(stage):
         ways = _scatter_ways(dag, device, node, stage, rvars)
     else:
@@ -83,6 +85,8 @@ def _sum_ways(
     whole: Factoring = (tuple(Cut() for _ in extents),) if stored else ()
     if steps < _SHORTEST:
         return [whole]
+    if node.segments[stage]:  # Interleaved parts are trimmed to the segment too.
+        return [_tree(extents, [WARP], ordered=False), whole]
     ordered = definition.algebra != "commutative"
     ways = []
     reads = [(dag.nodes[source], access) for source, access in node.reads[stage] if access.indices]

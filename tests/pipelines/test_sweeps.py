@@ -11,8 +11,12 @@ from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.wavefronts import wavefront_of
 from autoschedule.frontend.read import as_pipeline, read
 from autoschedule.plan.options import Options
+from fuzz.dry_run import DryProgram
+from fuzz.program import Placed
+from tests.support.kept import compile_headers
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
 from tests.support.ptx import H100
+from tests.support.rewritten import for_cuda
 
 x, y, z, t = hl.vars("x y z t")
 
@@ -131,6 +135,27 @@ def test_a_step_may_hold_a_scan(slant, target):
     checked = swept(lambda: slanting(slant), target)
     for shape in [(9, 1920), (7, 33), (1, 1)]:
         checked.check(shape, cost=integers(100, *shape, 16))
+
+
+def test_a_header_takes_the_steps_of_a_thin_sweep_in_one_launch(tmp_path):
+    schedule = for_cuda(seam_costs, raise_registers=True)
+    apply_header = compile_headers({"seams": schedule}, tmp_path)
+    apply_header("seams", pipeline := hl.Pipeline(seam_costs()), str(schedule.target))
+    dry = DryProgram(pipeline, schedule.target)
+    for width, launches in (1920, 2), (9000, 40):  # Far wider rows are worth a launch each.
+        energy, cost = (Placed(integers(9, 40, width)) for _ in range(2))
+        assert len(dry.run({"energy": energy}, [cost]).launches) == launches
+
+
+@pytest.mark.gpu
+def test_steps_in_one_launch_follow_each_other():
+    seams, paths = (Checked(f, "cuda", raise_registers=True) for f in (seam_costs, likeliest_path))
+    assert all("barriers:" in each.schedule.explain() for each in (seams, paths))
+    for shape in [(500, 1920), (90, 5000), (9, 9000), (7, 33), (1, 5), (4, 1)]:
+        seams.check(shape, energy=integers(100, *shape))
+    for batch, steps, states in [(300, 50, 64), (9, 12, 200), (3, 5, 7), (1, 1, 1)]:
+        shape = batch, steps, states
+        paths.check(shape, seen=floats(*shape), moves=floats(states, states))
 
 
 def random_index(rng, axis):

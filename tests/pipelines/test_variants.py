@@ -149,3 +149,16 @@ def test_without_a_compiler_one_schedule_serves_every_layout(monkeypatch):
         assert served(copy(free=True)[0]) == []
     with pytest.raises(autoschedule.ScheduleError, match="several sizes need a C"):
         served(copy()[0], sizes="64x64")
+
+
+def test_a_channel_multiplier_of_one_has_its_own_kernels(target):
+    def build():
+        image, gains = image_param("image", 16, 4096), image_param("gains", 2, 16)
+        out, multiplier = hl.Func("out"), gains.dim(0).extent()
+        out[c, x] = image[c // multiplier, x] * gains[c % multiplier, c // multiplier]
+        return estimated(out, 32, 4096)
+
+    assert served(build(), target="cuda") == ["gains.extent(0) == 1"]
+    checked = Checked(build, target)
+    for count in 1, 2, 3:
+        checked.check((50, 16 * count), image=floats(50, 16), gains=floats(16, count))

@@ -81,6 +81,8 @@ BUILDERS = {
     "scores": loops.FOLDS["furthest from fifty"],
     "siblings": rewritable.moments,
     "skews": rewritable.edit_distance,
+    "spellings": loops.FOLDS["greatest stretch, negated"],
+    "stencils": lambda: rewritable.written_out(steps=3),
     "tables": rewritable.sums_and_counts,
     "terms": rewritable.SPELLINGS["subtraction"],
     "units": rewritable.moments_with_a_unit,

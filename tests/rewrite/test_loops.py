@@ -24,7 +24,7 @@ def rank_of(checked):
     return checked.pipeline.infer_arguments()[0].dimensions
 
 
-@pytest.mark.parametrize("name", sampled(FOLDS, ["first hit"]))
+@pytest.mark.parametrize("name", sampled(FOLDS, ["first hit", "greatest stretch, negated"]))
 def test_a_fold_is_divided(name, target):
     checked = Checked(FOLDS[name], target)
     assert predicted_us(checked.schedule) < 400

@@ -26,7 +26,7 @@ from autoschedule.search.sampling import retile
 from benchmarks.patterns import products
 from fuzz.program import Placed, Program
 from tests.support.kept import compile_headers
-from tests.support.oracle import assert_close, floats, on_cpu
+from tests.support.oracle import Checked, assert_close, estimated, floats, image_param, on_cpu
 from tests.support.sampling import sampled
 
 
@@ -134,3 +134,22 @@ def test_an_edit_that_would_give_a_thread_the_sums_of_another_is_refused(chosen,
     add_passes(pipeline, chosen.target, {})
     with pytest.raises(hl.HalideError, match="split among threads alike"):
         pipeline.compile_to_module(pipeline.infer_arguments(), "f", chosen.target)
+
+
+def channels_first():
+    image, weights = image_param("image", 128, 102, 82, 5), image_param("weights", 128, 3, 3, 128)
+    r, (c, x, y, n) = hl.RDom([(0, 128), (0, 3), (0, 3)]), hl.vars("c x y n")
+    out, total = hl.funcs("out total")
+    total[c, x, y, n] = 0.0
+    total[c, x, y, n] += weights[c, r.y, r.z, r.x] * image[r.x, x + r.y, y + r.z, n]
+    out[c, x, y, n] = hl.max(total[c, x, y, n], 0.0)
+    return estimated(out, 128, 100, 80, 5)
+
+
+@pytest.mark.gpu
+def test_a_tile_that_runs_along_the_taps_is_right_at_any_size():
+    checked = Checked(channels_first, "cuda", raise_registers=True)
+    assert "40 points each" in checked.schedule.explain()
+    for height, width in (32, 20), (19, 13), (1, 1):
+        image, weights = floats(2, height + 2, width + 2, 128), floats(128, 3, 3, 128)
+        checked.check((2, height, width, 128), image=image, weights=weights)

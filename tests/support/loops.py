@@ -48,6 +48,11 @@ def _greatest_stretch(old, value, at):
     return stretch, hl.max(old[1], stretch)
 
 
+def _negated_stretch(old, value, at):
+    stretch = -hl.min(-(old[0] - -value - 50), hl.i32(1) - 1)
+    return stretch, hl.select(hl.logical_not(stretch > old[1]), old[1], stretch)
+
+
 def _longest_run(old, value, *at):
     run = hl.select(value > 20, old[0] + 1, 0)
     return run, hl.max(old[1], run)
@@ -66,6 +71,7 @@ FOLDS = {
     "softmax": fold((-1024.0, 0.0), _softmax, type_=REAL),
     "three largest": fold((0, 0, 0), _three_largest),
     "greatest stretch": fold((0, 0), _greatest_stretch),
+    "greatest stretch, negated": fold((0, 0), _negated_stretch),
     "longest run": fold((3, 0), _longest_run),
     "longest run in an image": fold((3, 0), _longest_run, sizes=IMAGE),
     "hash of an image": fold((7,), lambda old, v, *at: [old[0] * -1 + v], sizes=IMAGE),

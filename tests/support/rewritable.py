@@ -1,6 +1,7 @@
 """Pipelines that each call for one of the rewrites."""
 
 import halide as hl
+import numpy as np
 
 from tests.support.oracle import estimated, image_param
 
@@ -266,3 +267,17 @@ def flattened(gap=0):
     flat[x] = 0.0
     flat[r.y * (data.width() + gap) + r.x] = data[r.x, r.y]
     return estimated(flat, 1024 * 1024)
+
+
+def written_out(weights=None, type_=None, steps=1):
+    """A stencil with a term for each tap, and one that is not a tap."""
+    weights = np.outer(range(1, 8), range(2, 9)) if weights is None else weights
+    below = image_param("image", 4096, 4096, type_=type_ or hl.Int(32))
+    for _ in range(steps):
+        smooth, total = hl.Func("smooth"), hl.cast(below.type(), x)
+        for (down, across), weight in np.ndenumerate(weights):
+            tap = below[x + across, y + down] * hl.cast(below.type(), hl.Expr(abs(weight.item())))
+            total = total - tap if weight < 0 else total + tap
+        smooth[x, y] = total
+        below = smooth
+    return estimated(smooth, 4000, 4000)
