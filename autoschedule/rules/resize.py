@@ -40,7 +40,10 @@ def steps(draft: Draft, kernel: Kernel, device: Device, thorough: bool) -> Itera
         plan = draft.stage(nest.stage)
         caches = plan.cached != frozenset()
         if nest is not kernel.root:
-            yield from ({nest.stage: each} for each in _shared_points(plan, nest))
+            # Loading words of an operand that is staged transposed costs a product a tenth.
+            is_turned = nest.axes and draft.order(nest.stage[0])[0] != nest.axes[0].loop
+            first = int(bool(is_turned and nest.stage[0] in kernel.group.staged and not thorough))
+            yield from ({nest.stage: each} for each in _shared_points(plan, nest, first))
         if nest.body.code > _WORTH_CACHING and (thorough or not caches or nest is not kernel.root):
             yield {nest.stage: plan._replace(cached=frozenset() if caches else None)}
     # A staged sum is quickest with all its steps unrolled, for reasons that the model lacks.
@@ -91,8 +94,8 @@ def _points(
         yield plan.with_rest(loop, None if axis.whole else Bind.SERIAL)
 
 
-def _shared_points(plan: StagePlan, nest: Nest) -> Iterator[StagePlan]:
-    for axis in nest.axes:
+def _shared_points(plan: StagePlan, nest: Nest, first: int) -> Iterator[StagePlan]:
+    for axis in nest.axes[first:]:
         factors = set(_factors(axis.unroll, axis.extent, MOST_UNROLLED))
         if axis is not nest.axes[0] and nest.rounds > 1:  # This tile needs just one round.
             factors.add(-(-axis.extent // max(nest.threads // (nest.tiles // axis.threads), 1)))

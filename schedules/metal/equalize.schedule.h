@@ -62,7 +62,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
             .split(xo, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yu, 4, TailStrategy::ShiftInwards)
             .split(yo, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_launch, yo, 160, TailStrategy::GuardWithIf)
+            .split(yo, y_launch, yo, 164, TailStrategy::GuardWithIf)
             .reorder(xu, yu, xi, yi, xo, yo, y_launch)
             .unroll(xu)
             .unroll(yu)
@@ -72,7 +72,7 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
         luma
             .split(x, xo, xi, 32, TailStrategy::GuardWithIf)
             .split(y, yo, yi, 4, TailStrategy::GuardWithIf)
-            .split(yo, y_stride, yo, 640, TailStrategy::GuardWithIf)
+            .split(yo, y_stride, yo, 656, TailStrategy::GuardWithIf)
             .reorder(xi, yi, y_stride, xo, yo)
             .gpu_blocks(xo, yo)
             .gpu_threads(xi, yi)
@@ -419,4 +419,4 @@ inline void apply_schedule_equalize(::Halide::Pipeline pipeline, ::Halide::Targe
 
 #endif  // equalize_SCHEDULE_H
 
-// By this digest autoschedule knows an edited file, and keeps it: 64f8ac897b7c5b58
+// By this digest autoschedule knows an edited file, and keeps it: 7007894ab6026375
