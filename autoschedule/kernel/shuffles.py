@@ -28,7 +28,7 @@ def may_shuffle(node: Node) -> bool:
 @lru_cache(maxsize=1 << 10)
 def merges_in(dag: StageDag, group: Group) -> dict[StageId, int]:
     """Returns the stages that merge a constant number of shared partial results, with the RVar."""
-    found = {}
+    found: dict[StageId, int] = {}
     for func, stage in group.stages(dag) if not dag.options.strict_float else ():
         node = dag.nodes[func]
         if not stage or func in group.shared or (func, stage) == group.root:
