@@ -1,4 +1,4 @@
-"""Proposes the plainest spelling for a long update, whose form the other rewrites must match."""
+"""Proposes the plainest spelling for a scatter or a long update, which other rewrites match."""
 
 from __future__ import annotations
 
@@ -10,9 +10,13 @@ _FEWEST_STEPS = 64
 
 def propose(subject: Subject) -> Alternatives:
     steps = []
-    for update in (each for each in subject.updates() if each.steps >= _FEWEST_STEPS):
+    for update in subject.updates():
+        if update.steps < _FEWEST_STEPS and not update.node.scatters(update.index):
+            continue
         written = subject.graph.as_written[update.node.id].stages[update.index]
-        if written.algebra != "commutative" and any(map(_is_roundabout, postorder(written.roots))):
+        # Halide's proof sees through a negated extreme, but atomics and strict_float do not.
+        is_proven = written.algebra == "commutative"
+        if any(map(_is_roundabout, written.values if is_proven else postorder(written.roots))):
             steps.append(update.rewrite("spellings", subject.options.strict_float))
     return [steps]
 

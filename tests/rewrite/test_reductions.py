@@ -142,6 +142,17 @@ def test_a_maximum_that_keeps_a_nan_is_parallel_under_strict_float(keeps, target
     assert np.isnan(checked.run((), data=data)[0])
 
 
+def test_a_negated_minimum_is_parallel_under_strict_float(target):
+    step = folded(lambda f, v, at: -hl.min(-f, -v), -np.inf, hl.Float(32))
+    checked = Checked(step, f"{target}-strict_float")
+    assert predicted_us(checked.schedule) < 200
+    data = -floats(100_000) - 1
+    assert checked.run((), data=data)[0] == data.max()
+    data[77_777] = -0.0
+    (found,) = checked.run((), data=data)
+    assert found == 0 and not np.signbit(found)
+
+
 @pytest.mark.parametrize(
     ("step", "target"),
     [
