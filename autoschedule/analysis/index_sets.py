@@ -204,6 +204,10 @@ class Evaluator:
         found = self._scaled(a, 1 / value if divides else value)
         if by.op != "const" or node.type.is_float:
             shape = max(a.shape, Shape.NONLINEAR)
+            if op == "mul" and not node.type.is_float:
+                # The compiler cannot know that x * stride meets x + 1, so a fraction parts them.
+                apart = self._scaled(a, value + 1 / (_MOST_OFFSETS + self._token(by)))
+                found = found._replace(offsets=apart.offsets, taps=apart.taps)
             return found._replace(alignment=1, shape=shape, token=self._token(by, a.token))
         if not divides:
             # Fractions stand for a rounding that differs between threads, as in x / 8 * 8.

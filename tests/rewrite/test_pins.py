@@ -3,6 +3,9 @@
 import halide as hl
 import pytest
 
+from autoschedule.analysis.index_sets import Evaluator, constants, stepping
+from autoschedule.analysis.inference import Analysis
+from autoschedule.frontend.read import read
 from tests.support.oracle import Checked, estimated, image_param, integers
 from tests.support.rewritable import LONG, WHOLE
 from tests.support.rewritten import kinds
@@ -28,3 +31,25 @@ def test_an_input_need_cover_only_what_the_run_reads(target):
     assert "pins" in kinds(checked.schedule)
     for ahead in (12, 3):
         checked.check((100_000,), data=integers(10, 100 + ahead), ahead=ahead, lag=1)
+
+
+def strided_blur(stride):
+    data, out = image_param("data", 1 << 22), hl.Func("out")
+    r = hl.RDom([(0, 9)])
+    out[x] = hl.sum(data[x * stride + r.x])
+    return read(hl.Pipeline(estimated(out, 1 << 21)))
+
+
+def loads_of_four_points(graph):
+    analysis = Analysis(graph)
+    (index,) = next(s[1] for s in analysis.summaries if len(s) > 1).reads[0].indices
+    return len(
+        Evaluator(analysis.expected).at(index, [stepping(0, 4), constants(range(9))]).offsets
+    )
+
+
+def test_windows_overlap_only_at_a_constant_stride():
+    stride = hl.Param(WHOLE, "stride", 2)
+    stride.set_estimate(2)
+    assert loads_of_four_points(strided_blur(2)) == 15
+    assert loads_of_four_points(strided_blur(stride)) == 36

@@ -104,6 +104,25 @@ def test_sums_in_order_share_one_walk_over_terms_that_are_ready(target):
     assert plain == np.add.accumulate(terms)[-1]
 
 
+def sum_of_some():
+    data, out = image_param("data", 1 << 16), hl.Func("out")
+    r = hl.RDom([(0, data.width())])
+    r.where(r.x * 2 % 3 != 1)
+    out[()] = hl.f32(-0.0)
+    out[()] += data[r.x]
+    return out
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_a_step_that_a_sum_in_order_skips_adds_nothing(target):
+    checked = Checked(sum_of_some, f"{target}-strict_float")
+    assert kinds(checked.schedule) == {"terms"} and predicted_us(checked.schedule) < 800
+    data = floats(5003)
+    data[2::3] = np.nan
+    assert checked.run((), data=data)[0] == np.add.accumulate(data[~np.isnan(data)])[-1]
+    assert np.signbit(checked.run((), data=np.float32([-0.0, -0.0, 1]))[0])
+
+
 def test_a_reduction_that_is_an_index_keeps_its_bounds(target):
     def build():
         mask, out = folded(lambda f, v, at: f & ~v, hl.u32(126), hl.UInt(32))(), hl.Func("out")

@@ -60,6 +60,21 @@ def brightest_of_each_label():
     return estimated(out, 1000)
 
 
+def totals_of_three_classes():
+    values = image_param("values", 1 << 21, 3)
+    r, out = hl.RDom([(0, values.width()), (0, values.height())]), hl.Func("out")
+    out[x] = 0.0
+    out[(hl.i32(values[r.x, r.y] * 50) + r.x) % 3] += values[r.x, r.y]
+    return estimated(out, 3)
+
+
+def test_a_few_bins_are_each_a_reduction(target):
+    checked = Checked(totals_of_three_classes, target)
+    assert "cells" in kinds(checked.schedule) and predicted_us(checked.schedule) < 100
+    for shape in [(3, 70_001), (1, 1), (5, 2)]:
+        checked.check((3,), values=floats(*shape))
+
+
 def test_the_last_store_to_a_point_wins(target):
     checked = Checked(painted, target)
     assert "winners" in kinds(checked.schedule) and predicted_us(checked.schedule) < 400
