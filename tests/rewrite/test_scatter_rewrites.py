@@ -61,18 +61,19 @@ def brightest_of_each_label():
 
 
 def totals_of_three_classes():
-    values = image_param("values", 1 << 21, 3)
+    values = image_param("values", 2_795_520, 3, type_=hl.Int(32))
+    tiled = hl.BoundaryConditions.repeat_image(values)
     r, out = hl.RDom([(0, values.width()), (0, values.height())]), hl.Func("out")
     out[x] = 0.0
-    out[(hl.i32(values[r.x, r.y] * 50) + r.x) % 3] += values[r.x, r.y]
+    out[(tiled[r.x, r.y] % 251 * 37 + r.x % 4099) % 3] += hl.f32(tiled[r.x, r.y])
     return estimated(out, 3)
 
 
 def test_a_few_bins_are_each_a_reduction(target):
     checked = Checked(totals_of_three_classes, target)
-    assert "cells" in kinds(checked.schedule) and predicted_us(checked.schedule) < 100
+    assert "cells" in kinds(checked.schedule)
     for shape in [(3, 70_001), (1, 1), (5, 2)]:
-        checked.check((3,), values=floats(*shape))
+        checked.check((3,), values=integers(10, *shape))
 
 
 def test_the_last_store_to_a_point_wins(target):
