@@ -25,7 +25,7 @@ static bool cells(const Job &job) {
         stage.values[i] = transform(stage.values[i], [&](const Expr &e) {
             return read_of(f, e) ? running[read_of(f, e)->value_index] : Expr();
         });
-        if (is_hit.defined()) stage.values[i] = select(is_hit, stage.values[i], running[i]);
+        if (is_hit.defined()) stage.values[i] = step_if(is_hit, stage.values[i], running[i]);
     }
     stage.args = at;
     add_update(table, stage);

@@ -36,6 +36,15 @@ static Exprs operands(Op op, const Expr &e) {
     }
 }
 
+// Gives `value` where `wanted` holds, and otherwise `running`. A sum's test goes into its term, where
+// it waits for no earlier step. That is exact, since adding a negative zero changes no float.
+static Expr step_if(const Expr &wanted, const Expr &value, const Expr &running) {
+    Exprs two = operands(Op::Add, value);
+    if (!two.empty() && equal(two[1], running)) std::swap(two[0], two[1]);
+    if (two.empty() || !equal(two[0], running)) return select(wanted, value, running);
+    return running + select(wanted, two[1], make_const(running.type(), -0.0));
+}
+
 // Gives the operands of `<`, `<=`, `>` or `>=`, with the one that is to be lower first.
 static Exprs compared(const Expr &e) {
     if (const auto *n = e.as<ir::LT>()) return {n->a, n->b};

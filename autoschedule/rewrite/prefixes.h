@@ -77,7 +77,9 @@ static bool prefixes(const Job &job) {
     rounds = ir::simplify(rounds);
     Names args = f.args();
     args.push_back(fresh("half", args));
-    const Function table = define(f, "prefixes", args, {ir::make_zero(wide), ir::make_zero(wide)});
+    // Where every step of a row gains alike, a stretch's gain follows from its length.
+    const bool is_even = !uses({step.gain}, across.var);
+    const Function table = define(f, "prefixes", args, Exprs(is_even ? 1 : 2, ir::make_zero(wide)));
     const auto at = [&](const Exprs &steps, const Expr &pass) {
         Exprs found = vars(args);
         for (size_t n = 0; n < rank; n++) found[walk.dims[n]] = steps[n];
@@ -110,18 +112,24 @@ static bool prefixes(const Job &job) {
     walked.rvars.insert(walked.rvars.begin() + outer, {ir::unique_name('r'), 0, rounds + 1});
     const Expr pass = var(walked.rvars[outer].var), place = here[0] - across.min;
     const Expr shift = cast(::Halide::UInt(32), max(pass - 1, 0) * bits), stretches = place >> shift;
-    Exprs joined = read(table, at(here, pass + 1));
+    const Expr gain = resolved(step.gain), own = resolved(step.fresh);
+    const auto stretch = [&](const Exprs &end) {
+        Exprs found = read(table, at(end, pass + 1));
+        if (is_even) found.push_back(gain * cast(wide, Expr(1) << shift));
+        return found;
+    };
+    Exprs joined = stretch(here);
     for (int back = 1; back < 1 << bits; back++) {
         Exprs there = here;
         there[0] = clamp(here[0] - (min(stretches, back) << shift), across.min, here[0]);
-        const Exprs earlier = read(table, at(there, pass + 1));
+        const Exprs earlier = stretch(there);
         joined[0] = select(stretches < back, joined[0], combine(step.op, joined[0], earlier[0] + joined[1]));
         joined[1] += earlier[1];
     }
-    const Expr gain = resolved(step.gain), own = resolved(step.fresh);
     const Expr entered = combine(step.op, own, cast(wide, with({{across.var, across.min}}, neighbour)) + gain);
     walked.args = at(here, pass);
     walked.values = {select(pass > 0, joined[0], place > 0, own, entered), select(pass > 0, joined[1], gain)};
+    walked.values.resize(table.outputs());
     add_update(table, walked);
     if (job.sizes.at(0)) Func(table).compute_root();
 

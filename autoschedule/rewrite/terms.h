@@ -9,15 +9,8 @@ static bool parts_apart(const Job &job, Stage stage) {
     // A branch round each step would keep its loads from starting together with the others.
     const bool is_guarded = !ir::is_const_one(stage.predicate);
     const Expr wanted = std::exchange(stage.predicate, ir::const_true());
-    for (int i = 0; i < f.outputs() && is_guarded; i++) {
-        const Expr running = read(f, stage.args)[i];
-        Exprs two = operands(Op::Add, stage.values[i]);
-        if (!two.empty() && equal(two[1], running)) std::swap(two[0], two[1]);
-        // Adding a negative zero changes no float, so a sum's test can leave the chain with its term.
-        stage.values[i] = !two.empty() && equal(two[0], running) && !reads(f, {two[1], wanted})
-                              ? running + select(wanted, two[1], make_const(running.type(), -0.0))
-                              : select(wanted, stage.values[i], running);
-    }
+    for (int i = 0; i < f.outputs() && is_guarded; i++)
+        stage.values[i] = step_if(wanted, stage.values[i], read(f, stage.args)[i]);
     const auto is_read = [](const Expr &e) { return e.as<Call>() && e.as<Call>()->call_type == Call::Halide; };
     std::map<Expr, Expr, ir::IRGraphDeepCompare> named;
     for (Expr &value : stage.values)
