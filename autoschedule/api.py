@@ -248,7 +248,8 @@ def schedule(
             maker = maker._replace(options=dataclasses.replace(options, separate_outputs=True))
         made = [maker.make(graph, graph, pipeline)]
         with warnings.catch_warnings(action="ignore"):  # The usual schedule has given them.
-            made += [maker.make_variant(variant, read_at) for variant in variants]
+            for variant in variants:
+                made += maker.make_variant(variant, read_at, pins=not is_plain)
             made += [] if is_plain else maker.make_pinned(graph, made[0][1].choice)
     records = [record for record, _ in made]
     for record in records:
@@ -278,22 +279,31 @@ class _Maker(NamedTuple):
         key = key_of(graph, self.target, self.gpu, self.options)
         return lookup.relatives(self.results, key, any_device=self.any_device)
 
-    def make_variant(self, variant: Variant, read_at: Reader) -> tuple[Record, Origin]:
+    def make_variant(
+        self, variant: Variant, read_at: Reader, *, pins: bool
+    ) -> list[tuple[Record, Origin]]:
+        """With `pins`, another size may have its own variant for small Params, which goes first."""
         graph = searched = read_at(variant.estimates)
         subject = self.pipeline
         if variant.strides:
             subject = constrained(subject, graph, variant.strides)
             searched = read_quietly(subject, as_estimates(graph, graph.estimates), device=self.gpu)
-        return self.make(graph, searched, subject, variant.conditions)
+        made = self.make(graph, searched, subject, variant.conditions)
+        if pins and variant.estimates and not variant.strides:
+            return [*self.make_pinned(graph, made[1].choice, variant.conditions), made]
+        return [made]
 
-    def make_pinned(self, graph: Graph, usual: object) -> list[tuple[Record, Origin]]:
+    def make_pinned(
+        self, graph: Graph, usual: object, within: Sequence[Condition] = ()
+    ) -> list[tuple[Record, Origin]]:
         """Makes the variant for small Params at their estimates, if that is worth having."""
         if not isinstance(usual, Solution) or fixed_func(graph) or joined_outputs(usual.script)[0]:
             return []
         options = dataclasses.replace(self.options, separate_outputs=True)
         if not (found := pinned_solution(self.pipeline, graph, self.gpu, options, usual)):
             return []
-        (solution, serves), source = found, "Chosen by the cost model."
+        (solution, pinned), source = found, "Chosen by the cost model."
+        serves = tuple(dict.fromkeys((*within, *pinned)))
         record = make_record(self.pipeline, graph, self.target, self.gpu, solution, source, serves)
         return [(record, Origin(graph_of(solution), self.gpu, options, solution))]
 

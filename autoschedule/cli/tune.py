@@ -58,6 +58,7 @@ def register(subparsers: Any) -> None:
     add("--db", type=Path, required=True, metavar="DIR", help="keeps the trials and the results")
     add("-o", "--output", type=Path, metavar="DIR", help="for the headers and the front's plot")
     add_force_flag(parser)
+    add("--raise-registers", action="store_true", help="use CUDA's lowering passes for a FILE too")
 
     add = parser.add_argument_group("the search").add_argument
     add("--objective", default="time", help=f"some of {', '.join(UNITS)} (default: time)")
@@ -204,6 +205,7 @@ def _job(
         generator = replace(generator_of(arguments), params=settings)
         # Its build for the CPU would be no reference for another algorithm.
         generator = None if depends_on_target(generator, target) else generator
+    if arguments.generator or arguments.raise_registers:
         device = replace(device, raises_registers=api_of(target) == "cuda")
     options = Options(
         single_level=arguments.single_level,

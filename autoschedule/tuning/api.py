@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import os
 import tempfile
@@ -13,6 +14,7 @@ from typing import Any
 import halide as hl
 
 from autoschedule.api import Outputs, Schedule, refuse_scheduled
+from autoschedule.backends.backend import CUDA
 from autoschedule.codegen.slowness import warn_if_slow
 from autoschedule.database.lookup import locate
 from autoschedule.errors import ScheduleError
@@ -50,6 +52,7 @@ def tune(
     seed: int = 0,
     outliers: float = 0,
     replace: bool = False,
+    raise_registers: bool = False,
 ) -> Schedule:
     """Like `schedule`, but time candidates on this machine's GPU and take the best.
 
@@ -64,6 +67,8 @@ def tune(
     """
     if not 0 <= outliers < 1:
         raise ScheduleError(f"outliers is {outliers}: give a share from 0 up to 1, such as 0.001")
+    if raise_registers and apply and not isinstance(outputs, hl.Pipeline):
+        raise ScheduleError("raise_registers needs the hl.Pipeline that you will compile")
     require_extra()
     from autoschedule.tuning.local import tune_here
     from autoschedule.tuning.study import Study
@@ -80,6 +85,7 @@ def tune(
         budget = math.inf if seconds is None else seconds
         request = Request(folder, goal, rules, strategy, trials, budget, seed)
         resolved, gpu = local_machine(target, device)
+        gpu = dataclasses.replace(gpu, raises_registers=raise_registers and gpu.backend is CUDA)
         if apply:
             refuse_bare_funcs(outputs, resolved.to_string())
         graph = read_quietly(pipeline, estimates, device=gpu)

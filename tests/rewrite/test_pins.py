@@ -1,5 +1,7 @@
 """A variant for small Params asks nothing more of the runs that have other values."""
 
+import re
+
 import halide as hl
 import pytest
 
@@ -53,3 +55,16 @@ def test_windows_overlap_only_at_a_constant_stride():
     stride.set_estimate(2)
     assert loads_of_four_points(strided_blur(2)) == 15
     assert loads_of_four_points(strided_blur(stride)) == 36
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_another_size_has_its_own_variant_for_small_params(target):
+    checked = Checked(smoothed_echoes, target, sizes=[(20_000,)])
+    served = re.findall(r"^The variant for (.*):$", checked.schedule.explain(), re.MULTILINE)
+    assert [("extent" in each, "lag == 1" in each) for each in served] == [
+        (True, True),
+        (True, False),
+        (False, True),
+    ]
+    for ahead in (12, 3):
+        checked.check((20_000,), data=integers(10, 100 + ahead), ahead=ahead, lag=1)

@@ -170,6 +170,18 @@ def test_a_mistake_is_one_line(flags, message, opencl, tmp_path, capsys):
     assert message in line
 
 
+def test_a_file_is_tuned_with_the_lowering_passes_on_request(tmp_path):
+    words = ["tune", str(ROOT / "pipelines" / "blur.py"), "--target", "cuda", "--device", "h100"]
+    for flags in ([], ["--raise-registers"]):
+        batch = tmp_path / f"batch{len(flags)}"
+        where = ["--db", str(tmp_path / f"db{len(flags)}"), "--batch", str(batch)]
+        assert main([*words, "--trials", "1", *where, *flags]) == 0
+        built = b"".join(path.read_bytes() for path in batch.rglob("*.so"))
+        assert b".entry" in built and (b"_streamlined" in built) == bool(flags)
+    with pytest.raises(autoschedule.ScheduleError, match=r"needs the hl\.Pipeline"):
+        autoschedule.tune(small_matmuls.build(), raise_registers=True)
+
+
 @pytest.mark.gpu
 def test_energy_is_measured(tmp_path):
     outputs = small_matmuls.build()
