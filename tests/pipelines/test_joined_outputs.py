@@ -42,6 +42,22 @@ def test_they_are_right_at_unequal_sizes_and_places(rank, target):
         checked.check(*like, **{name: floats(*covering) + n for n, name in enumerate("abcd")})
 
 
+@pytest.mark.parametrize("bounded", ["c", "yc", "y", "xc", "x", "xy", "xyc"])
+def test_outputs_may_have_constant_bounds(bounded, target):
+    shape = (4, 64, 16)
+
+    def build():
+        image, at = image_param("image", *shape[::-1]), tuple(hl.vars("x y c"))
+        outputs = hl.funcs("doubled raised")
+        outputs[0][at], outputs[1][at] = image[at] * 2, image[at] + 1
+        for name, var, extent in zip("xyc", at, shape[::-1], strict=True):
+            for output in outputs * (name in bounded):
+                output.bound(var, 0, extent)
+        return [estimated(output, *shape[::-1]) for output in outputs]
+
+    Checked(build, target).check(shape, shape, image=floats(*shape))
+
+
 def test_more_rows_than_a_grid_has(target):
     checked, shape = Checked(lambda: optimizer_step(2), target), (70_000, 2)
     checked.check(shape, shape, shape, **dict.fromkeys("abcd", floats(*shape)))
