@@ -78,14 +78,15 @@ def _is_plain(dag: StageDag, kernel: Kernel) -> bool:
         or dag.options.separate_outputs
     ):
         return False
+    has_one_point = all(axis.size == axis.threads and not axis.whole for axis in kernel.axes)
+    root = dag.nodes[kernel.root.stage[0]]
+    members = (dag.nodes[func] for func in kernel.group.funcs)
+    if not (has_one_point and all(node.is_pure for node in (root, *members))):
+        return False
     # A loop of constant extent has no guard, and Halide cannot bound it once it is fused outside
     # one of unknown extent.
-    dims = dag.nodes[kernel.root.stage[0]].func.dims
-    is_open = [dims[axis.loop].extent is None for axis in kernel.axes]
-    if is_open != sorted(is_open):
-        return False
-    has_one_point = all(axis.size == axis.threads and not axis.whole for axis in kernel.axes)
-    return has_one_point and all(dag.nodes[func].is_pure for func in kernel.group.funcs)
+    is_open = [root.func.dims[axis.loop].extent is None for axis in kernel.axes]
+    return is_open == sorted(is_open)
 
 
 def _admits(dag: StageDag, joint: Sequence[Kernel], kernel: Kernel, device: Device) -> bool:
