@@ -10,7 +10,7 @@ from autoschedule.backends.backend import WARP
 from autoschedule.kernel.draft import Draft
 from autoschedule.kernel.groups import Group
 from autoschedule.kernel.tree import Body
-from autoschedule.plan.plan import Bind
+from autoschedule.plan.plan import Bind, StagePlan
 
 _OPERATORS = {"add", "sub", "mul", "min", "max"}
 _MOST_STEPS = 1024
@@ -41,6 +41,12 @@ def merges_in(dag: StageDag, group: Group) -> dict[StageId, int]:
             is_even = extents[0] % 4 == 0 and math.prod(extents) == extents[0] <= _MOST_STEPS
             found |= {(func, stage): rvars[0]} if is_even else {}
     return found
+
+
+def shuffled_plans(dag: StageDag, group: Group) -> dict[StageId, StagePlan]:
+    """Gives each merge the plan that asks for helpers."""
+    merges = merges_in(dag, group).items()
+    return {stage: StagePlan().with_rest(rvar, Bind.THREAD) for stage, rvar in merges}
 
 
 def helpers_of(draft: Draft, group: Group, body: Body, tiles: int, threads: int) -> int:

@@ -14,12 +14,12 @@ from autoschedule.backends.backend import WARP
 from autoschedule.devices.device import Device
 from autoschedule.kernel.shuffles import may_shuffle
 from autoschedule.plan.plan import STORED, Cut, Factoring
+from autoschedule.rules.words import word_lanes
 
 _SHORTEST = 64  # With fewer steps than this, one thread is as quick as many.
 _SHORTEST_PART = 8
 _MERGED_AT_ONCE = 64
 _ROW_THREADS = 256
-_WORD_BYTES, _MOST_LANES = 16, 8
 _FEW_BINS = 64
 _TILE_POINTS = 8
 _BYTES_A_CELL = 12  # So many move for each cell, as it is cleared, updated and merged.
@@ -193,7 +193,7 @@ def _tree(extents: Sequence[int], sizes: Sequence[int], ordered: bool) -> Factor
 
 def _by_words(extents: Sequence[int], element_bytes: int) -> list[Factoring]:
     """Each thread loads whole words of a row, and merges its own parts before it shares them."""
-    lanes = min(_WORD_BYTES // element_bytes, _MOST_LANES)
+    lanes = word_lanes(element_bytes)
     threads = min(_power_of_two(extents[0] / lanes / 2), _ROW_THREADS)
     if lanes < 2 or threads < WARP or extents[0] % (threads * lanes):
         return []

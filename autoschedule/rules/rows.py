@@ -8,9 +8,9 @@ from autoschedule.backends.backend import WARP
 from autoschedule.kernel.draft import Tiling
 from autoschedule.plan.plan import Bind
 from autoschedule.rules.sketcher import Sketcher, covering
+from autoschedule.rules.words import word_lanes
 
 RANK = 70
-_WORD_BYTES, _MOST_LANES = 16, 8
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
@@ -26,7 +26,7 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
     length = k.extents[along]
     yield k.tiling(looped if length >= 4 * k.budget else row, covering(length), k.budget, 8)
     yield k.tiling(looped, k.budget, WARP, 8)
-    lanes = min(_WORD_BYTES // k.node.element_bytes, _MOST_LANES)
+    lanes = word_lanes(k.node.element_bytes)
     if merges and k.streamlines and lanes > 1 and length >= 2 * WARP * lanes:
         threads = min(covering(length // lanes // 2), k.budget)
         words = k.base.with_rest(along, Bind.SERIAL).split(along, lanes, Bind.UNROLL)

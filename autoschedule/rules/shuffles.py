@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from autoschedule.devices.device import Device
 from autoschedule.kernel.draft import Draft, Tiling, usual_splits
-from autoschedule.kernel.shuffles import merges_in
+from autoschedule.kernel.shuffles import shuffled_plans
 from autoschedule.kernel.tree import Kernel
-from autoschedule.plan.plan import Bind, StagePlan
 
 
 def steps(draft: Draft, kernel: Kernel, device: Device, thorough: bool) -> Iterator[Tiling]:
-    for stage, rvar in merges_in(draft.dag, kernel.group).items() if kernel.streamlined else ():
-        shuffled = StagePlan().with_rest(rvar, Bind.THREAD)
+    if not kernel.streamlined:
+        return
+    for stage, shuffled in shuffled_plans(draft.dag, kernel.group).items():
         yield {
             stage: usual_splits(draft.dag, stage) if draft.stage(stage) == shuffled else shuffled
         }

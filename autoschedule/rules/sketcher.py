@@ -11,7 +11,7 @@ from autoschedule.backends.backend import WARP
 from autoschedule.devices.device import Device
 from autoschedule.kernel.draft import Draft, Tiling, usual_splits
 from autoschedule.kernel.groups import Group
-from autoschedule.kernel.shuffles import merges_in
+from autoschedule.kernel.shuffles import shuffled_plans
 from autoschedule.plan.plan import Bind, StagePlan
 
 CHANNELS = 4  # A dimension up to this long is unrolled from the start.
@@ -52,8 +52,7 @@ class Sketcher:
         if not self.streamlines:
             return tiling
         plan = tiling.get(self.root) or usual_splits(self.dag, self.root)
-        merges = merges_in(self.dag, self.group).items()
-        shuffled = {stage: StagePlan().with_rest(rvar, Bind.THREAD) for stage, rvar in merges}
+        shuffled = shuffled_plans(self.dag, self.group)
         return tiling | shuffled | {self.root: plan._replace(streamlined=True)}
 
     def plainest(self) -> Tiling:

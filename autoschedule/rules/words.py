@@ -13,6 +13,12 @@ from autoschedule.rules.sketcher import Sketcher, unrolled
 
 RANK = 25
 _LONG_ROW = 256
+_WORD_BYTES, _MOST_LANES = 16, 8
+
+
+def word_lanes(element_bytes: int) -> int:
+    """Counts the points of a row that one thread loads at once."""
+    return min(_WORD_BYTES // element_bytes, _MOST_LANES)
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
