@@ -22,6 +22,7 @@ from autoschedule.plan.options import Options
 from autoschedule.rewrite import (
     areas,
     bands,
+    buckets,
     buffers,
     casts,
     cells,
@@ -109,6 +110,7 @@ _GAINING: tuple[Proposer, ...] = (
     lambda subject: keys.propose(subject) + copies.propose(subject),
     cells.propose,
     lambda subject: extrema.propose(subject) + bands.propose(subject) + digits.propose(subject),
+    lambda subject: cells.in_order(subject) + buckets.propose(subject),
     inverse_roots.propose,
 )
 # These apply to every layer of a deep network, and gain less than another search of it costs.
@@ -118,6 +120,7 @@ _COMMENTS = {
     "bands": "the table of {} is filled in bands that fit in shared memory",
     "bfloat": "{} does its bfloat16 arithmetic in float32",
     "bit_counts": "{} does its bit operations with those that C has",
+    "buckets": "the steps of {} are sorted by cell, and each cell takes its own in order",
     "buffers": "{} reads copies of its data",
     "casts": "{} does its arithmetic in its own type",
     "cells": "each cell of {} walks all the steps in order, and takes its own",

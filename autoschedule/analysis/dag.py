@@ -94,6 +94,12 @@ class Node:
         predicate = self.func.stages[stage].predicate
         return stage in self.with_tail or (predicate is not None and loop in loops_of(predicate))
 
+    def origin(self, stage: int) -> tuple[Node, int]:
+        """Finds the user's stage for which an rfactor intermediate or a wrapper was made."""
+        if self.parent is None:
+            return self, stage
+        return self.parent.origin(self.partial.stage if self.partial else 0)
+
     def scatters(self, stage: int) -> bool:
         """Tests if an RVar that threads may not share out picks the point that is stored."""
         loops, stored = self.func.stages[stage].loops, self.summaries[stage].store_loops

@@ -85,7 +85,7 @@ def diagnose(
         cure = "remove what keeps it there, or move the bulk of its work into a Func of its own"
         return Finding(node.func.label, "runs on the CPU", cure)
     kernel, cost = max(zip(kernels, costs, strict=True), key=lambda pair: pair[1].us)
-    root = _origin(dag.nodes[kernel.root.stage[0]], kernel.root.stage[1])
+    root = dag.nodes[kernel.root.stage[0]].origin(kernel.root.stage[1])
     if sum(each.us for each in costs if each.bottleneck == "launch") > on_gpu / 2:
         demands = (features_of(dag, each, device) for each in kernels)
         cause = (
@@ -107,13 +107,6 @@ def _name(node: Node, stage: int) -> str:
     return f"{node.func.label}.update({stage - 1})" if stage else node.func.label
 
 
-def _origin(node: Node, stage: int) -> tuple[Node, int]:
-    """Finds the user's stage for which an rfactor intermediate or a wrapper was made."""
-    while node.parent:
-        node, stage = node.parent, node.partial.stage if node.partial else 0
-    return node, stage
-
-
 def _updates(dag: StageDag, kernel: Kernel) -> Iterator[_Update]:
     stages = {
         (func, n) for func in kernel.group.funcs for n in range(len(dag.nodes[func].summaries))
@@ -122,7 +115,7 @@ def _updates(dag: StageDag, kernel: Kernel) -> Iterator[_Update]:
     shared_out = {axis.loop for axis in kernel.axes}
     for func, stage in sorted(stages):
         node = dag.nodes[func]
-        own, own_stage = _origin(node, stage)
+        own, own_stage = node.origin(stage)
         if own_stage and (recurrence := recurrence_of(dag.analysis, own.id, own_stage)):
             steps = math.prod(
                 node.loop_extents[stage][n]
@@ -186,7 +179,7 @@ def _obstacle(update: _Update, options: Options, device: Device) -> tuple[str, s
 def _of_waste(
     dag: StageDag, device: Device, kernel: Kernel, cost: Cost, bound: LowerBound
 ) -> Finding:
-    root, stage = _origin(dag.nodes[kernel.root.stage[0]], kernel.root.stage[1])
+    root, stage = dag.nodes[kernel.root.stage[0]].origin(kernel.root.stage[1])
     name, features = _name(root, stage), features_of(dag, kernel, device)
     needed, stored = needs_of(dag.analysis)[root.id].points, math.prod(root.extents)
     if stored > _WASTEFUL * needed:

@@ -3,16 +3,7 @@
 static bool cells(const Job &job) {
     const Function &f = job.funcs[0];
     Stage stage = stage_of(f, job.stage);
-    const auto is_elsewhere = [&](const Expr &e) {
-        const Call *call = read_of(f, e);
-        for (size_t d = 0; call && d < stage.args.size(); d++)
-            if (!equal(call->args[d], stage.args[d])) return true;
-        return false;
-    };
-    if (stage.rvars.empty() || reads(f, stage.args) || reads(f, {stage.predicate}) ||
-        contains(stage.values, is_elsewhere) || calls(stage.values, "unsafe_promise_clamped") ||
-        calls(stage.values, "scatter_gather") || calls(stage.args, "scatter_gather") ||
-        uses_undef(f, job.stage))
+    if (!stays_in_its_cell(f, stage) || calls(stage.values, "unsafe_promise_clamped") || uses_undef(f, job.stage))
         return false;
     const Function table = copy_before(f, job.stage, "cells");
     const Exprs at = vars(f.args()), running = read(table, at), keys = as_func(f, stage, "key", stage.args);

@@ -13,17 +13,21 @@ from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _FEWEST_STEPS = 256
 _FEW_BINS = 16
+_SLOW_PASSES = 8
 
 
 def propose(subject: Subject) -> Alternatives:
-    return [[update.rewrite("cells") for update in subject.updates() if _suits(subject, update)]]
+    found = (each for each in subject.scatters() if each.bins <= _FEW_BINS and _fits(subject, each))
+    return [[update.rewrite("cells") for update in found if subject.dag.may_regroup(*update)]]
 
 
-def _suits(subject: Subject, update: Update) -> bool:
-    (node, index), stage, reads = update, update.stage, update.own_reads
-    if not (node.scatters(index) and reads) or any(read.args != stage.args for read in reads):
+def in_order(subject: Subject) -> Alternatives:
+    """This is for the scatters that no other rewrite has made quick."""
+    found = (update for update in subject.updates() if _fits(subject, update))
+    return [[each.rewrite("cells") for each in found if subject.passes_taken(each) > _SLOW_PASSES]]
+
+
+def _fits(subject: Subject, update: Update) -> bool:
+    if not update.stays_in_its_cell or any(narrowing(update.stage)):
         return False
-    is_regrouped = update.may_regroup and subject.dag.may_regroup(node, index)
-    if any(narrowing(stage)) or (is_regrouped and update.bins > _FEW_BINS):
-        return False
-    return update.steps >= _FEWEST_STEPS and math.prod(node.extents) <= subject.threads
+    return update.steps >= _FEWEST_STEPS and math.prod(update.node.extents) <= subject.threads

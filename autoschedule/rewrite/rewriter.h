@@ -42,6 +42,7 @@ struct Rewriter {
 #include "bands.h"
 #include "bfloat.h"
 #include "bit_counts.h"
+#include "buckets.h"
 #include "buffers.h"
 #include "casts.h"
 #include "cells.h"
@@ -97,6 +98,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"bands", Rewriter::bands},
         {"bfloat", Rewriter::bfloat},
         {"bit_counts", Rewriter::bit_counts},
+        {"buckets", Rewriter::buckets},
         {"buffers", Rewriter::buffers},
         {"casts", Rewriter::casts},
         {"cells", Rewriter::cells},

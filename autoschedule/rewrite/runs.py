@@ -26,13 +26,13 @@ def propose(subject: Subject) -> Alternatives:
 
 def levels(subject: Subject, update: Update, walk: int) -> list[int]:
     """Lists the length of a run at each level of the scan, or none if its lines fill the GPU."""
-    extents, runs = update.node.loop_extents[update.index], []
-    length = extents[walk]
-    if math.prod(extents) * _SPARE_LINES <= subject.threads * length:
-        while length >= _SHORTEST:
-            runs.append(_RUN)
-            length = -(-length // _RUN)
-    return runs
+    extents = update.node.loop_extents[update.index]
+    has_few_lines = math.prod(extents) * _SPARE_LINES <= subject.threads * extents[walk]
+    return run_lengths(extents[walk]) if has_few_lines else []
+
+
+def run_lengths(length: int) -> list[int]:
+    return [_RUN, *run_lengths(-(-length // _RUN))] if length >= _SHORTEST else []
 
 
 def _cut(subject: Subject, update: Update) -> Rewrite | None:

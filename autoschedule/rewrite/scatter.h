@@ -19,6 +19,19 @@ static std::map<size_t, ir::Interval> limits_of(const Function &f, const Stage &
     return limits;
 }
 
+// Tests that each step of a scatter reads only the point that it stores, and only for its value.
+static bool stays_in_its_cell(const Function &f, const Stage &stage) {
+    const auto is_elsewhere = [&](const Expr &e) {
+        const Call *call = read_of(f, e);
+        for (size_t d = 0; call && d < stage.args.size(); d++)
+            if (!equal(call->args[d], stage.args[d])) return true;
+        return false;
+    };
+    return !stage.rvars.empty() && !reads(f, stage.args) && !reads(f, {stage.predicate}) &&
+           !contains(stage.values, is_elsewhere) && !calls(stage.values, "undef") &&
+           !calls(stage.values, "scatter_gather") && !calls(stage.args, "scatter_gather");
+}
+
 // Stores 32-bit integers in a Func of their own, and returns loads of them. They are stored as
 // floats, since Halide clamps an integer of known range in a load's address, but not in a store's.
 static Exprs stored(const Function &f, const Stage &stage, const Exprs &words) {

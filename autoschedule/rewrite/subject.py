@@ -20,6 +20,7 @@ from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Func, Graph, Stage
 from autoschedule.ir.script import FuncRef, Rewrite
 from autoschedule.kernel.draft import Draft
+from autoschedule.kernel.tree import Kernel
 from autoschedule.plan.options import Options
 from autoschedule.search.inlining import crowding
 
@@ -83,6 +84,12 @@ class Update(NamedTuple):
         return not moves and all(read.args == stage.args for read in self.own_reads)
 
     @property
+    def stays_in_its_cell(self) -> bool:
+        """Tests for a scatter in which each step reads the point that it stores, and no other."""
+        own, stored = self.own_reads, self.stage.args
+        return self.node.scatters(self.index) and {read.args for read in own} == {stored}
+
+    @property
     def serial_loops(self) -> list[int]:
         return [n for n, loop in enumerate(self.stage.loops) if not loop.parallel]
 
@@ -126,6 +133,9 @@ def is_ours(graph: Graph, index: int) -> bool:
 class Searched(Protocol):
     @property
     def draft(self) -> Draft: ...
+
+    @property
+    def kernels(self) -> Sequence[Kernel]: ...
 
     @property
     def costs(self) -> Sequence[Cost]: ...
@@ -175,8 +185,20 @@ class Subject:
 
     def may_gain_much(self, update: Update) -> bool:
         """Tests that the pipeline takes far longer than a few passes over the update's steps."""
+        return self.us > _PASSES * self._pass_us(update)
+
+    def passes_taken(self, update: Update) -> float:
+        """Measures the kernels that take part in the update, in passes over its steps."""
+        dag, us = self.draft.dag, 0.0
+        for kernel, cost in zip(self.searched().kernels, self.costs, strict=True):
+            origins = (dag.nodes[func].origin(n) for func, n in kernel.group.stages(dag))
+            if any((node.id, n) == (update.node.id, update.index) for node, n in origins):
+                us += cost.us
+        return us / self._pass_us(update)
+
+    def _pass_us(self, update: Update) -> float:
         points, device = math.prod(update.node.loop_extents[update.index]), self.device
-        return self.us > _PASSES * (device.launch_us + 4 * points / (device.dram_gb_per_s * 1e3))
+        return device.launch_us + 4 * points / (device.dram_gb_per_s * 1e3)
 
     def is_clamped(self, update: Update, loops: set[int], roots: Sequence[Expr] = ()) -> bool:
         """Tests that the loops could leave their ranges without asking more of any input.

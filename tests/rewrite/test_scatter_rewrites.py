@@ -210,10 +210,11 @@ def test_copies_of_a_table_cover_every_step_once(size):
     np.testing.assert_array_equal(got, on_cpu(tally()).run(values, like))
 
 
+@pytest.mark.parametrize(("kind", "steps"), [("cells", 2000), ("buckets", 1 << 20)])
 @pytest.mark.parametrize("build", [moving_averages, tally])
-def test_a_scatter_whose_order_matters_keeps_it(build, target):
-    checked = Checked(build, f"{target}-strict_float")
-    assert kinds(checked.schedule) == {"cells"}
+def test_a_scatter_whose_order_matters_keeps_it(build, kind, steps, target):
+    checked = Checked(lambda: build(steps=steps), f"{target}-strict_float")
+    assert kinds(checked.schedule) - {"terms"} == {kind}
     for size in (1, 5000):
         weights, labels = floats(size), integers(300, size)
         (got,) = checked.run((260,), weights=weights, labels=labels)

@@ -132,8 +132,8 @@ def echo(delay=None, backwards=False, is_output=False):
     return estimated(loud if is_output else out, LONG)
 
 
-def tally(step=lambda total, weight: total - weight, bins=256):
-    labels, weights = image_param("labels", LONG, type_=WHOLE), image_param("weights", LONG)
+def tally(step=lambda total, weight: total - weight, bins=256, steps=LONG):
+    labels, weights = image_param("labels", steps, type_=WHOLE), image_param("weights", steps)
     r, out = hl.RDom([(0, labels.width() - 1)]), hl.Func("out")
     at = hl.clamp(labels[r.x] + r.x % 3, 0, bins - 1)
     out[x] = hl.f32(x)
@@ -141,8 +141,8 @@ def tally(step=lambda total, weight: total - weight, bins=256):
     return estimated(out, bins)
 
 
-def moving_averages():
-    return tally(lambda mean, weight: mean / 2 + weight)
+def moving_averages(steps=LONG):
+    return tally(lambda mean, weight: mean / 2 + weight, steps=steps)
 
 
 def embedding(sign=1):
