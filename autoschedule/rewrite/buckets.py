@@ -13,7 +13,7 @@ _FEWEST_STEPS, _MOST_STEPS = 4096, 1 << 26
 # A sort takes about 50 passes over the steps, and longer if most of them fall in one cell.
 _SLOW_PASSES = 100
 _DIGIT_BITS, _WORD = 5, 32
-# Where cells have few steps, it is quicker for four to walk one bucket than to sort by two more bits.
+# Where cells have few steps, four that walk one bucket cost less than two more bits of sorting.
 _SHARED_BITS, _FEW_STEPS = 2, 256
 _GROUPS = 32, 16, 8  # Even where cells have one step on average, one of them may have most.
 

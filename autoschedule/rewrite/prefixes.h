@@ -79,7 +79,7 @@ static bool prefixes(const Job &job) {
     args.push_back(fresh("half", args));
     // Where every step of a row gains alike, a stretch's gain follows from its length.
     const bool is_even = !uses({step.gain}, across.var);
-    const Function table = define(f, "prefixes", args, Exprs(is_even ? 1 : 2, ir::make_zero(wide)));
+    const Function table = define(f, "prefixes", args, Exprs(is_even ? 1 : 2, ::Halide::undef(wide)));
     const auto at = [&](const Exprs &steps, const Expr &pass) {
         Exprs found = vars(args);
         for (size_t n = 0; n < rank; n++) found[walk.dims[n]] = steps[n];
@@ -133,7 +133,15 @@ static bool prefixes(const Job &job) {
     add_update(table, walked);
     if (job.sizes.at(0)) Func(table).compute_root();
 
-    set_stage(f, job.stage, {stage.args, {cast(type, read(table, at(here, rounds))[0])}, stage.rvars});
-    set_start(f, job.stage - 1, read(before, vars(f.args())));
+    Expr is_inside = ir::const_true();
+    for (size_t n = 0; n < rank; n++) {
+        const ReductionVariable &r = stage.rvars[n];
+        const Expr origin = ir::simplify(with({{r.var, 0}}, stage.args[walk.dims[n]]));
+        const Expr own_step = (var(f.args()[walk.dims[n]]) - origin) * walk.signs[n];
+        is_inside = is_inside && own_step >= r.min && own_step < r.min + r.extent;
+        here[n] = clamp(own_step, r.min, r.min + r.extent - 1);
+    }
+    const Expr found = cast(type, read(table, at(here, rounds))[0]);
+    set_start(f, job.stage, {select(is_inside, found, read(before, vars(f.args()))[0])});
     return true;
 }

@@ -60,7 +60,13 @@ def assert_same(build, scheduled, shape, **values):
 def test_each_cell_takes_its_steps_in_order_at_any_size(bins, target):
     scheduled = Scheduled(hashes(bins), target)
     assert "buckets" in kinds(scheduled.schedule)
-    for size, rows, width in (bins, 300, 1300), (40_000, 90, 700), (3, 1, 33), (9, 0, 2), (9, -2, 1):
+    for size, rows, width in (
+        (bins, 300, 1300),
+        (40_000, 90, 700),
+        (3, 1, 33),
+        (9, 0, 2),
+        (9, -2, 1),
+    ):
         words = integers(size + 9, max(rows, 1), width)
         assert_same(lambda: hashes(bins), scheduled, (size + 2,), words=words, size=size, rows=rows)
 
