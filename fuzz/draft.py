@@ -81,10 +81,13 @@ class Input:
 
 
 class Draft:
-    def __init__(self, rng: random.Random, budget: int, *, is_strict: bool = False) -> None:
+    def __init__(
+        self, rng: random.Random, budget: int, *, is_strict: bool = False, is_eager: bool = False
+    ) -> None:
         self.rng = rng
         self.budget = budget  # about how many points a Func may have
         self.is_strict = is_strict  # its target has strict_float
+        self.is_eager, self.has_guards = is_eager, False  # See `guarded`.
         self.nodes: list[Node] = []
         self.exports: list[Node] = []  # further outputs
         self.private: list[Node] = []  # whose bounds cover only the readers that they have
@@ -98,6 +101,14 @@ class Draft:
 
     def chance(self, probability: float) -> bool:
         return self.rng.random() < probability
+
+    def guarded(self, wanted: hl.Expr, term: hl.Expr) -> hl.Expr:
+        """Halide narrows a stored producer to where a select() wants it, but not an inlined one.
+        So the inputs must cover what an eager draft asks, which multiplies instead."""
+        self.has_guards = True
+        if self.is_eager:
+            return hl.cast(term.type(), wanted) * term
+        return hl.select(wanted, term, hl.cast(term.type(), 0))
 
     def vars(self, rank: int) -> list[hl.Var]:
         return self._vars[:rank]

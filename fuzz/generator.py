@@ -148,7 +148,7 @@ class Case:
         return values, like
 
 
-def generate(seed: int, points: int | None = None) -> Case:
+def generate(seed: int, points: int | None = None, *, is_eager: bool = False) -> Case:
     """The same pipeline for the same seed, from fresh and unscheduled Funcs."""
     rng, stages = random.Random(seed), dict(_STAGES)
     stages |= _SWEEP_STAGES if seed >= _SWEEP_SEEDS else {}
@@ -156,7 +156,8 @@ def generate(seed: int, points: int | None = None) -> Case:
     stages |= _LOOP_STAGES if seed >= _LOOP_SEEDS else {}
     if seed >= _REWRITE_SEEDS:
         stages |= _REWRITE_STAGES
-        draft = Draft(rng, points or _draw(rng, _SMALL_BUDGETS), is_strict=rng.random() < 0.15)
+        budget = points or _draw(rng, _SMALL_BUDGETS)
+        draft = Draft(rng, budget, is_strict=rng.random() < 0.15, is_eager=is_eager)
         sizes = rng.choice((random_sizes, few_long_lines))(draft, _draw(rng, _FEW_RANKS))
         last = new_input(draft, sizes, stretches_to(rng.choice(_ESTIMATED_POINTS), sizes))
     else:

@@ -261,5 +261,5 @@ def triangle(draft: Draft, source: Node) -> Node | None:
         r.where(inside)
         func[pure] += term
     else:
-        func[pure] += hl.select(inside, term, hl.cast(type_, 0))
+        func[pure] += draft.guarded(inside, term)
     return draft.add(Node(func, axes, terms * max(draft.room(source, type_, terms), 1)), [axis])

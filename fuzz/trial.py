@@ -26,11 +26,18 @@ from autoschedule.errors import ScheduleError
 from autoschedule.frontend.read import read_quietly
 from autoschedule.frontend.targets import resolve
 from autoschedule.ir.graph import Graph
-from autoschedule.ir.script import FuncRef, Option, Script, needs_passes, rewrites_of
+from autoschedule.ir.script import (
+    FuncRef,
+    Option,
+    Script,
+    has_many_launches,
+    needs_passes,
+    rewrites_of,
+)
 from autoschedule.plan.options import Options
 from autoschedule.recording import make_record
 from autoschedule.rewrite.graft import with_variants
-from autoschedule.rewrite.steps import add_passes
+from autoschedule.rewrite.steps import add_passes, shorten_build
 from autoschedule.rewriting import best_solution, graph_of, pinned_solution, script_of
 from autoschedule.scheduler import Solution, no_collections, realize, realize_plan
 from autoschedule.search.sampling import random_plan
@@ -138,6 +145,8 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
         target = target.with_feature(hl.TargetFeature.Debug)
     if any(map(needs_passes, scripts)):
         add_passes(pipeline, target, expected_sizes(graph))
+    if has_many_launches(scripts):
+        shorten_build(pipeline)
     mend(pipeline, target.to_string())
     compiler = DryProgram if settings.dry_run else Program
     try:
@@ -204,6 +213,7 @@ def _scenarios(seed: int, oclgrind: bool, respelled: bool, pins: _Pins) -> list[
     case = case_for(seed, respelled)
     # The original gives the values. A respelling may ask for other parts of the inputs.
     cpus = [generate(seed).on_cpu(), case.on_cpu()] if respelled else [case.on_cpu()]
+    cpus += [generate(seed, is_eager=True).on_cpu()] if case.draft.has_guards else []
     scenarios = []
     for index, name in enumerate(SCENARIOS):
         if not oclgrind or case.draft.work[index] <= _OCLGRIND_WORK:

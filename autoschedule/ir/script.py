@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from autoschedule.ir.expr import Symbol
 
-_MANY_LAUNCHES = 64
+# Rewrites add many small buffers, and already need the compiler that the pass does.
+_MANY_LAUNCHES, _MANY_IF_REWRITTEN = 64, 16
 
 
 @dataclass(frozen=True)
@@ -173,10 +174,11 @@ def _has_label(script: Script, pattern: str) -> bool:
     return any(re.fullmatch(pattern, loop.label) for loop in loops)
 
 
-def has_many_launches(scripts: Iterable[Script]) -> bool:
+def has_many_launches(scripts: Sequence[Script]) -> bool:
     """Says whether the host's code is so long that rewrite/exits.h is worth adding."""
     steps = (step for script in scripts for section in script for step in section.directives)
-    return sum(step.verb == "gpu_blocks" for step in steps) > _MANY_LAUNCHES
+    most = _MANY_IF_REWRITTEN if any(map(rewrites_of, scripts)) else _MANY_LAUNCHES
+    return sum(step.verb == "gpu_blocks" for step in steps) > most
 
 
 def served_by(script: Script) -> tuple[Condition, ...]:

@@ -167,6 +167,18 @@ def _guarded_fusion(dag: StageDag, kernel: Kernel) -> object:
     return False
 
 
+@_refusal(quirks.SELECTED_ARRAY, "a thread would hold partial results that a tail's guard narrows")
+def _guarded_partials(dag: StageDag, kernel: Kernel) -> object:
+    held = {array.func for array in kernel.arrays}
+    for node in (dag.nodes[func] for func, _ in kernel.group.stages(dag)):
+        if node.partial and node.partial.merges:
+            sources = (dag.nodes[source] for source, _ in node.reads[1])
+            fused = (n for n in sources if n.index not in (*kernel.shared, *kernel.buffers))
+            if any(each.wrapped.index in held for each in fused):
+                return True
+    return False
+
+
 @_refusal(quirks.PARTLY_KNOWN, "a part of its fast path's condition would be known elsewhere")
 def _partly_known(dag: StageDag, kernel: Kernel) -> object:
     """Halide learns such a part from a path for an empty reduction, or from checking a bound()."""

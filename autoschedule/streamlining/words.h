@@ -74,7 +74,9 @@ Stmt store_in_words(const Store *op, const Expr &value, const Row &row, int64_t 
         name = ::Halide::Internal::unique_name("kernel.words$");
         for (int lane = 0; lane < chunk.lanes; lane++) left += rows[row][chunk.start + lane];
     }
-    const Expr own = cast(::Halide::UInt(32), reinterpret(::Halide::UInt(bits), value));
+    // C would take the least int for a long, which it cannot reinterpret as 32 bits.
+    const Expr plain = value.type().is_int() ? cast(::Halide::UInt(bits), value) : reinterpret(::Halide::UInt(bits), value);
+    const Expr own = cast(::Halide::UInt(32), plain);
     const Stmt kept = Store::make(name, own, int(offset - chunk.start), {}, always, {});
     if (--left) return kept;
     const auto [type, index, word] = words_of(row, chunk, bits / 8);

@@ -112,6 +112,16 @@ def test_a_kernel_for_an_empty_reduction_has_an_argument(seed, plan, opencl, tmp
     assert verdict.outcome == "passed"
 
 
+@pytest.mark.parametrize(
+    ("seed", "plan"),
+    [(124_043, 0), (56_031, 1), (56_051, 1)],
+    ids=["a select skips a column", "the least int in a word", "partials under a tail's guard"],
+)
+def test_pipelines_that_are_awkward_on_opencl(seed, plan, opencl, tmp_path):
+    verdict = trial.run_trial(Settings(opencl, "h100"), seed, plan, tmp_path / "log")
+    assert verdict[:2] == ("passed", "")
+
+
 def test_an_empty_func_that_the_user_stores_on_the_cpu_has_a_buffer(opencl, tmp_path):
     assert trial.run_trial(Settings(opencl, "h100"), 51399, 0, tmp_path / "log").outcome == "passed"
 
