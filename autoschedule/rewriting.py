@@ -131,7 +131,7 @@ _COMMENTS = {
     "domain": "the domain of {} is a box that holds all that its predicate allows",
     "edges": "the first steps of {} are taken apart, so that the others need no clamp",
     "exponentials": "{} share one pass, in which each part is scaled by its own maximum",
-    "extrema": "{} is scattered with CUDA's own atomic minimum or maximum",
+    "extrema": "{} is scattered with CUDA's own atomic instructions",
     "factors": "what many points of {} would sum alike is summed once",
     "firsts": "the search in {} is an argmax of its hits",
     "folds": "the recurrence in {} is cut into runs",

@@ -17,7 +17,7 @@ from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.summary import loops_of
 from autoschedule.backends import quirks
 from autoschedule.devices.device import Device
-from autoschedule.ir.expr import EXTREMUM_MARK, Expr, postorder
+from autoschedule.ir.expr import EXTREMUM_MARK, Expr, Type, postorder
 from autoschedule.ir.graph import Stage
 
 _OPAQUE = ("reinterpret", "shift_right", "bitwise_and")
@@ -34,7 +34,7 @@ def allows_atomics(
     factored: bool = False,
 ) -> bool:
     """Tests if atomic() is safe for the stage, or if `factored` for rfactor's partial result."""
-    if shared and not device.cuda_atomics:
+    if shared and (not device.cuda_atomics or is_double(node, stage)):
         return False
     if (shared and is_extremum(node, stage)) or _is_marked(node, stage):
         return _is_allowed(dag, device, node, stage)
@@ -60,9 +60,18 @@ def is_extremum(node: Node, stage: int) -> bool:
     return _operand(node.func.stages[stage], node.id, ("min", "max")) is not None
 
 
+def is_double(node: Node, stage: int) -> bool:
+    """Tests for a sum, a minimum or a maximum of float64, which only a lowering pass makes atomic.
+
+    Halide has a true add for some CUDA targets, but a kept schedule may be compiled for others.
+    """
+    term = _term(node.func.stages[stage], node.id, ("add", "min", "max"))
+    return term is not None and term.type.is_float and term.type.bits == 64
+
+
 def _is_marked(node: Node, stage: int) -> bool:
-    """Tests for an extremum that a lowering pass will give CUDA's own instruction."""
-    term = _operand(node.func.stages[stage], node.id, ("min", "max"))
+    """Tests for an update that a lowering pass will give CUDA's own instruction."""
+    term = _term(node.func.stages[stage], node.id, ("add", "min", "max"))
     return term is not None and term.operation == EXTREMUM_MARK
 
 
@@ -184,13 +193,20 @@ def _is_stored_key(dag: StageDag, index: Expr) -> bool:
 
 
 def _operand(definition: Stage, func: int, ops: tuple[str, ...]) -> Expr | None:
-    """A word has 32 bits, or is a 64-bit integer. Only some CUDA targets can add a float64."""
+    term = _term(definition, func, ops)
+    return term if term is not None and _is_word(term.type) else None
+
+
+def _is_word(kind: Type) -> bool:
+    return kind.bits == 32 or (kind.bits == 64 and not kind.is_float)
+
+
+def _term(definition: Stage, func: int, ops: tuple[str, ...]) -> Expr | None:
     if len(definition.values) > 1 or definition.algebra != "commutative":
         return None
     value = definition.values[0]
     others = [arg for arg in value.args if arg.op != "read" or arg.value[0] != func]
-    is_word = value.type.bits == 32 or (value.type.bits == 64 and not value.type.is_float)
-    return others[0] if value.op in ops and is_word and len(others) == 1 else None
+    return others[0] if value.op in ops and len(others) == 1 else None
 
 
 @lru_cache(maxsize=1 << 10)

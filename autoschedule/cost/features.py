@@ -23,6 +23,8 @@ from autoschedule.plan.plan import Bind
 
 _NEARLY_ALL = 0.95
 _STALLS_A_STEP = 4  # What one step of a wavefront stores reaches the next through the L2 cache.
+# Where a thread has so few points in a step, rewrite/wavefronts.h loads for so many steps at once.
+_POINTS_AHEAD, _STEPS_AHEAD = 2, 8
 
 
 @dataclass(slots=True)
@@ -105,12 +107,17 @@ def _in_one_launch(launched: Features, kernel: Kernel) -> Features:
     turns, steps = launched.launches, kernel.grid.loops[0].extent
     fields = launched.counts._asdict().items()
     counts = Counts._make(n if name in ("own_loads", "code") else n * turns for name, n in fields)
+    if turns <= _POINTS_AHEAD * steps and not kernel.root.body.levels:
+        far = {name: getattr(counts, name) / _STEPS_AHEAD for name in ("l2_waits", "dram_waits")}
+        counts = counts._replace(**far)
+    else:
+        counts = counts._replace(stalls=counts.stalls + _STALLS_A_STEP * steps)
     return replace(
         launched,
         blocks=max(launched.blocks // turns, 1),
         launches=1,
         barriers=steps,
-        counts=counts._replace(stalls=counts.stalls + _STALLS_A_STEP * steps),
+        counts=counts,
         requests=launched.requests * turns,
     )
 

@@ -1,19 +1,20 @@
-"""Proposes CUDA's own atomic minimum and maximum for a scatter, which take a lowering pass."""
+"""Proposes CUDA's own atomics for a scatter of extrema or of float64, by a lowering pass."""
 
 from __future__ import annotations
 
-from autoschedule.analysis.atomics import is_extremum, is_native
-from autoschedule.rewrite.subject import Alternatives, Subject
+from autoschedule.analysis.atomics import is_double, is_extremum, is_native
+from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 
 def propose(subject: Subject) -> Alternatives:
-    # The pass compares the bits of floats, which orders NaNs and zeros otherwise than the CPU.
-    is_strict = subject.options.strict_float
-    steps = [
-        update.rewrite("extrema")
-        for update in subject.scatters()
-        if is_extremum(*update)
-        and not is_native(subject.dag, *update)
-        and not (is_strict and update.node.func.types[0].is_float)
-    ]
+    steps = [update.rewrite("extrema") for update in subject.scatters() if _suits(subject, update)]
     return [steps] if subject.device.raises_registers else []
+
+
+def _suits(subject: Subject, update: Update) -> bool:
+    # The pass compares the bits of floats, which orders NaNs and zeros otherwise than the CPU.
+    if subject.options.strict_float and update.node.func.types[0].is_float:
+        return False
+    if subject.options.deterministic and update.stage.values[0].op == "add":
+        return False
+    return (is_extremum(*update) or is_double(*update)) and not is_native(subject.dag, *update)

@@ -36,6 +36,12 @@ static Exprs operands(Op op, const Expr &e) {
     }
 }
 
+// Gives the `x` of `0 - x`.
+static Expr negative_of(const Expr &e) {
+    const auto *sub = e.as<ir::Sub>();
+    return sub && ir::is_const_zero(sub->a) ? sub->b : Expr();
+}
+
 // Gives `value` where `wanted` holds, and otherwise `running`. A sum's test goes into its term, where
 // it waits for no earlier step. That is exact, since adding a negative zero changes no float.
 static Expr step_if(const Expr &wanted, const Expr &value, const Expr &running) {
@@ -73,13 +79,9 @@ static Expr term_of(Op op, const Expr &e, const Expr &running) {
         return a.defined() ? a - sub->b : Expr();
     }
     const bool wraps = !e.type().is_float() && (e.type().is_uint() || e.type().bits() < 32);
-    if (const auto *sub = e.as<ir::Sub>(); sub && ir::is_const_zero(sub->a) && !wraps &&
-                                           (op == Op::Min || op == Op::Max)) {
-        Exprs negated = operands(op == Op::Min ? Op::Max : Op::Min, sub->b);
-        for (Expr &each : negated) {
-            const auto *inner = each.as<ir::Sub>();
-            each = inner && ir::is_const_zero(inner->a) ? inner->b : -each;
-        }
+    if (negative_of(e).defined() && !wraps && (op == Op::Min || op == Op::Max)) {
+        Exprs negated = operands(op == Op::Min ? Op::Max : Op::Min, negative_of(e));
+        for (Expr &each : negated) each = negative_of(each).defined() ? negative_of(each) : -each;
         return negated.empty() ? Expr() : term_of(op, combine(op, negated[0], negated[1]), running);
     }
     Exprs two = operands(op, e);

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from autoschedule.analysis.summary import peel
+from autoschedule.analysis.summary import loops_of, peel
 from autoschedule.ir.expr import Expr
-from autoschedule.rewrite.subject import Alternatives, Subject
+from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
 _FEWEST_STEPS = 64
 
@@ -15,9 +15,21 @@ def propose(subject: Subject) -> Alternatives:
             update.rewrite("ranges")
             for update in subject.updates()
             if update.steps >= _FEWEST_STEPS
+            and not _is_flat_table(update)
             and any(_is_padded(loop.extent) for loop in update.stage.loops if loop.extent)
         ]
     ]
+
+
+def _is_flat_table(update: Update) -> bool:
+    """Tests for a table with a side of one point. Its rewrites need an RVar for every side."""
+    stored = {n for index in update.stage.args for n in loops_of(index)}
+    rvars = [update.stage.loops[n] for n in stored if update.stage.loops[n].dim is None]
+    moves = {n for offsets in update.offsets or () for n, offset in enumerate(offsets) if offset}
+    has_unit = any(
+        loop.extent and loop.extent.op == "const" and loop.extent.value == 1 for loop in rvars
+    )
+    return has_unit and len(moves) > 1 and len(rvars) > 2
 
 
 def _is_padded(extent: Expr) -> bool:

@@ -35,9 +35,8 @@ static Expr plain(const Expr &root) {
             return of(ir::unstrictify_float(call));
         if (const auto *sub = e.as<ir::Sub>()) {
             const Expr a = of(sub->a), b = of(sub->b);
-            const auto *negated = b.as<ir::Sub>();
             if (ir::is_const(a) && ir::is_const(b)) return ir::simplify(a - b);
-            return negated && ir::is_const_zero(negated->a) && !e.type().is_float() ? of(a + negated->b) : a - b;
+            return negative_of(b).defined() && !e.type().is_float() ? of(a + negative_of(b)) : a - b;
         }
         for (Op op : {Op::Add, Op::Mul, Op::And, Op::Or, Op::Xor})
             if (const Exprs two = operands(op, e); !two.empty() && two[0].type() == e.type()) {
@@ -53,10 +52,15 @@ static Expr plain(const Expr &root) {
 // Evaluates a condition in one of six situations, numbered from 0: old < key, old == key,
 // old > key, key is NaN, old is NaN, and both are NaN.
 static std::optional<bool> holds(const Expr &e, const Expr &old, const Expr &key, int situation) {
+    // A float that is negated twice compares as it did, though a zero may lose its sign.
+    const auto bare = [](const Expr &side) {
+        const Expr whole = plain(side), inner = negative_of(whole);
+        return inner.defined() && negative_of(inner).defined() ? negative_of(inner) : whole;
+    };
     const auto value = [&](const Expr &side) -> std::optional<double> {
         const double nan = std::numeric_limits<double>::quiet_NaN();
         if (equal(side, old)) return situation >= 4 ? nan : situation;
-        if (equal(side, key) || ir::graph_equal(plain(side), plain(key))) return situation == 3 || situation == 5 ? nan : 1;
+        if (equal(side, key) || ir::graph_equal(bare(side), bare(key))) return situation == 3 || situation == 5 ? nan : 1;
         return {};
     };
     const auto truth = [&](const Expr &part) { return holds(part, old, key, situation); };

@@ -40,12 +40,22 @@ static bool skews(const Job &job) {
     const Values steps = {{across.var, across.min + confined(max(column, 0), across.extent)},
                           {down.var, down.min + confined(row, down.extent)}};
     walked.args = at(lane, diagonal);
+    // What a step loads gets a Func of its own, so that it can be laid out by diagonals beforehand.
+    std::map<Expr, Expr, ir::IRGraphDeepCompare> named;
+    const auto term = [&](const Expr &e) {
+        if (!named.count(e)) {
+            const Values renamed = {{walked.rvars[0].var, var(args[dims[0]])}, {walked.rvars[1].var, var(args[dims[1]])}};
+            named[e] = read(define(f, "term", args, {with(renamed, with(steps, e))}), walked.args)[0];
+        }
+        return named[e];
+    };
+    const auto is_read = [](const Expr &e) { return e.as<Call>() && e.as<Call>()->call_type == Call::Halide; };
     for (const Expr &value : stage.values)
         walked.values.push_back(with(steps, transform(value, [&](const Expr &e) {
             const Call *call = read_of(f, e);
-            if (!call) return Expr();
+            if (!call) return reads(f, {e}) ? Expr() : contains({e}, is_read) ? term(e) : e;
             const int right = walk.offsets(call)[0], below = walk.offsets(call)[1];
-            const Expr old = Call::make(before, call->args, call->value_index);
+            const Expr old = term(Call::make(before, call->args, call->value_index));
             if (std::pair(below, right) >= std::pair(0, 0)) return old;
             const Expr is_stored = row + below >= 0 && column + right >= 0 && column + right < across.extent;
             return select(is_stored, result(row + below, diagonal + (right + slant * below))[call->value_index], old);

@@ -1,8 +1,3 @@
-static Expr negative_of(const Expr &e) {
-    const auto *sub = e.as<ir::Sub>();
-    return sub && ir::is_const_zero(sub->a) ? sub->b : Expr();
-}
-
 // Respells `root` in the plainest way that has the same value. With `strict`, floats stay as they are.
 static Expr respelled(const Expr &root, bool strict) {
     struct Mutator : ir::IRMutator {
@@ -45,15 +40,17 @@ static Expr respelled(const Expr &root, bool strict) {
 
 // Turns `f = -min(-f, x)` into `f = max(f, -x)`, and likewise for a maximum. That is exact even for
 // strict floats unless f starts as a negative zero, since `0 - x` is never one.
-static void undo_strict_negation(const Function &f, Stage &stage) {
-    const auto *start = f.values()[0].as<ir::FloatImm>();
-    const Expr extreme = negative_of(stage.values[0]), running = read(f, stage.args)[0];
+static void undo_strict_negation(const Function &f, Stage &stage, int element) {
+    const auto varies = [](const Expr &e) { return e.as<Variable>() || e.as<Call>(); };
+    const Expr first = f.values()[element], folded = contains({first}, varies) ? first : ir::simplify(first);
+    const auto *start = folded.as<ir::FloatImm>();
+    const Expr extreme = negative_of(stage.values[element]), running = read(f, stage.args)[element];
     if (!start || (start->value == 0 && std::signbit(start->value)) || !extreme.defined()) return;
     for (Op op : {Op::Min, Op::Max}) {
         const Exprs sides = operands(op, extreme);
         for (size_t n = 0; n < sides.size(); n++)
             if (negative_of(sides[n]).defined() && equal(negative_of(sides[n]), running))
-                stage.values[0] = combine(op == Op::Min ? Op::Max : Op::Min, running, -sides[1 - n]);
+                stage.values[element] = combine(op == Op::Min ? Op::Max : Op::Min, running, -sides[1 - n]);
     }
 }
 
@@ -63,7 +60,8 @@ static bool spellings(const Job &job) {
     const auto change = [&](const Expr &e) { return respelled(e, job.sizes.at(0)); };
     Stage stage = mapped(stage_of(job.funcs[0], job.stage), change);
     for (auto &r : stage.rvars) r = {r.var, change(r.min), change(r.extent)};
-    if (job.sizes.at(0) && job.stage == 1) undo_strict_negation(job.funcs[0], stage);
+    for (int i = 0; i < job.funcs[0].outputs() && job.sizes.at(0) && job.stage == 1; i++)
+        undo_strict_negation(job.funcs[0], stage, i);
     set_stage(job.funcs[0], job.stage, stage);
     return true;
 }

@@ -1,5 +1,6 @@
-// Halide makes an atomic minimum or maximum a loop of swaps, which loses updates in device memory.
-// This pass puts CUDA's own instructions in its place, and removes the marks of the rewrite `extrema`.
+// Halide makes an atomic minimum or maximum a loop of swaps, which loses updates in device memory,
+// and it may do so for a sum of float64. This pass puts CUDA's own instructions in its place, and
+// removes the marks of the rewrite `extrema`.
 struct TrueExtrema : ::Halide::Internal::IRMutator {
     using Call = ::Halide::Internal::Call;
     using Expr = ::Halide::Expr;
@@ -10,20 +11,25 @@ struct TrueExtrema : ::Halide::Internal::IRMutator {
 
     // Halide has no way to ask for the instructions, so it calls functions that are defined here.
     static void define_in(std::string &ptx) {
+        const bool adds_doubles = std::stoi(ptx.substr(ptx.find(".target sm_") + 11, 3)) >= 60;
+        const std::string swaps =
+            ".reg .b64 old, seen, sum;\n.reg .pred lost;\nld.global.b64 seen, [at];\nagain:\nmov.b64 old, seen;\n"
+            "add.f64 sum, old, term;\natom.global.cas.b64 seen, [at], old, sum;\nsetp.ne.b64 lost, seen, old;\n@lost bra again;\n";
         for (size_t at = 0; (at = ptx.find(".extern .func", at)) != ptx.npos; at++) {
             const size_t end = ptx.find(';', at), from = ptx.find("kernel_red_", at);
             if (from > end) continue;
             const std::string name = ptx.substr(from, 18), bits = name.substr(16);
+            const std::string red = "red.global." + name.substr(11, 3) + "." + name.substr(15) + " [at], term;\n";
             ptx.replace(end, 1, "{\n.reg .b64 at;\n.reg .b" + bits + " term;\n"
-                "ld.param.b64 at, [" + name + "_param_0];\nld.param.b" + bits + " term, [" + name + "_param_1];\n"
-                "red.global." + name.substr(11, 3) + "." + name.substr(15) + " [at], term;\nret;\n}");
+                "ld.param.b64 at, [" + name + "_param_0];\nld.param.b" + bits + " term, [" + name + "_param_1];\n" +
+                (name[15] == 'f' && !adds_doubles ? swaps : red) + "ret;\n}");
             ptx.erase(at, 8);
         }
     }
 
-    static Stmt reduce(bool is_max, const Expr &at, const Expr &term) {
-        const std::string type = (term.type().is_int() ? "s" : "u") + std::to_string(term.type().bits());
-        const std::string name = (is_max ? "kernel_red_max_" : "kernel_red_min_") + type;
+    static Stmt reduce(const std::string &op, const Expr &at, const Expr &term) {
+        const std::string kind = term.type().is_float() ? "_f" : term.type().is_int() ? "_s" : "_u";
+        const std::string name = "kernel_red_" + op + kind + std::to_string(term.type().bits());
         return ::Halide::Internal::Evaluate::make(Call::make(::Halide::Int(32), name, {at, term}, Call::Extern));
     }
 
@@ -65,17 +71,20 @@ struct TrueExtrema : ::Halide::Internal::IRMutator {
             const auto is_old = [&](const Expr &e) { return e.as<ir::Load>() && e.as<ir::Load>()->name == op->name; };
             return !node ? Expr() : is_old(node->a) ? node->b : is_old(node->b) ? node->a : Expr();
         };
-        const bool is_max = op->value.as<ir::Max>();
-        const Expr whole = is_max ? term_of(op->value.as<ir::Max>()) : term_of(op->value.as<ir::Min>());
+        const bool is_max = op->value.as<ir::Max>(), is_sum = op->value.as<ir::Add>() && op->value.type() == ::Halide::Float(64);
+        const Expr whole = is_sum ? term_of(op->value.as<ir::Add>()) :
+                           is_max ? term_of(op->value.as<ir::Max>()) : term_of(op->value.as<ir::Min>());
         if (!whole.defined()) return op;  // A mark that stays keeps the kernel from loading.
         updated.insert(op->name);
         const Expr term = ir::Variable::make(whole.type(), "kernel.term$");
         const Expr offset = cast(::Halide::UInt(64), cast(::Halide::Int(64), op->index) * term.type().bytes());
         const Expr at = ir::Variable::make(offset.type(), op->name + ".address$") + offset;
-        if (!term.type().is_float()) return ir::LetStmt::make("kernel.term$", mutate(whole), reduce(is_max, at, term));
+        const char *own = is_sum ? "add" : is_max ? "max" : "min", *opposite = is_max ? "min" : "max";
+        if (is_sum || !term.type().is_float()) return ir::LetStmt::make("kernel.term$", mutate(whole), reduce(own, at, term));
         // The bits of floats are in their order as signed integers, or if negative in the reverse order.
-        const Expr bits = reinterpret(::Halide::Int(32), term), negative = reinterpret(::Halide::UInt(32), term);
-        const Stmt either = ir::IfThenElse::make(bits >= 0, reduce(is_max, at, bits), reduce(!is_max, at, negative));
+        const Expr bits = reinterpret(::Halide::Int(term.type().bits()), term);
+        const Expr negative = reinterpret(::Halide::UInt(term.type().bits()), term);
+        const Stmt either = ir::IfThenElse::make(bits >= 0, reduce(own, at, bits), reduce(opposite, at, negative));
         return ir::LetStmt::make("kernel.term$", mutate(whole), either);
     }
 };

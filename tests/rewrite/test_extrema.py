@@ -1,5 +1,6 @@
-"""A scatter of minima or maxima gets CUDA's own atomics, wherever a lowering pass can go."""
+"""A scatter of extrema or of float64 gets CUDA's own atomics, wherever a lowering pass can go."""
 
+import operator
 import re
 from functools import partial
 
@@ -13,6 +14,7 @@ from tests.support.rewritten import for_cuda, kinds, predicted_us, with_rewrites
 
 x, y = hl.Var("x"), hl.Var("y")
 POINTS, SIDE = 2_000_000, 1024
+OLD_TARGET = "host-cuda-cuda_capability_50"
 
 
 def extremes(kind, choose):
@@ -31,6 +33,8 @@ CASES = {
     "min.s32": (np.int32, partial(extremes, hl.Int(32), hl.min)),
     "max.u32": (np.uint32, partial(extremes, hl.UInt(32), hl.max)),
     "min.s64": (np.int64, partial(extremes, hl.Int(64), hl.min)),
+    "min.s64 max.u64": (np.float64, partial(extremes, hl.Float(64), hl.min)),
+    "add.f64": (np.float64, partial(extremes, hl.Float(64), operator.add)),
 }
 
 
@@ -60,13 +64,24 @@ def test_it_needs_the_pass_and_leave_to_reorder_floats():
     assert "extrema" not in kinds(for_cuda(build))
     strict = for_cuda(build, "host-cuda-strict_float", raise_registers=True)
     assert "extrema" not in kinds(strict)
+    sums = for_cuda(CASES["add.f64"][1], raise_registers=True, deterministic=True)
+    assert "extrema" not in kinds(sums)
+
+
+def test_an_old_target_adds_doubles_by_swaps(tmp_path):
+    build = CASES["add.f64"][1]
+    found = for_cuda(build, OLD_TARGET, raise_registers=True)
+    found.apply(pipeline := build())
+    assert atomics_in(ptx_of(pipeline, found.target, tmp_path)) == {"cas.b64"}
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("instructions", CASES)
-def test_no_update_is_lost(instructions):
+@pytest.mark.parametrize(
+    ("instructions", "target"), [*((each, "host-cuda") for each in CASES), ("add.f64", OLD_TARGET)]
+)
+def test_no_update_is_lost(instructions, target):
     dtype, build = CASES[instructions]
-    checked = Checked(build, "host-cuda", raise_registers=True)
+    checked = Checked(build, target, raise_registers=True)
     for count, cells in (POINTS, SIDE * SIDE), (POINTS, 300), (77, 5000):
         values = (integers(1 << 20, count) - (1 << 19)).astype(dtype)
         checked.check((SIDE, SIDE), places=integers(cells, count), values=values)
