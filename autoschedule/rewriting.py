@@ -70,7 +70,7 @@ from autoschedule.search.planner import is_deep_network
 _GAIN = 0.9  # A smaller gain is within the model's error, and not worth a longer header.
 _SURE_GAIN = 0.1  # Past this gain, the pipeline as it was spelled is not tried further.
 _HIDING = 0.5  # After a round that gains this much, every kind is tried again.
-_ROOM = 3  # No variant is sought for a schedule within so many times its lower bound.
+_ROOM = 1.3  # No variant is sought for a schedule within so many times its lower bound.
 _WORTH_A_VARIANT = 0.85  # It doubles the time to compile.
 Proposer: TypeAlias = Callable[[Subject], Alternatives]
 # These only respell, and may cost time until one of the others makes use of them.

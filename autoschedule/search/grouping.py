@@ -17,6 +17,7 @@ from autoschedule.kernel.draft import Draft, Move
 from autoschedule.kernel.groups import group_of, kernels_around, own_kernels
 from autoschedule.kernel.memory import unstorable
 from autoschedule.plan.plan import STORED, Placement
+from autoschedule.rules.fusion import all_pure_stored
 from autoschedule.search.descent import ILLEGAL, Tiled, Tiler
 
 _NEGLIGIBLE = 0.05  # A kernel with less than this share of the time is not worth refining.
@@ -71,6 +72,14 @@ class Grouping:
             limit -= other._kernels[root].objective
             if limit < 0:
                 return None
+        return other
+
+    def regrouped(self) -> Grouping:
+        """Groups again with every pure Func stored at first. A cheap one that the usual start
+        inlines may be the best place for a kernel to end."""
+        other = Grouping(self._dag, self._device, self._rent)
+        other._tiler, other.draft.placements = self._tiler, all_pure_stored(self._dag)
+        other.group()
         return other
 
     def resume(self, draft: Draft) -> None:
