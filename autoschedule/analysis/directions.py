@@ -102,6 +102,8 @@ def natural_innermost(dag: StageDag) -> dict[int, int]:
             wide = {d for d in wide if stays_pure(d, own.func.stages)}
             pull, asked = pulls[node.index], wanted[node.index] & wide
             given = {d for d in wide if pull[d] and pull[d] * _MINOR >= max(pull.values())}
+            if own.partial and given and _reads_a_transpose(dag, own):
+                asked = set()  # It is far smaller than what it reads, so its readers have no say.
             better = asked & given or asked or given
             if first in wide and first not in asked | given and better:
                 first = found[node.index] = min(better)
@@ -111,6 +113,12 @@ def natural_innermost(dag: StageDag) -> dict[int, int]:
                 moved = (d for d, at in enumerate(access.indices) if along & {*_walkers(at)})
                 wanted[source].update(moved)
     return found
+
+
+def _reads_a_transpose(dag: StageDag, partial: Node) -> bool:
+    """Tests for a read of a user's Func that runs along memory, but not in its first dimension."""
+    pulls = (_pulls(dag)[n] for n, _ in partial.reads[1] if not dag.nodes[n].parent)
+    return any(pull.total() and not pull[0] for pull in pulls)
 
 
 def _innermost(dag: StageDag, node: Node) -> int:

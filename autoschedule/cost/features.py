@@ -17,6 +17,7 @@ from autoschedule.cost.streamlining import interior_share
 from autoschedule.cost.touched import Footprint, footprint
 from autoschedule.cost.traffic import NestFeatures, nest_features
 from autoschedule.devices.device import Device
+from autoschedule.ir.expr import postorder
 from autoschedule.kernel.joints import Joint, sources_of
 from autoschedule.kernel.tree import Axis, Kernel, Nest
 from autoschedule.plan.plan import Bind
@@ -99,15 +100,15 @@ def features_of(dag: StageDag, kernel: Kernel, device: Device) -> Features:
     written, cold = min(root.bytes, written * kernel.blocks), uncached(root, device.l2_bytes)
     found.dram += written * cold
     found.cached_stores = written * (1 - cold)
-    return _in_one_launch(found, kernel) if kernel.root.in_block else found
+    return _in_one_launch(dag, found, kernel) if kernel.root.in_block else found
 
 
-def _in_one_launch(launched: Features, kernel: Kernel) -> Features:
+def _in_one_launch(dag: StageDag, launched: Features, kernel: Kernel) -> Features:
     """Each block does in turn what it would have done in every launch."""
     turns, steps = launched.launches, kernel.grid.loops[0].extent
     fields = launched.counts._asdict().items()
     counts = Counts._make(n if name in ("own_loads", "code") else n * turns for name, n in fields)
-    if turns <= _POINTS_AHEAD * steps and not kernel.root.body.levels:
+    if turns <= _POINTS_AHEAD * steps and _loads_ahead(dag, kernel.root):
         far = {name: getattr(counts, name) / _STEPS_AHEAD for name in ("l2_waits", "dram_waits")}
         counts = counts._replace(**far)
     else:
@@ -120,6 +121,15 @@ def _in_one_launch(launched: Features, kernel: Kernel) -> Features:
         counts=counts,
         requests=launched.requests * turns,
     )
+
+
+def _loads_ahead(dag: StageDag, nest: Nest) -> bool:
+    """A step's loads cannot go early if they are in a loop, or of the point that it stores."""
+    node = dag.nodes[nest.stage[0]]
+    stage = node.func.stages[nest.stage[1]]
+    reads = (part for part in postorder(stage.roots) if part.op == "read")
+    is_in_place = any(read.value[0] == node.id and read.args == stage.args for read in reads)
+    return not (nest.body.levels or is_in_place)
 
 
 def joint_features(dag: StageDag, joint: Joint, device: Device) -> Features:

@@ -169,9 +169,11 @@ def _guarded_fusion(dag: StageDag, kernel: Kernel) -> object:
 
 @_refusal(quirks.SELECTED_ARRAY, "a thread would hold partial results that a tail's guard narrows")
 def _guarded_partials(dag: StageDag, kernel: Kernel) -> object:
+    """Only a cyclic split has a guard that depends on which part a thread takes."""
     held = {array.func for array in kernel.arrays}
     for node in (dag.nodes[func] for func, _ in kernel.group.stages(dag)):
-        if node.partial and node.partial.merges:
+        cuts = node.partial.cuts if node.partial and node.partial.merges else ()
+        if any(cut.kind == "cyclic" for cut in cuts):
             sources = (dag.nodes[source] for source, _ in node.reads[1])
             fused = (n for n in sources if n.index not in (*kernel.shared, *kernel.buffers))
             if any(each.wrapped.index in held for each in fused):

@@ -42,17 +42,26 @@ struct StepsInBlocks : ::Halide::Internal::IRMutator {
             return finder.found;
         }
 
-        template<typename Node> auto bound(const Node *op) {
-            const Expr value = mutate(op->value);
-            const bool is_known = !is_late(op->value);
-            if (is_known) context.emplace_back(op->name, op->value);
-            else late.insert(op->name);
-            const auto body = mutate(op->body);
-            if (is_known) context.pop_back();
-            return Node::make(op->name, value, body);
+        Expr visit(const Let *op) override {
+            const Expr value = entered(op->name, op->value), body = mutate(op->body);
+            context.pop_back();
+            return Let::make(op->name, value, body);
         }
-        Expr visit(const Let *op) override { return bound(op); }
-        Stmt visit(const LetStmt *op) override { return bound(op); }
+
+        Stmt visit(const LetStmt *op) override {
+            const Expr value = entered(op->name, op->value);
+            const Stmt body = mutate(op->body);
+            context.pop_back();
+            return LetStmt::make(op->name, value, body);
+        }
+
+        Expr entered(const std::string &name, const Expr &value) {
+            const Expr made = mutate(value);
+            if (is_late(value)) late.insert(name);
+            context.emplace_back(name, value);
+            return made;
+        }
+
         Stmt visit(const For *op) override { return op; }
         Expr visit(const Call *op) override { return op->is_intrinsic(Call::if_then_else) ? op : IRMutator::visit(op); }
 
@@ -69,7 +78,8 @@ struct StepsInBlocks : ::Halide::Internal::IRMutator {
             const std::string name = arrays.emplace_back(::Halide::Internal::unique_name("kernel.ahead$"), op->type).first;
             Stmt fetch = ::Halide::Internal::Store::make(name, op, slot, {}, op->predicate, {});
             for (auto each = context.rbegin(); each != context.rend(); ++each)
-                fetch = each->first.empty() ? IfThenElse::make(each->second, fetch) : LetStmt::make(each->first, each->second, fetch);
+                if (!late.count(each->first))
+                    fetch = each->first.empty() ? IfThenElse::make(each->second, fetch) : LetStmt::make(each->first, each->second, fetch);
             fetches.push_back(fetch);
             return Load::make(op->type, name, slot, {}, {}, op->predicate, {});
         }

@@ -6,6 +6,7 @@ import random
 import halide as hl
 import pytest
 
+import autoschedule
 from autoschedule.analysis.dag import StageDag
 from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.wavefronts import wavefront_of
@@ -16,6 +17,8 @@ from fuzz.program import Placed
 from tests.support.kept import compile_headers
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
 from tests.support.ptx import H100
+from tests.support.ptx import ptx_of
+from tests.support.rewritable import edit_distance
 from tests.support.rewritten import for_cuda
 
 x, y, z, t = hl.vars("x y z t")
@@ -145,6 +148,14 @@ def test_a_header_takes_the_steps_of_a_thin_sweep_in_one_launch(tmp_path):
     for width, launches in (1920, 2), (9000, 40):  # Far wider rows are worth a launch each.
         energy, cost = (Placed(integers(9, 40, width)) for _ in range(2))
         assert len(dry.run({"energy": energy}, [cost]).launches) == launches
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_a_block_loads_for_eight_steps_before_it_takes_them(tmp_path):
+    costs = hl.Pipeline(edit_distance(sizes=(500, 400)))
+    schedule = autoschedule.schedule(costs, target="cuda", device="h100", raise_registers=True)
+    between_barriers = ptx_of(costs, schedule.target, tmp_path).split("bar.sync")
+    assert max(part.count("ld.global.nc") for part in between_barriers[1:]) >= 8
 
 
 @pytest.mark.gpu

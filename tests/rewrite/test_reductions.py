@@ -172,6 +172,15 @@ def test_a_negated_minimum_is_parallel_under_strict_float(target):
     assert found == 0 and not np.signbit(found)
 
 
+def test_a_strict_argmin_may_negate_its_key_and_start_from_a_sum(target):
+    def step(f, v, at):
+        return hl.select(v <= f[1], at, f[0]), -hl.max(-f[1], -v)
+
+    checked = Checked(folded(step, (-1, hl.f32(2) + 1), hl.Float(32)), f"{target}-strict_float")
+    assert "lanes" in kinds(checked.schedule) and predicted_us(checked.schedule) < 200
+    checked.check((), (), data=integers(900, 100_000, dtype=np.float32))
+
+
 @pytest.mark.parametrize(
     ("step", "target"),
     [

@@ -62,7 +62,7 @@ LINES = {
 @pytest.mark.parametrize("name", sampled(LINES, ["sum of the input", "xor", "second order"]))
 def test_a_long_scan_is_parallel_and_right(name, target):
     checked = Checked(LINES[name], target)
-    assert kinds(checked.schedule) - {"spellings"} == {"runs"}
+    assert kinds(checked.schedule) == {"runs", *["spellings"] * (name == "negated minimum")}
     assert predicted_us(checked.schedule) < 400
     is_real = checked.pipeline.outputs()[0].type().is_float()
     for size in (1, 2, 3, 33, 34, 70_001):
@@ -147,6 +147,34 @@ def test_a_table_that_is_filled_row_by_row_runs_along_its_diagonals(reach, backw
     for width, height in ((70, 41), (5, 90), (1, 1), (33, 1)):
         words = {"first": integers(4, width), "second": integers(4, height)}
         checked.check((height + 2, width + 1), **words)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("reach", "backwards"), [(-1, False), (2, True)])
+def test_a_block_that_loads_ahead_fills_a_table_of_any_size(reach, backwards):
+    def build():
+        return edit_distance(reach, backwards, (500, 400))
+
+    checked = Checked(build, "cuda", raise_registers=True)
+    assert "barriers:" in checked.schedule.explain()
+    for width, height in (500, 400), (2100, 700), (4000, 3100), (9, 2), (5, 90), (1, 1):
+        words = {"first": integers(4, width), "second": integers(4, height)}
+        checked.check((height + 2, width + 1), **words)
+
+
+def test_a_table_with_a_side_of_one_point_leaves_other_scans_their_rewrites():
+    def build():
+        data, (sums, cost, out) = image_param("data", 1 << 20), hl.funcs("sums cost out")
+        s, r = hl.RDom([(2, hl.max(data.width() - 2, 0))]), hl.RDom([(0, 1 << 20), (0, 1), (0, 3)])
+        sums[x] = hl.BoundaryConditions.repeat_edge(data)[x]
+        sums[s.x] += 0.5 * sums[s.x - 1] + 0.25 * sums[s.x - 2]
+        cost[x, y, z] = 0.0
+        cost[r.x, r.y, r.z] = sums[r.x] + hl.min(cost[r.x - 1, r.y, r.z], cost[r.x, r.y, r.z - 1])
+        out[x] = cost[x, 0, 2]
+        return estimated(out, 1 << 20)
+
+    z = hl.Var("z")
+    assert kinds(for_cuda(build)) >= {"runs", "prefixes"}
 
 
 @pytest.mark.parametrize(("reach", "backwards"), [(-1, False), (2, True)])

@@ -42,6 +42,18 @@ def test_a_sum_with_an_rvar_of_one_step_is_right(shape, target):
     Checked(lambda: energy(*shape), target).check((1,), image=integers(100, *shape[::-1]))
 
 
+def row_sums(*, turned):
+    image, total = input_of("image", 1 << 17, 32), func_of("total", (x,), 1.0)
+    r, term = hl.RDom([(0, image.width())]), hl.Func("term")
+    term[(y, x) if turned else (x, y)] = image[x, y]
+    total[x] += term[(x, r.x) if turned else (r.x, x)]
+    return output_of(total, 32)
+
+
+def test_a_sum_reads_along_memory_through_a_func_that_turns_its_data():
+    assert_alike([row_sums(turned=False), row_sums(turned=True)], within=1.05)
+
+
 def channel_sums(*, by_rvar, size=2048):
     image, total = input_of("image", size, size, 3, kind=hl.Int(32)), func_of("total", (c,), 0)
     r = hl.RDom([(0, image.width()), (0, image.height()), (0, 3)][: 2 + by_rvar])
