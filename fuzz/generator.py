@@ -42,6 +42,7 @@ _STAGES: dict[Callable[[Draft, Node], Node | None], int] = {
 }
 # Recorded times name their pipelines by seed, so new kinds of stage come only at later seeds.
 _SWEEP_SEEDS, _AWKWARD_SEEDS, _REWRITE_SEEDS, _LOOP_SEEDS = 10_000, 40_000, 70_000, 120_000
+_ORDERED_SEEDS = 140_000
 _SWEEP_STAGES = {pure_stages.against_a_slice: 16, update_stages.sweep: 6}
 _AWKWARD_STAGES = {
     awkward_stages.bounded: 10,
@@ -154,6 +155,7 @@ def generate(seed: int, points: int | None = None, *, is_eager: bool = False) ->
     stages |= _SWEEP_STAGES if seed >= _SWEEP_SEEDS else {}
     stages |= _AWKWARD_STAGES if seed >= _AWKWARD_SEEDS else {}
     stages |= _LOOP_STAGES if seed >= _LOOP_SEEDS else {}
+    stages |= {loop_stages.ordered_scatter: 150} if seed >= _ORDERED_SEEDS else {}
     if seed >= _REWRITE_SEEDS:
         stages |= _REWRITE_STAGES
         budget = points or _draw(rng, _SMALL_BUDGETS)

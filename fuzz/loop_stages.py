@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import halide as hl
 
-from fuzz.draft import ANY_WORD, Axis, Draft, Node, volume
+from fuzz.draft import ANY_WORD, MAX_RANK, Axis, Draft, Node, volume
 from fuzz.pure_stages import pointwise
 from fuzz.update_stages import MAX_TERMS, range_over, split
 
@@ -188,6 +188,28 @@ def selecting_scatter(draft: Draft, source: Node) -> Node | None:
         case _:
             func[cell] = new
     return _private(draft, func, (*kept, Axis.constant(bins)), folded)
+
+
+def ordered_scatter(draft: Draft, source: Node) -> Node | None:
+    """Each cell hashes its steps or keeps its last two, so any change of their order shows."""
+    if not 0 < source.rank < MAX_RANK or volume(source.axes) > MAX_TERMS:
+        return None
+    dims = draft.some_dims(source, 3)
+    folded, rng = [source.axes[dim] for dim in dims], draft.rng
+    r, sides = range_over(draft, folded), rng.choice(((3,), (200,), (5000,), (70, 9)))
+    kept, there = split(draft, source, dims, r)
+    func, at = draft.func("ordered"), tuple(draft.vars(len(kept) + len(sides)))
+    value, moved = _value(draft, source, there), r[0] % 4099 * rng.choice((0, 1, 1))
+    cell = (*at[: len(kept)], *((value * 37 + moved) % side for side in sides))
+    if draft.chance(0.4):
+        r.where(rng.choice((value % 3 != 0, r[0] >= 2)))
+    if draft.chance(0.6):
+        func[at] = at[-1]
+        func[cell] = (func[cell] * 31 + value) % 8191
+    else:
+        func[at] = (hl.i32(1), hl.u8(2))
+        func[cell] = (hl.i32(func[cell][1]), hl.u8(value))
+    return _private(draft, func, (*kept, *map(Axis.constant, sides)), folded)
 
 
 def repeated_sum(draft: Draft, source: Node) -> Node | None:

@@ -16,8 +16,7 @@ from fuzz.dry_run import DryProgram
 from fuzz.program import Placed
 from tests.support.kept import compile_headers
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
-from tests.support.ptx import H100
-from tests.support.ptx import ptx_of
+from tests.support.ptx import H100, ptx_of
 from tests.support.rewritable import edit_distance
 from tests.support.rewritten import for_cuda
 
