@@ -153,12 +153,18 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
         program, seconds = _timed(compiler, pipeline, target)
     except hl.HalideError as error:
         return Verdict("does not compile", str(error), moves)
+    if seconds > _LONG_COMPILE and target.has_feature(hl.TargetFeature.Debug):
+        # The log of launches multiplies the host's code, and no user's build has it.
+        target = target.without_feature(hl.TargetFeature.Debug)
+        seconds = _timed(compiler, pipeline, target)[1]
     if seconds > _LONG_COMPILE:
+        stages = sum(len(func.stages) for func in graph.funcs)
+        growth = max(len(solution.kernels) / stages, 1)  # A rewrite may add dozens of kernels.
         nodes = StageDag(Analysis(graph), Options(), {}).nodes
         on_cpu = {n.func.alias or n.func.label for n in nodes if n.on_host}
         with suppress(hl.HalideError):  # a plain kernel may take too many buffers
             usual = _timed(compiler, case_for(seed, settings.respelled).plainly(on_cpu), target)[1]
-            if seconds > _STALL * usual:
+            if seconds > _STALL * usual * growth:
                 return Verdict("stalls", f"{seconds:.0f} s to compile, against {usual:.1f}", moves)
     pins = tuple(pin for variant in variants for pin in variant.pins)
     scenarios = _scenarios(seed, settings.oclgrind, settings.respelled, pins)
