@@ -21,6 +21,7 @@ from autoschedule.ir.graph import Graph, Stage
 
 _INTEGER_SLOWDOWN, _SPECIAL_SLOWDOWN = 2, 8  # These are relative to float32.
 _INSTRUCTION_CYCLES = 4  # An instruction's result can be used after so many.
+_BARRIER_CYCLES = 100  # A value takes so long to be stored, pass a barrier and be loaded again.
 # Caches keep some bytes between runs, neighbours share some arithmetic, and launches overlap.
 _UNAVOIDABLE = 0.7
 
@@ -145,5 +146,9 @@ def _chain_us(recurrence: Recurrence, size: float, device: Device) -> float:
     if recurrence.within:  # A wavefront's tiles could each take many diagonals in a launch.
         return (recurrence.steps + recurrence.within) * step_us
     if recurrence.width > 1:
-        step_us = min(recurrence.width * step_us, _UNAVOIDABLE * device.launch_us)
+        ways = [recurrence.width * step_us, _UNAVOIDABLE * device.launch_us]
+        if device.raises_registers:  # One block may take every step, with a barrier after each.
+            shared_out = _issue_us(Work(recurrence.width * recurrence.depth), device)
+            ways.append(step_us + shared_out + _BARRIER_CYCLES / (device.clock_ghz * 1e3))
+        step_us = min(ways)
     return recurrence.steps * step_us

@@ -19,7 +19,8 @@ def propose(subject: Subject) -> Alternatives:
 def _boxed(subject: Subject, update: Update) -> Rewrite | None:
     (node, index), stage = update, update.stage
     loops = {loop for condition, _ in narrowing(stage) for loop in loops_of(condition)}
-    if not loops or update.steps < _FEWEST_STEPS or not update.may_regroup:
+    # Even a short RDom gains, since the Funcs that it reads can then be inlined.
+    if not loops or update.steps * update.lines < _FEWEST_STEPS or not update.may_regroup:
         return None
     if all(stage.loops[loop].dim is None for loop in loops):  # One box serves every point.
         return update.rewrite("domain")

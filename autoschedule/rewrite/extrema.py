@@ -12,9 +12,7 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _suits(subject: Subject, update: Update) -> bool:
-    # The pass compares the bits of floats, which orders NaNs and zeros otherwise than the CPU.
-    if subject.options.strict_float and update.node.func.types[0].is_float:
-        return False
-    if subject.options.deterministic and update.stage.values[0].op == "add":
+    is_ordered = subject.options.deterministic or subject.options.strict_float
+    if is_ordered and update.stage.values[0].op == "add":
         return False
     return (is_extremum(*update) or is_double(*update)) and not is_native(subject.dag, *update)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from autoschedule.ir.expr import INT32, Expr, Symbol, postorder
@@ -10,12 +11,15 @@ from autoschedule.ir.script import Condition, Rewrite
 from autoschedule.rewrite.subject import is_ours, reference
 
 _SMALL = 64  # A larger Param is a size, and most runs would have another.
+_SMALL_DIVISOR = 256  # This may be a number of levels or of bins.
 
 
 def propose(graph: Graph) -> tuple[list[Rewrite], tuple[Condition, ...]]:
     """Returns the rewrite, and the conditions under which it keeps the pipeline's values."""
     shaping = {symbol for func in graph.funcs for symbol in _params(_shapes(func))}
-    pinned = sorted(s for s in shaping if abs(graph.estimates.get(s, _SMALL + 1)) <= _SMALL)
+    divisors = {symbol for func in graph.funcs for symbol in _params(_divisors(func))}
+    most = dict.fromkeys(divisors, _SMALL_DIVISOR) | dict.fromkeys(shaping, _SMALL)
+    pinned = sorted(s for s in most if abs(graph.estimates.get(s, math.inf)) <= most[s])
     used = {n: _params(_roots(func)) for n, func in enumerate(graph.as_written)}
     outputs = (n for n, func in enumerate(graph.funcs) if func.is_output)
     first = next((n for n in outputs if not _calls_undef(graph.funcs[n])), None)
@@ -39,13 +43,17 @@ def _roots(func: Func) -> list[Expr]:
     return [*(root for stage in func.stages for root in stage.roots), *_ends(func)]
 
 
+def _divisors(func: Func) -> list[Expr]:
+    divisions = (node for node in postorder(_roots(func)) if node.op in ("div", "mod"))
+    return [node.args[1] for node in divisions if node.args[1].op == "symbol"]
+
+
 def _shapes(func: Func) -> list[Expr]:
-    """Lists the ends of the RVars, the divisors, and what shifts or scales a loop in an index."""
+    """Lists the ends of the RVars, and what shifts or scales a loop in an index."""
     reads = (node for node in postorder(_roots(func)) if node.op == "read")
     indices = [*(arg for s in func.stages for arg in s.args), *(a for r in reads for a in r.args)]
     moved = {node for node in postorder(indices) if node.op == "var"}
-    divisions = (node for node in postorder(_roots(func)) if node.op in ("div", "mod"))
-    found = [*_ends(func), *(node.args[1] for node in divisions if node.args[1].op == "symbol")]
+    found = [*_ends(func)]
     for node in postorder(indices):
         if not moved.isdisjoint(node.args):
             moved.add(node)

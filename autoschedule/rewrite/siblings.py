@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from autoschedule.analysis.dag import Node
+from autoschedule.analysis.recurrences import recurrence_of
 from autoschedule.ir.script import Rewrite
 from autoschedule.plan.plan import STORED
 from autoschedule.rewrite.subject import Alternatives, Subject, reference
@@ -57,7 +58,10 @@ def _may_join(subject: Subject, node: Node) -> bool:
 
 def _is_chain(subject: Subject, node: Node) -> bool:
     """Tests for a sum in order. Such sums wait for their loads together, whatever they read."""
-    return not (node.is_pure or subject.dag.may_regroup(node, 1))
+    if node.is_pure or subject.dag.may_regroup(node, 1):
+        return False
+    found = recurrence_of(subject.dag.analysis, node.id, 1)
+    return found is not None and bool(found.rounds)  # lanes.py can divide one that only selects.
 
 
 def _groups(subject: Subject, nodes: list[Node], stored: set[int]) -> list[list[Node]]:

@@ -17,7 +17,8 @@ static bool parts_apart(const Job &job, Stage stage) {
         value = transform(value, [&](const Expr &e) {
             if (read_of(f, e)) return e;
             if (reads(f, {e})) return Expr();
-            const Expr bare = e.as<ir::Cast>() ? e.as<ir::Cast>()->value : e;
+            const bool is_quick_cast = e.as<ir::Cast>() && e.type() != ::Halide::Float(64);
+            const Expr bare = is_quick_cast ? e.as<ir::Cast>()->value : e;
             if (is_read(bare) || !contains({e}, is_read)) return e;
             if (!named.count(e)) named[e] = as_func(f, stage, "term", {e})[0];
             return named[e];

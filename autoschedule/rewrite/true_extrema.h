@@ -67,13 +67,15 @@ struct TrueExtrema : ::Halide::Internal::IRMutator {
             const Stmt rest = ir::Store::make(op->name, let->body, op->index, op->param, op->predicate, op->alignment);
             return mutate(ir::LetStmt::make(let->name, let->value, rest));
         }
+        const Call *strict = op->value.as<Call>();
+        const Expr value = strict && strict->is_strict_float_intrinsic() ? ir::unstrictify_float(strict) : op->value;
         const auto term_of = [&](const auto *node) {
             const auto is_old = [&](const Expr &e) { return e.as<ir::Load>() && e.as<ir::Load>()->name == op->name; };
             return !node ? Expr() : is_old(node->a) ? node->b : is_old(node->b) ? node->a : Expr();
         };
-        const bool is_max = op->value.as<ir::Max>(), is_sum = op->value.as<ir::Add>() && op->value.type() == ::Halide::Float(64);
-        const Expr whole = is_sum ? term_of(op->value.as<ir::Add>()) :
-                           is_max ? term_of(op->value.as<ir::Max>()) : term_of(op->value.as<ir::Min>());
+        const bool is_max = value.as<ir::Max>(), is_sum = value.as<ir::Add>() && value.type() == ::Halide::Float(64);
+        const Expr whole = is_sum ? term_of(value.as<ir::Add>()) :
+                           is_max ? term_of(value.as<ir::Max>()) : term_of(value.as<ir::Min>());
         if (!whole.defined()) return op;  // A mark that stays keeps the kernel from loading.
         updated.insert(op->name);
         const Expr term = ir::Variable::make(whole.type(), "kernel.term$");

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import halide as hl
 import pytest
@@ -155,6 +156,12 @@ def test_a_block_loads_for_eight_steps_before_it_takes_them(tmp_path):
     schedule = autoschedule.schedule(costs, target="cuda", device="h100", raise_registers=True)
     between_barriers = ptx_of(costs, schedule.target, tmp_path).split("bar.sync")
     assert max(part.count("ld.global.nc") for part in between_barriers[1:]) >= 8
+
+
+def test_steps_in_one_launch_are_no_quicker_than_their_lower_bound():
+    text = for_cuda(seam_costs, raise_registers=True).explain().replace(",", "")
+    predicted, bound = map(float, re.findall(r"([\d.]+) us", text)[:2])
+    assert bound < predicted
 
 
 @pytest.mark.gpu

@@ -14,7 +14,7 @@ from tests.support.rewritten import for_cuda, kinds, predicted_us, with_rewrites
 
 x, y = hl.Var("x"), hl.Var("y")
 POINTS, SIDE = 2_000_000, 1024
-OLD_TARGET = "host-cuda-cuda_capability_50"
+OLD_TARGET, STRICT = "host-cuda-cuda_capability_50", "host-cuda-strict_float"
 
 
 def extremes(kind, choose):
@@ -62,10 +62,18 @@ def test_without_the_pass_a_call_stays_undefined(tmp_path):
 def test_it_needs_the_pass_and_leave_to_reorder_floats():
     build = CASES["min.s32 max.u32"][1]
     assert "extrema" not in kinds(for_cuda(build))
-    strict = for_cuda(build, "host-cuda-strict_float", raise_registers=True)
+    strict = for_cuda(CASES["add.f64"][1], STRICT, raise_registers=True)
     assert "extrema" not in kinds(strict)
     sums = for_cuda(CASES["add.f64"][1], raise_registers=True, deterministic=True)
     assert "extrema" not in kinds(sums)
+
+
+def test_strict_floats_may_have_true_minima(tmp_path):
+    build = CASES["min.s32 max.u32"][1]
+    found = for_cuda(build, STRICT, raise_registers=True)
+    found.apply(pipeline := build())
+    code = ptx_of(pipeline, found.target, tmp_path)
+    assert atomics_in(code) == {"min.s32", "max.u32"} and "compile_the_pipeline" not in code
 
 
 def test_an_old_target_adds_doubles_by_swaps(tmp_path):
@@ -77,7 +85,12 @@ def test_an_old_target_adds_doubles_by_swaps(tmp_path):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("instructions", "target"), [*((each, "host-cuda") for each in CASES), ("add.f64", OLD_TARGET)]
+    ("instructions", "target"),
+    [
+        *((each, "host-cuda") for each in CASES),
+        ("add.f64", OLD_TARGET),
+        ("min.s32 max.u32", STRICT),
+    ],
 )
 def test_no_update_is_lost(instructions, target):
     dtype, build = CASES[instructions]

@@ -218,3 +218,18 @@ def test_a_row_is_not_widened_where_that_would_ask_more_of_an_input():
 
 def test_rows_that_end_at_their_own_step_are_known_to_be_short():
     assert predicted_us(for_cuda(lambda: triangle(operator.lt, clamps=False))) < 20
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_a_strict_argmin_is_not_joined_to_a_sum_in_order():
+    def build():
+        data, (least, total, out) = image_param("data", 1 << 22), hl.funcs("least total out")
+        r = hl.RDom([(0, data.width())])
+        least[()], total[()] = (-1, 3.0), 0.0
+        takes = data[r.x] <= least[()][1]
+        least[()] = hl.select(takes, r.x, least[()][0]), hl.select(takes, data[r.x], least[()][1])
+        total[()] += data[r.x]
+        out[()] = least[()][0] + total[()]
+        return out
+
+    assert "lanes" in kinds(for_cuda(build, "host-cuda-strict_float"))

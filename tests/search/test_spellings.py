@@ -203,3 +203,29 @@ def test_the_layout_as_spelled_is_still_tried(monkeypatch):
     free = predicted(pipeline_named("tile_levels"))
     monkeypatch.setattr("autoschedule.search.grouping.natural_innermost", lambda _: {})
     assert free < 1.05 * predicted(pipeline_named("tile_levels"))
+
+
+def test_a_where_that_trims_a_short_window_changes_nothing():
+    def window(*, by_where):
+        image, term = input_of("image", 1 << 22), hl.Func("term")
+        r = hl.RDom([(0, 5)] if by_where else [(1, 4)])
+        if by_where:
+            r.where(r.x >= 1)
+        term[x] = func_of("scaled", (x,), image[x] * 2)[x] + 1
+        total = func_of("total", (x,), 0.0)
+        total[x] += term[x + r.x]
+        return output_of(func_of("window", (x,), total[x]), 1 << 22)
+
+    assert_alike([window(by_where=True), window(by_where=False)], within=1.1)
+
+
+def test_a_modulus_may_be_a_param():
+    def hashes(modulus):
+        state = hl.i32(input_of("bytes", 1 << 24, kind=hl.UInt(8))[x])
+        for _ in range(4):
+            state = (state * 37 + x) % modulus
+        return output_of(func_of("hashes", (x,), hl.u8(state)), 1 << 24)
+
+    (param := hl.Param(hl.Int(32), "modulus")).set_estimate(251)
+    text = autoschedule.schedule(hashes(param), target="cuda", device="h100", apply=False).explain()
+    assert "modulus == 251" in text
