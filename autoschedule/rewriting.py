@@ -209,7 +209,9 @@ def pinned_solution(
     """Returns a clearly quicker Solution for the runs whose small Params are as estimated."""
     steps, conditions = pins.propose(graph)
     bound = lower_bound(usual.draft.dag.analysis, device)
-    if not steps or usual.predicted_us < _ROOM * bound.us or not has_compiler():
+    # Constants make arithmetic cheaper, and so lower any bound but that of bytes and launches.
+    is_near = bound.limit in ("bytes", "a launch") and usual.predicted_us < _ROOM * bound.us
+    if not steps or is_near or not has_compiler():
         return None
     with warnings.catch_warnings(action="ignore"), suppress(ScheduleError):
         found = best_solution(pipeline, graph, device, options, steps)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.recurrences import Kind, Recurrence, recurrence_of
+from autoschedule.analysis.segments import segments_of
 from autoschedule.backends.backend import WARP
 from autoschedule.cost.features import features_of
 from autoschedule.cost.host import HostTime
@@ -23,6 +24,7 @@ _HEADING = "Slow: "
 _LONG = 128  # A thread that takes this many steps in turn counts as serial.
 _FEW_THREADS = 1 / 8  # A kernel with less of the device's resident threads underuses it.
 _WASTEFUL = 8  # A kernel is wasteful at this many times the work or points that are needed.
+_DOMINANT = 1 / 4  # A kernel with less of the time than this is not by itself the cause.
 _TUNE = "run `autoschedule tune`, which tries more schedules"
 _SPLIT = "split it by hand into runs that are independent, and a stage that combines their results"
 
@@ -86,6 +88,10 @@ def diagnose(
         return Finding(node.func.label, "runs on the CPU", cure)
     kernel, cost = max(zip(kernels, costs, strict=True), key=lambda pair: pair[1].us)
     root = dag.nodes[kernel.root.stage[0]].origin(kernel.root.stage[1])
+    is_walk = any(segments_of(dag.nodes[f].func.stages[n]) for f, n in kernel.group.stages(dag))
+    for step in dag.graph.rewrites if is_walk or cost.us < _DOMINANT * on_gpu else ():
+        if step.kind == "buckets":
+            return _of_sort(step.funcs[0].label, dag.options)
     if sum(each.us for each in costs if each.bottleneck == "launch") > on_gpu / 2:
         demands = (features_of(dag, each, device) for each in kernels)
         cause = (
@@ -101,6 +107,20 @@ def diagnose(
         if is_serial or (update.recurrence.kind is Kind.SCATTER and update.node is root[0]):
             return _of_update(update, dag.options, device, threads if is_serial else None)
     return _of_waste(dag, device, kernel, cost, bound)
+
+
+def _of_sort(label: str, options: Options) -> Finding:
+    if options.strict_float:
+        reason, cure = (
+            "strict_float forbids reordering floats",
+            "take strict_float out of the target",
+        )
+    elif options.deterministic:
+        reason, cure = "deterministic=True rules out float atomics", "leave that option out"
+    else:
+        reason, cure = "no atomic does what a step does", "write it as a gather"
+    cause = f"sorts its steps by cell, and takes each cell's in turn, because {reason}"
+    return Finding(label, cause, f"{cure}, or scatter plain sums of 32-bit integers")
 
 
 def _name(node: Node, stage: int) -> str:

@@ -89,7 +89,7 @@ static bool buckets(const Job &job) {
         fill(list, step, last, {{}, values, stage.rvars, stage.predicate});
         return list;
     };
-    List sorted = listed("keys", {key_of(stage.args)}, {-1});
+    List sorted = listed("key", {key_of(stage.args)}, {-1});
     for (int pass = 0; pass < passes; pass++)
         sorted = sorted_by_digit(f, sorted, words, pass * bits, bits, {job.sizes.begin() + 3, job.sizes.end()});
 

@@ -27,21 +27,15 @@ _OWN_PARTS = 8
 def starts(dag: StageDag) -> Iterator[list[Placement]]:
     """Yields the usual start; then all stored, all pure Funcs inlined, and reductions too."""
     usual = _usual_start(dag)
-    stored, inlined, nested = all_pure_stored(dag), [*usual], [*usual]
+    stored, inlined, nested = [*usual], [*usual], [*usual]
     for node in (node for node in dag.nodes if len(node.placements) > 1 and not dag.view_of(node)):
         own = node.wrapped
         if own.is_pure:
+            stored[node.index] = STORED if STORED in node.placements else FUSED
             inlined[node.index] = nested[node.index] = FUSED
         elif FUSED in own.placements and not (own.is_scan or own.is_table or own.partial):
             nested[node.index] = FUSED
     yield from map(list, dict.fromkeys(map(tuple, (usual, stored, inlined, nested))))
-
-
-def all_pure_stored(dag: StageDag) -> list[Placement]:
-    return [
-        STORED if node.wrapped.is_pure and dag.is_movable(node.index) else placement
-        for node, placement in zip(dag.nodes, _usual_start(dag), strict=True)
-    ]
 
 
 def moves(draft: Draft, node: Node, refining: bool) -> Iterator[Move]:

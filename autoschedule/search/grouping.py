@@ -17,7 +17,6 @@ from autoschedule.kernel.draft import Draft, Move
 from autoschedule.kernel.groups import group_of, kernels_around, own_kernels
 from autoschedule.kernel.memory import unstorable
 from autoschedule.plan.plan import STORED, Placement
-from autoschedule.rules.fusion import all_pure_stored
 from autoschedule.search.descent import ILLEGAL, Tiled, Tiler
 
 _NEGLIGIBLE = 0.05  # A kernel with less than this share of the time is not worth refining.
@@ -74,11 +73,10 @@ class Grouping:
                 return None
         return other
 
-    def regrouped(self) -> Grouping:
-        """Groups again with every pure Func stored at first. A cheap one that the usual start
-        inlines may be the best place for a kernel to end."""
+    def regrouped(self, placements: list[Placement]) -> Grouping:
+        """Places every Func again, starting from those placements."""
         other = Grouping(self._dag, self._device, self._rent)
-        other._tiler, other.draft.placements = self._tiler, all_pure_stored(self._dag)
+        other._tiler, other.draft.placements = self._tiler, placements
         other.group()
         return other
 

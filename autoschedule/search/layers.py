@@ -13,7 +13,7 @@ from autoschedule.search.grouping import Grouping
 
 
 def all_stored(dag: StageDag) -> list[Placement]:
-    """Gives a deep network's start, since the usual one inlines whole chains of residuals."""
+    """Gives the start with pure Funcs stored. The usual one inlines whole chains of residuals."""
     return [*rules.starts(dag)][:2][-1]
 
 

@@ -164,7 +164,9 @@ def _second_look(leader: Grouping, rivals: list[Grouping], effort: float) -> Gro
         if plain := leader.restarted(placements, _WITHIN_REACH * leader.objective):
             plain.refine()
             leader = plain if plain.objective < _WORTH_RESTARTING * leader.objective else leader
-    if effort > 0 and (afresh := leader.regrouped()).objective < _CLOSE * leader.objective:
+    # A cheap Func that the usual start inlines may be the best place for a kernel to end.
+    afresh = leader.regrouped(all_stored(leader.draft.dag)) if effort > 0 else None
+    if afresh and afresh.objective < _CLOSE * leader.objective:
         afresh.refine()
         leader = afresh if afresh.objective < _WORTH_RESTARTING * leader.objective else leader
     best = leader

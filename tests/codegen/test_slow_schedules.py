@@ -140,7 +140,7 @@ def test_strict_float_raises_the_bound_only_by_the_roundings_of_one_point(build,
 def test_a_rewrite_that_adds_work_does_not_raise_the_bound():
     text = explained(tally(bins=30_000), "host-cuda-strict_float")
     bound = lower_bound(Analysis(read(tally(bins=30_000))), H100, True)
-    assert "each cell of out" in text and f"Lower bound: {bound.us:,.1f} us" in text
+    assert "out are sorted by cell" in text and f"Lower bound: {bound.us:,.1f} us" in text
     assert "because strict_float" in text
 
 
