@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -71,6 +72,7 @@ _GAIN = 0.9  # A smaller gain is within the model's error, and not worth a longe
 _SURE_GAIN = 0.1  # Past this gain, the pipeline as it was spelled is not tried further.
 _HIDING = 0.5  # After a round that gains this much, every kind is tried again.
 _ROOM = 1.3  # No variant is sought for a schedule within so many times its lower bound.
+_MANY_KERNELS = 8
 _WORTH_A_VARIANT = 0.85  # It doubles the time to compile.
 Proposer: TypeAlias = Callable[[Subject], Alternatives]
 # These only respell, and may cost time until one of the others makes use of them.
@@ -185,15 +187,20 @@ def best_solution(
     device: Device,
     options: Options,
     first: Sequence[Rewrite] = (),
+    to_beat: float = math.inf,
 ) -> Solution:
-    """`graph` is the pipeline's, which stays as it is. The Solution's own Graph may be another."""
+    """`graph` is the pipeline's, which stays as it is. The Solution's own Graph may be another.
+
+    A large pipeline gets no second look unless the first is quicker than `to_beat`.
+    """
     chooser, plain = _Chooser(), _Version(pipeline, graph, device, options)
     plain = chooser.after(plain, first) or plain
     for emulate in (emulation.bfloat, emulation.bit_counts, parities.needed):
         plain = chooser.after(plain, emulate(plain.graph, device, options)) or plain
     best = plain if options.single_level else chooser.best_of(plain)
     with warnings.catch_warnings(record=True, action="always") as said:
-        solution = best.solver.thorough()
+        is_hopeless = best.us > to_beat and len(best.solver.first.kernels) > _MANY_KERNELS
+        solution = best.solver.first if is_hopeless else best.solver.thorough()
     if any(kernel.needs_passes for kernel in solution.kernels) and not has_compiler():
         return best_solution(
             pipeline, graph, replace(device, raises_registers=False), options, first
@@ -214,7 +221,7 @@ def pinned_solution(
     if not steps or is_near or not has_compiler():
         return None
     with warnings.catch_warnings(action="ignore"), suppress(ScheduleError):
-        found = best_solution(pipeline, graph, device, options, steps)
+        found = best_solution(pipeline, graph, device, options, steps, _GAIN * usual.predicted_us)
         names = {param.name for param in graph_of(found).params}
         is_tested = all(graph.params[each.symbol.owner].name in names for each in conditions)
         if is_tested and found.predicted_us < _WORTH_A_VARIANT * usual.predicted_us:
