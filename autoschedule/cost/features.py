@@ -110,7 +110,8 @@ def _in_one_launch(dag: StageDag, launched: Features, kernel: Kernel) -> Feature
     counts = Counts._make(n if name in ("own_loads", "code") else n * turns for name, n in fields)
     if turns <= _POINTS_AHEAD * steps and _loads_ahead(dag, kernel.root):
         far = {name: getattr(counts, name) / _STEPS_AHEAD for name in ("l2_waits", "dram_waits")}
-        counts = counts._replace(**far)
+        # Half of a step is its addresses, which need not wait for the step before.
+        counts = counts._replace(own_instructions=counts.own_instructions / 2, **far)
     else:
         counts = counts._replace(stalls=counts.stalls + _STALLS_A_STEP * steps)
     return replace(
