@@ -23,7 +23,7 @@ def propose(subject: Subject) -> Alternatives:
 
 
 def _suits(subject: Subject, update: Update) -> bool:
-    if not update.stays_in_its_cell or update.bins < 2 or not update.serial_loops:
+    if not update.stays_in_its_cell or update.bins < 2:
         return False
     is_long = _FEWEST_STEPS <= update.steps <= _MOST_STEPS
     return is_long and subject.passes_taken(update) > _SLOW_PASSES

@@ -15,8 +15,8 @@ def propose(subject: Subject) -> Alternatives:
             update.rewrite("ranges")
             for update in subject.updates()
             if update.steps >= _FEWEST_STEPS
-            and not _is_flat_table(update)
             and any(_is_padded(loop.extent) for loop in update.stage.loops if loop.extent)
+            and not _is_flat_table(update)
         ]
     ]
 

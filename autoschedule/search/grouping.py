@@ -64,8 +64,7 @@ class Grouping:
 
     def restarted(self, placements: list[Placement], limit: float) -> Grouping | None:
         """Searches again from those placements, unless their sketches cost over `limit`."""
-        other = Grouping(self._dag, self._device, self._rent)
-        other._tiler, other.draft.placements = self._tiler, placements
+        other = self._from(placements)
         for root in other.draft.roots():
             other._kernels[root] = self._tiler.sketched(other.draft, root, budget=limit)
             limit -= other._kernels[root].objective
@@ -75,8 +74,7 @@ class Grouping:
 
     def regrouped(self, placements: list[Placement]) -> Grouping:
         """Places every Func again, starting from those placements."""
-        other = Grouping(self._dag, self._device, self._rent)
-        other._tiler, other.draft.placements = self._tiler, placements
+        other = self._from(placements)
         other.group()
         return other
 
@@ -163,6 +161,12 @@ class Grouping:
         for root in trial.dropped:
             del self._kernels[root]
         self._kernels.update(trial.kernels)
+
+    def _from(self, placements: list[Placement]) -> Grouping:
+        """Returns a Grouping with no kernels yet, which shares what this one's Tiler has found."""
+        other = Grouping(self._dag, self._device, self._rent)
+        other._tiler, other.draft.placements = self._tiler, placements
+        return other
 
     def _start(self, root: StageId) -> None:
         """Undoes the first inlining where it has already broken a limit."""

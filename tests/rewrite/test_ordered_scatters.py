@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 
 from fuzz.program import POISON, Placed
-from tests.support.oracle import Scheduled, estimated, floats, image_param, integers, on_cpu
+from tests.support.oracle import (
+    Checked,
+    Scheduled,
+    estimated,
+    floats,
+    image_param,
+    integers,
+    on_cpu,
+)
 from tests.support.rewritten import for_cuda, kinds, predicted_us, rewritten_on_cpu
 
 pytestmark = pytest.mark.filterwarnings("ignore:slow schedule")
@@ -51,15 +59,10 @@ def last_two_of_each_row():
     return estimated(out, 310, 8)
 
 
-def assert_same(build, scheduled, shape, **values):
-    (got,) = scheduled.run(shape, **values)
-    np.testing.assert_array_equal(got, on_cpu(build()).run(values, scheduled.like([shape]))[0])
-
-
 @pytest.mark.parametrize("bins", [7, 5000])
 def test_each_cell_takes_its_steps_in_order_at_any_size(bins, target):
-    scheduled = Scheduled(hashes(bins), target)
-    assert "buckets" in kinds(scheduled.schedule)
+    checked = Checked(lambda: hashes(bins), target)
+    assert "buckets" in kinds(checked.schedule)
     for size, rows, width in (
         (bins, 300, 1300),
         (40_000, 90, 700),
@@ -68,13 +71,13 @@ def test_each_cell_takes_its_steps_in_order_at_any_size(bins, target):
         (9, -2, 1),
     ):
         words = integers(size + 9, max(rows, 1), width)
-        assert_same(lambda: hashes(bins), scheduled, (size + 2,), words=words, size=size, rows=rows)
+        checked.check((size + 2,), words=words, size=size, rows=rows)
 
 
 def test_each_line_has_a_sort_of_its_own(target):
-    scheduled = Scheduled(last_two_of_each_row(), target)
-    assert "buckets" in kinds(scheduled.schedule)
-    assert_same(last_two_of_each_row, scheduled, (5, 330), words=integers(999, 5, 4099))
+    checked = Checked(last_two_of_each_row, target)
+    assert "buckets" in kinds(checked.schedule)
+    checked.check((5, 330), words=integers(999, 5, 4099))
 
 
 def test_particles_are_blended_in_order(target):
