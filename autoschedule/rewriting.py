@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -69,10 +70,12 @@ from autoschedule.scheduler import Solution, Solver
 from autoschedule.search.planner import is_deep_network
 
 _GAIN = 0.9  # A smaller gain is within the model's error, and not worth a longer header.
+_NOTICEABLE = 0.97  # The whole pipeline must gain this much too.
+_NEAR_MISS = 1.3  # A version within so many times the best at a first look may win at a second.
+_EFFORT = 200_000  # No more versions get a second look after so much of Tiler.effort.
 _SURE_GAIN = 0.1  # Past this gain, the pipeline as it was spelled is not tried further.
 _HIDING = 0.5  # After a round that gains this much, every kind is tried again.
 _ROOM = 1.3  # No variant is sought for a schedule within so many times its lower bound.
-_MANY_KERNELS = 8
 _WORTH_A_VARIANT = 0.85  # It doubles the time to compile.
 Proposer: TypeAlias = Callable[[Subject], Alternatives]
 # These only respell, and may cost time until one of the others makes use of them.
@@ -109,8 +112,7 @@ _GAINING: tuple[Proposer, ...] = (
     runs.propose,
     folds.propose,
     lambda subject: skews.propose(subject) + prefixes.propose(subject),
-    lambda subject: keys.propose(subject) + copies.propose(subject),
-    cells.propose,
+    lambda subject: keys.propose(subject) + copies.propose(subject) + cells.propose(subject),
     lambda subject: extrema.propose(subject) + bands.propose(subject) + digits.propose(subject),
     lambda subject: cells.in_order(subject) + buckets.propose(subject),
     inverse_roots.propose,
@@ -180,6 +182,12 @@ class _Version:
     def us(self) -> float:
         return self.solver.first.predicted_us
 
+    @cached_property
+    def second_look(self) -> tuple[Solution, list[Warning | str]]:
+        """Holds back the warnings, which matter only for the version that is chosen."""
+        with warnings.catch_warnings(record=True, action="always") as said:
+            return self.solver.thorough(), [each.message for each in said]
+
 
 def best_solution(
     pipeline: hl.Pipeline,
@@ -198,14 +206,13 @@ def best_solution(
     for emulate in (emulation.bfloat, emulation.bit_counts, parities.needed):
         plain = chooser.after(plain, emulate(plain.graph, device, options)) or plain
     best = plain if options.single_level else chooser.best_of(plain)
-    with warnings.catch_warnings(record=True, action="always") as said:
-        is_hopeless = best.us > to_beat and len(best.solver.first.kernels) > _MANY_KERNELS
-        solution = best.solver.first if is_hopeless else best.solver.thorough()
+    is_hopeless = best.us > to_beat and chooser.effort > _EFFORT
+    solution, said = (best.solver.first, []) if is_hopeless else chooser.finalist(best).second_look
     if any(kernel.needs_passes for kernel in solution.kernels) and not has_compiler():
         return best_solution(
             pipeline, graph, replace(device, raises_registers=False), options, first
         )
-    for message in (*best.graph.notices, *(each.message for each in said)):
+    for message in (*best.graph.notices, *said):
         warnings.warn(message, stacklevel=3)
     return solution
 
@@ -249,9 +256,22 @@ def _for(version: _Version, proposers: Sequence[Proposer]) -> list[Proposer]:
     return [propose for propose in proposers if not (is_huge and propose in _SLIGHT)]
 
 
+def _gains(before: Solution, after: Solution) -> bool:
+    """Measures the gain against the kernels that change, so that the others do not hide it."""
+    old, new = (Counter(round(cost.us, 2) for cost in each.costs) for each in (before, after))
+    same = sum((old & new).elements())
+    is_clear = after.predicted_us - same < _GAIN * (before.predicted_us - same)
+    return is_clear and after.predicted_us < _NOTICEABLE * before.predicted_us
+
+
 class _Chooser:
     def __init__(self) -> None:
         self._has_library = True
+        self._searched: dict[_Version, None] = {}
+
+    @property
+    def effort(self) -> float:
+        return sum(version.solver.effort for version in self._searched)
 
     def best_of(self, plain: _Version) -> _Version:
         """The respellings are dropped again, unless they lead to a gain."""
@@ -265,7 +285,7 @@ class _Chooser:
                 if best.us <= _SURE_GAIN * plain.us or is_deep_network(plain.subject.dag):
                     return best
                 rival = self._fastest(plain)
-                return best if best.us < _GAIN * rival.us else rival
+                return best if _gains(rival.solver.first, best.solver.first) else rival
         return self._fastest(plain)
 
     def _fastest(self, best: _Version) -> _Version:
@@ -275,13 +295,38 @@ class _Chooser:
         return better
 
     def _improved(self, best: _Version) -> _Version:
-        """Keeps each kind's best alternative, if it gains enough."""
+        """The alternatives that lose to one of another kind may still suit other stages."""
         for propose in _for(best, _GAINING):
-            start, bar = best, _GAIN * best.us
-            for steps in propose(start.subject):
-                with suppress(ScheduleError):
-                    if (rival := self.after(start, steps)) and rival.us < bar:
-                        best, bar = rival, rival.us
+            taken = set[str]()
+            while (better := self._best_of_kinds(best, propose, taken)) is not best:
+                best = better
+                taken.add(best.graph.rewrites[-1].kind)
+        return best
+
+    def _best_of_kinds(self, start: _Version, propose: Proposer, taken: set[str]) -> _Version:
+        """Returns the best of the alternatives, if it gains enough."""
+        best, self._searched[start] = start, None
+        for steps in propose(start.subject):
+            with suppress(ScheduleError):
+                if steps and steps[0].kind not in taken and (rival := self.after(start, steps)):
+                    if rival.us < best.us and _gains(start.solver.first, rival.solver.first):
+                        best = rival
+                    self._searched[rival] = None
+        return best
+
+    def finalist(self, best: _Version) -> _Version:
+        """Gives a second look to the versions that came close, while that is cheap."""
+        times, limit = {round(best.us, 1)}, _NEAR_MISS * best.us
+        for rival in sorted(self._searched, key=lambda each: (each.us, len(each.graph.rewrites))):
+            # Versions of one time differ by a rewrite that changed nothing.
+            if rival.us > limit or round(rival.us, 1) in times:
+                continue
+            times.add(round(rival.us, 1))
+            present = best.second_look[0]
+            if self.effort > _EFFORT:
+                break
+            with suppress(ScheduleError):
+                best = rival if _gains(present, rival.second_look[0]) else best
         return best
 
     def after(self, version: _Version, steps: Sequence[Rewrite]) -> _Version | None:

@@ -69,6 +69,10 @@ class Solver:
             self._search = Search(analysis, device, options)
         self.first = _finished(self._search.draft, device)
 
+    @property
+    def effort(self) -> float:
+        return self._search.effort
+
     def thorough(self) -> Solution:
         with no_collections():
             draft = self._search.thorough()

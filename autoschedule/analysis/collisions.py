@@ -45,8 +45,6 @@ def may_collide(stage: Stage, func: int, loop: int, alike: tuple[int, ...] = ())
         is_circular = not {*reads}.isdisjoint(nodes)
         if is_circular or len(nodes) > _MOST_NODES or len(points) > _MOST_READS:
             return True
-    if any(node.operation == "scatter_gather" for node in postorder(stage.roots)):
-        return True
     return not all(_Pair(stage, alike).never_meets(point, loop) for point in reversed(points))
 
 
@@ -61,6 +59,10 @@ def _equal(a: Form, b: Form) -> _Fact:
 def _is_data(node: Expr) -> bool:
     """A kept schedule lets data that is only compared or clamped change, so no proof may use it."""
     return any(part.op == "read" for part in postorder([node]))
+
+
+def _has_gathers(node: Expr) -> bool:
+    return any(part.operation == "scatter_gather" for part in postorder([node]))
 
 
 def _constant(form: Form) -> int | None:
@@ -111,7 +113,8 @@ class _Pair:
         return self._unknown("loop", loop, 0 if loop in self._alike else step)
 
     def _form(self, node: Expr, step: int) -> Form:
-        key = node, 0 if self._alike.issuperset(loops_of(node)) else step
+        is_alike = self._alike.issuperset(loops_of(node)) and not _has_gathers(node)
+        key = node, 0 if is_alike else step
         if key not in self._forms:
             found = self._opened(*key) if node.type == INT32 else None
             self._forms[key] = self._unknown(*key) if found is None else found
@@ -132,6 +135,9 @@ class _Pair:
                 for truth, value in zip((True, False), node.args[1:], strict=True)
             )
             self._known.append(_Either([*cases]))
+            return own
+        if op == "scatter_gather":
+            self._known.append(_Either([[_equal(own, self._form(at, step))] for at in node.args]))
             return own
         if op == "read" or len(node.args) != 2:
             return None

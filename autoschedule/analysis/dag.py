@@ -172,7 +172,7 @@ class Node:
             return False
         only = self.summaries[0]
         work = sum(term.work.all for term in only.terms)
-        loads = sum(access.points for access in only.reads)
+        loads = sum(access.points for access in only.reads if access.indices)
         return loads <= 1 and work <= _TRIVIAL_NODES / 2 and only.nodes <= 4 * _TRIVIAL_NODES
 
     @cached_property

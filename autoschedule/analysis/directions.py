@@ -63,7 +63,7 @@ def default_innermost(node: Node) -> int:
     if len(node.placements) == 1 or not node.extents:
         return 0
     stages, extents = node.func.stages, node.extents
-    pure = [d for d in range(len(extents)) if stays_pure(d, stages)]
+    pure = [d for d in range(len(extents)) if _is_parallel(node, d)]
     scattered = (n.op == "read" for s in stages for n in evaluation_order(s.args[0]))
     is_cyclic = node.partial and any(cut.kind == "cyclic" for cut in node.partial.cuts)
     if extents[0] >= 4 * WIDE and any(scattered) and not is_cyclic:
@@ -74,6 +74,12 @@ def default_innermost(node: Node) -> int:
         moving = {stages[1].loops[n].dim for core in leading if core for n in loops_of(core)}
         pure.sort(key=lambda d: d not in moving)
     return next((d for d in pure if extents[d] >= WIDE), 0)
+
+
+def _is_parallel(node: Node, dim: int) -> bool:
+    """Tests that threads may share out the dimension in every stage, by a Var or by an RVar."""
+    moving = ([stage.loops[n] for n in loops_of(stage.args[dim])] for stage in node.func.stages)
+    return all(loops and all(loop.parallel for loop in loops) for loops in moving)
 
 
 def rvars_along_memory(dag: StageDag, node: Node, stage: int) -> list[int]:

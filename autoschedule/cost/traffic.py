@@ -17,7 +17,7 @@ from autoschedule.cost.ordering import Ordering
 from autoschedule.cost.registers import body_pressure
 from autoschedule.cost.streamlining import Joined, joined
 from autoschedule.cost.touched import Footprint, footprint, not_yet_touched
-from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Nest
+from autoschedule.kernel.tree import OUTSIDE, AccessGroup, Layout, Nest
 from autoschedule.kernel.warps import LINE, SECTOR, Pattern, is_skewed, joined_lanes, pattern
 
 # A compare-and-swap loop retries so often for each other thread that wants the same bin.
@@ -206,15 +206,19 @@ class _Counter:
 
     def _traffic(self, access: AccessGroup, count: float, lanes: int) -> None:
         nest, sums, layout = self._nest, self._sums, self._layouts[access.func]
-        warp = pattern(access, nest.lanes, layout, lanes)
         atomic, node = access is nest.body.store and nest.atomic, self._dag.nodes[access.func]
+        if atomic:  # A table may have room for more bins than the estimates fill.
+            layout = layout._replace(extents=tuple(map(min, layout.extents, node.extents)))
+        warp = pattern(access, nest.lanes, layout, lanes)
         if access.func in self._shared:
             is_apart = atomic or self._ordering.is_aliased(access)
             lanes = 1 if is_apart else joined_lanes(access, layout)
             together = pattern(access, nest.lanes, layout, lanes)
             sums["shared_passes"] += count / lanes * together.conflicts
             sums["shared_vectors"] += count / lanes * max(together.passes - together.conflicts, 0)
-            sums["shared_atomics"] += count * self._atomic_passes(access, warp) if atomic else 0
+            sums["shared_atomics"] += (
+                count * self._atomic_passes(access, warp, layout) if atomic else 0
+            )
         elif access is nest.body.store:
             sums["stores"] += count
             sums["store_sectors"] += count * warp.sectors
@@ -251,13 +255,13 @@ class _Counter:
         func, stage = self._nest.stage
         return likely_swaps(self._dag, self._dag.nodes[func], stage, frozenset(self._layouts))
 
-    def _atomic_passes(self, store: AccessGroup, warp: Pattern) -> float:
+    def _atomic_passes(self, store: AccessGroup, warp: Pattern, layout: Layout) -> float:
         """Shared memory adds 32-bit integers itself, and swaps for the rest."""
         nest, func = self._nest, self._dag.nodes[store.func].func
         spans, left, rivals = {}, float(nest.threads), float(nest.threads)
         for loop, count in nest.lanes:
             spans[loop], left = min(count, max(left, 1)), left / count
-        for at, extent in zip(store.indices, self._layouts[store.func].extents, strict=True):
+        for at, extent in zip(store.indices, layout.extents, strict=True):
             along = math.prod([n for loop, n in spans.items() if at.loops >> loop & 1])
             rivals /= extent if at.shape == Shape.GATHERED else min(along, extent)
         if self._swaps():

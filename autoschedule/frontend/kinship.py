@@ -27,7 +27,7 @@ REWRITE_SUFFIXES = (
     *("core", "counts", "depth", "diagonals", "first", "gains", "key", "lanes", "latest", "lines"),
     *("operand", "part", "parts", "prefixes", "rows", "runs", "scored", "shared", "steps", "sum"),
     *("table", "term", "terms", "total", "totals", "wanted", "wide"),
-    *("below", "masks", "ordered", "sorted", "starts"),
+    *("below", "masks", "planes", "ordered", "sorted", "starts"),
 )
 _OF_A_REWRITE = re.compile(rf"(.+?)((?:_(?:{'|'.join(REWRITE_SUFFIXES)}))+)")
 _LONGEST_STEM = 24  # A label is cut at its end, which must not lose the part that is added.

@@ -62,7 +62,8 @@ struct Widener : ir::IRMutator {
         if (const auto *number = e.as<ir::FloatImm>()) return make_const(real, number->value);
         if (const auto *conversion = e.as<ir::Cast>()) return round(cast(real, mutate(conversion->value)));
         if (e.as<Variable>()) return widened(e);
-        const bool is_exact = e.as<ir::Select>() || e.as<ir::Min>() || e.as<ir::Max>();
+        const bool negates = e.as<ir::Sub>() && ir::is_const_zero(e.as<ir::Sub>()->a);
+        const bool is_exact = negates || e.as<ir::Select>() || e.as<ir::Min>() || e.as<ir::Max>();
         return is_exact ? ir::IRMutator::mutate(e) : round(ir::IRMutator::mutate(e));
     }
 };

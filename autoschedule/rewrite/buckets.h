@@ -36,9 +36,16 @@ static List sorted_by_digit(const Function &f, const List &list, const Expr &wor
     const ReductionVariable within{ir::unique_name('r'), 0, 32}, later{ir::unique_name('r'), 1, words - 1},
         digits{ir::unique_name('r'), 0, 1 << bits}, every{ir::unique_name('r'), 0, words * 32};
 
-    const Function masks = define(f, "masks", args, {bit(0)});
-    const Expr met = list[run * 32 + var(within.var)][0], mask = read(masks, vars(args))[0];
-    add_update(masks, {vars(args), {mask + select(met >= 0 && digit(met) == own, bit(1) << bit(var(within.var)), bit(0))}, {within}});
+    // A plane has one bit of each digit of a run, and the last has a bit for each item left out.
+    const List planes{define(f, "planes", list.items.args(), Exprs(bits + 1, bit(0))), list.along};
+    const Expr met = bit(list[run * 32 + var(within.var)][0]);
+    Exprs filled = planes[run];
+    Expr differs = planes[run][bits];
+    for (int n = 0; n <= bits; n++) filled[n] += ((met >> (n < bits ? shift + n : 31)) & 1) << bit(var(within.var));
+    for (int n = 0; n < bits; n++) differs = differs | (planes[run][n] ^ (bit(0) - ((bit(own) >> n) & 1)));
+    add_update(planes.items, {planes.at(run), filled, {within}});
+    const Function masks = define(f, "masks", args, {~differs});
+    const Expr mask = read(masks, vars(args))[0];
 
     const Function counts = define(f, "counts", args, {cast(::Halide::Int(32), ones_in(mask))});
     const Exprs here = at(own, var(later.var));
@@ -51,12 +58,16 @@ static List sorted_by_digit(const Function &f, const List &list, const Expr &wor
     const Expr total = select(var(digits.var) < run, read(counts, at(var(digits.var), words - 1))[0], 0);
     add_update(below.items, {below.at(run), {below[run][0] + total}, {digits}});
 
-    const List sorted{define(f, "sorted", list.items.args(), {-1, 0}), list.along};
+    // After the first pass, the items that are left out are already last, and keep their places.
+    const Expr blank = ::Halide::undef(::Halide::Int(32));
+    const List sorted{define(f, "sorted", list.items.args(), shift ? Exprs{blank, blank} : Exprs{-1, 0}), list.along};
     const Expr step = var(every.var), key = list[step][0];
     const Exprs cell = at(digit(key), step / 32);
     const Expr rest = cast(::Halide::Int(32), ones_in(read(masks, cell)[0] >> bit(step % 32)));
     const Expr place = below[digit(key)][0] + read(counts, cell)[0] - rest;
-    fill(sorted, clamp(place, 0, words * 32 - 1), words * 32 - 1, {{}, {key, shift ? list[step][1] : step}, {every}, key >= 0});
+    const Expr last = words * 32 - 1;
+    if (shift) fill(sorted, clamp(select(key >= 0, place, step), 0, last), last, {{}, list[step], {every}});
+    else fill(sorted, clamp(place, 0, last), last, {{}, {key, step}, {every}, key >= 0});
     return sorted;
 }
 
@@ -108,7 +119,7 @@ static bool buckets(const Job &job) {
     std::map<Expr, size_t, ir::IRGraphDeepCompare> numbers;
     for (const Expr &value : stage.values)
         transform(value, [&](const Expr &e) {
-            if (is_part(e) && numbers.emplace(e, parts.size()).second) parts.push_back(e), blanks.push_back(ir::make_zero(e.type()));
+            if (is_part(e) && numbers.emplace(e, parts.size()).second) parts.push_back(e), blanks.push_back(::Halide::undef(e.type()));
             return read_of(f, e) || is_part(e) ? e : Expr();
         });
     const ReductionVariable inner{ir::unique_name('r'), 0, group}, outer{ir::unique_name('r'), 0, words * (32 / group)};

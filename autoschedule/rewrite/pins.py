@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import INT32, Expr, Symbol, postorder
 from autoschedule.ir.graph import Func, Graph
 from autoschedule.ir.script import Condition, Rewrite
@@ -17,6 +18,7 @@ _SMALL_DIVISOR = 256  # This may be a number of levels or of bins.
 def propose(graph: Graph) -> tuple[list[Rewrite], tuple[Condition, ...]]:
     """Returns the rewrite, and the conditions under which it keeps the pipeline's values."""
     shaping = {symbol for func in graph.funcs for symbol in _params(_shapes(func))}
+    shaping |= {symbol for func in graph.funcs for symbol in _params(_table_ends(graph, func))}
     divisors = {symbol for func in graph.funcs for symbol in _params(_divisors(func))}
     most = dict.fromkeys(divisors, _SMALL_DIVISOR) | dict.fromkeys(shaping, _SMALL)
     pinned = sorted(s for s in most if abs(graph.estimates.get(s, math.inf)) <= most[s])
@@ -59,6 +61,19 @@ def _shapes(func: Func) -> list[Expr]:
             moved.add(node)
             if node.op in ("add", "sub", "mul", "div", "mod"):
                 found += [arg for arg in node.args if arg not in moved]
+    return found
+
+
+def _table_ends(graph: Graph, func: Func) -> list[Expr]:
+    """Lists what a scatter's keys are clamped to or wrapped at, which sizes its table."""
+    pending, found = [arg for stage in func.stages for arg in stage.args], []
+    while pending:
+        key = pending.pop()
+        if key.op == "read" and len((source := graph.funcs[key.value[0]]).stages) == 1:
+            pending.append(source.stages[0].values[key.value[1]])
+        elif key.op in ("min", "max", "mod", "cast"):
+            found += (arg for arg in key.args[1:] if not loops_of(arg))
+            pending.append(key.args[0])
     return found
 
 

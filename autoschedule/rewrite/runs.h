@@ -153,7 +153,7 @@ static bool runs(const Job &job) {
     // The new Funcs have f's Vars, except those that the update fixes. The scanned Var becomes two.
     const int length = job.sizes.at(3), count = f.outputs(), lags = scan.order;
     const ReductionVariable &walk = stage.rvars[scan.rvar_of[scan.dim]];
-    const Expr steps = ir::simplify(max(walk.extent, 0));
+    const Expr steps = ir::simplify(max(walk.extent, 0)), last_step = ir::simplify(max(walk.extent, 1 - lags)) - 1;
     const std::string place = fresh("place", f.args()), run = fresh("run", f.args());
     Names of_runs, of_places;
     Values on_line;
@@ -194,7 +194,7 @@ static bool runs(const Job &job) {
     };
     const auto in_run = [&](const Expr &e, const Expr &offset) {
         const Expr step = var(run) * length + offset;
-        return at_step(e, may_be_empty ? confined(step, walk.extent) : min(step, steps - 1));
+        return at_step(e, may_be_empty ? confined(step, walk.extent) : min(step, last_step));
     };
     const auto along = [&](int first, int last) {
         return RVars{{ir::unique_name('r'), first, last - first + 1}};
@@ -240,7 +240,7 @@ static bool runs(const Job &job) {
     // This is -lag. In an empty domain Halide finds that it has no value or, where it forgets the
     // promises, that it is the earliest step which the scan itself names.
     const auto step_before = [&](int lag) {
-        if (!may_be_empty) return Expr(-lag);
+        if (!may_be_empty) return lag == lags ? Expr(-lag) : min(last_step, -lag);
         const Expr last = walk.extent - 1, zero = min(ir::promise_clamped(var(run), 0, last), 0);
         return lag == lags ? zero - lag : ir::promise_clamped(max(min(zero, last) - lag, -lags), -lags, last - lag);
     };

@@ -1,3 +1,44 @@
+// The Diagonals of a table are the sets of steps whose weighted coordinates have one sum. Those that
+// a step reads are on earlier diagonals. Each step of a diagonal has a lane, and few lanes are idle.
+struct Diagonals {
+    std::vector<int> weights;  // The first is 1.
+    Exprs extents, spans, lanes;  // The sides before each one give sums below its span.
+    Expr count = 1, width = 1;
+
+    void add_side(const Expr &extent, int weight) {
+        spans.push_back(count);
+        const Expr reached = weight ? min(extent, (count + weight - 1) / weight) : extent;
+        lanes.push_back(weights.empty() ? Expr(1) : ir::simplify(max(reached, 1)));
+        count = ir::simplify(count + weight * (extent - 1));
+        width = ir::simplify(width * lanes.back());
+        extents.push_back(extent), weights.push_back(weight);
+    }
+
+    Expr first(size_t n, const Expr &sum) const {
+        return weights[n] ? max((sum - spans[n]) / weights[n] + 1, 0) : Expr(0);
+    }
+
+    // An idle lane gets a step that is outside the table.
+    Exprs step_at(Expr lane, Expr sum) const {
+        Exprs step(weights.size());
+        for (size_t n = weights.size() - 1; n > 0; n--) {
+            step[n] = (n > 1 ? lane % lanes[n] : lane) + first(n, sum);
+            lane /= lanes[n], sum -= weights[n] * step[n];
+        }
+        step[0] = sum;
+        return step;
+    }
+
+    Expr lane_of(const Exprs &step, Expr sum) const {
+        Expr lane = 0, stride = 1;
+        for (size_t n = weights.size() - 1; n > 0; n--) {
+            lane += (step[n] - first(n, sum)) * stride;
+            stride *= lanes[n], sum -= weights[n] * step[n];
+        }
+        return clamp(lane, 0, width - 1);
+    }
+};
+
 // Walks an update that reads both its own row and earlier ones along its diagonals, so that the
 // points of each can be computed at once. The job's one size says whether `f` may be written over
 // its input.
@@ -5,67 +46,89 @@ static bool skews(const Job &job) {
     const Function &f = job.funcs[0];
     const Stage stage = stage_of(f, job.stage);
     Walk walk;
-    if (stage.rvars.size() != 2 || !find_walk(f, job.stage, stage, walk)) return false;
-    const ReductionVariable &across = stage.rvars[0], &down = stage.rvars[1];
-    const std::vector<size_t> &dims = walk.dims;
-    int slant = 1;
+    if (!find_walk(f, job.stage, stage, walk)) return false;
+    std::vector<std::vector<int>> earlier;
     contains(stage.values, [&](const Expr &e) {
-        const std::vector<int> to = read_of(f, e) ? walk.offsets(read_of(f, e)) : std::vector<int>{0, 0};
-        if (to[1] < 0) slant = std::max(slant, to[0] / -to[1] + 1);
+        if (read_of(f, e) && walk.direction(read_of(f, e)) < 0) earlier.push_back(walk.offsets(read_of(f, e)));
         return false;
     });
+    // An RVar along which no step reads another counts separate tables, and becomes a pure Var.
+    std::vector<size_t> sides;
+    for (size_t n = 0; n < stage.rvars.size(); n++)
+        if (std::any_of(earlier.begin(), earlier.end(), [&](const auto &to) { return to[n]; })) sides.push_back(n);
+    if (sides.size() < 2) return false;
+    Diagonals table;
+    const auto sum_of = [&](const auto &step, auto sum) {
+        for (size_t k = 0; k < table.weights.size(); k++) sum += table.weights[k] * step[sides[k]];
+        return sum;
+    };
+    for (size_t n : sides) {
+        int weight = n == sides.front() || n == sides.back();
+        for (const auto &to : earlier)
+            if (to[n] < 0 && sum_of(to, 0) >= 0 && std::count(to.begin() + n + 1, to.end(), 0) == to.end() - to.begin() - n - 1)
+                weight = std::max(weight, sum_of(to, 0) / -to[n] + 1);
+        table.add_side(stage.rvars[n].extent, weight);
+    }
 
     const Function before = copy_before(f, job.stage, "before");
+    const std::string lane = fresh("lane", f.args()), diagonal = fresh("diagonal", f.args());
     Names args = f.args();
-    args[dims[0]] = fresh("lane", f.args());
-    args[dims[1]] = fresh("diagonal", f.args());
-    Exprs zeros;
-    for (const Type &type : f.output_types()) zeros.push_back(ir::make_zero(type));
-    const Function skewed = define(f, "diagonals", args, zeros);
-    const Expr lanes = ir::simplify(max(min(down.extent, (across.extent + slant - 1) / slant), 1));
-    const auto first_row = [&](const Expr &diagonal) { return max((diagonal - across.extent) / slant + 1, 0); };
-    const auto at = [&](const Expr &lane, const Expr &diagonal) {
-        Exprs found = vars(args);
-        found[dims[0]] = lane;
-        found[dims[1]] = diagonal;
+    for (size_t n : sides) args[walk.dims[n]] = n == sides.front() ? lane : n == sides.back() ? diagonal : "";
+    args.erase(std::remove(args.begin(), args.end(), ""), args.end());
+    Exprs blanks;
+    for (const Type &type : f.output_types()) blanks.push_back(::Halide::undef(type));
+    const Function skewed = define(f, "diagonals", args, blanks);
+    const auto at = [&](const Values &values) {
+        Exprs found;
+        for (const std::string &name : args) found.push_back(with(values, var(name)));
         return found;
     };
-    const auto result = [&](const Expr &row, const Expr &diagonal) {
-        return read(skewed, at(clamp(row - first_row(diagonal), 0, lanes - 1), diagonal));
-    };
-    const Expr count = ir::simplify(max(across.extent + slant * (down.extent - 1), 1));
-    Stage walked{{}, {}, {{ir::unique_name('r'), 0, lanes}, {ir::unique_name('r'), 0, count}}};
-    const Expr lane = var(walked.rvars[0].var), diagonal = var(walked.rvars[1].var);
-    const Expr row = lane + first_row(diagonal), column = diagonal - slant * row;
-    const Values steps = {{across.var, across.min + confined(max(column, 0), across.extent)},
-                          {down.var, down.min + confined(row, down.extent)}};
-    walked.args = at(lane, diagonal);
+
+    const Expr count = ir::simplify(max(table.count, 1));
+    Stage walked{{}, {}, {{ir::unique_name('r'), 0, table.width}, {ir::unique_name('r'), 0, count}}};
+    const Values loops = {{lane, var(walked.rvars[0].var)}, {diagonal, var(walked.rvars[1].var)}};
+    const Exprs step = table.step_at(var(lane), var(diagonal));
+    Values steps, batch;
+    Exprs own;
+    for (size_t n = 0, k = 0; n < stage.rvars.size(); n++) {
+        const ReductionVariable &r = stage.rvars[n];
+        const bool is_side = k < sides.size() && sides[k] == n;
+        steps[r.var] = r.min + confined(max(is_side ? step[k++] : var(f.args()[walk.dims[n]]), 0), r.extent);
+        own.push_back(var(r.var) - r.min);
+        if (!is_side) batch[f.args()[walk.dims[n]]] = own.back();
+    }
+    walked.args = at(loops);
     // What a step loads gets a Func of its own, so that it can be laid out by diagonals beforehand.
     std::map<Expr, Expr, ir::IRGraphDeepCompare> named;
     const auto term = [&](const Expr &e) {
-        if (!named.count(e)) {
-            const Values renamed = {{walked.rvars[0].var, var(args[dims[0]])}, {walked.rvars[1].var, var(args[dims[1]])}};
-            named[e] = read(define(f, "term", args, {with(renamed, with(steps, e))}), walked.args)[0];
-        }
+        if (!named.count(e)) named[e] = read(define(f, "term", args, {with(steps, e)}), vars(args))[0];
         return named[e];
     };
     const auto is_read = [](const Expr &e) { return e.as<Call>() && e.as<Call>()->call_type == Call::Halide; };
     for (const Expr &value : stage.values)
-        walked.values.push_back(with(steps, transform(value, [&](const Expr &e) {
+        walked.values.push_back(with(loops, with(steps, transform(value, [&](const Expr &e) {
             const Call *call = read_of(f, e);
             if (!call) return reads(f, {e}) ? Expr() : contains({e}, is_read) ? term(e) : e;
-            const int right = walk.offsets(call)[0], below = walk.offsets(call)[1];
             const Expr old = term(Call::make(before, call->args, call->value_index));
-            if (std::pair(below, right) >= std::pair(0, 0)) return old;
-            const Expr is_stored = row + below >= 0 && column + right >= 0 && column + right < across.extent;
-            return select(is_stored, result(row + below, diagonal + (right + slant * below))[call->value_index], old);
-        })));
+            if (walk.direction(call) >= 0) return old;
+            const std::vector<int> to = walk.offsets(call);
+            Exprs other = step;
+            Expr is_stored = ir::const_true();
+            for (size_t k = 0; k < sides.size(); k++) {
+                other[k] += to[sides[k]];
+                if (to[sides[k]]) is_stored = is_stored && (to[sides[k]] < 0 ? other[k] >= 0 : other[k] < table.extents[k]);
+            }
+            const Expr sum = var(diagonal) + sum_of(to, 0);
+            return select(is_stored, read(skewed, at({{lane, table.lane_of(other, sum)}, {diagonal, sum}}))[call->value_index], old);
+        }))));
     add_update(skewed, walked);
     if (job.sizes.at(0)) Func(skewed).compute_root();
 
-    const Expr own_row = var(down.var) - down.min;
-    const Expr own_diagonal = clamp(var(across.var) - across.min + slant * own_row, 0, count - 1);
-    set_stage(f, job.stage, {stage.args, result(own_row, own_diagonal), stage.rvars});
+    const Expr own_diagonal = clamp(sum_of(own, Expr(0)), 0, count - 1);
+    Exprs own_step;
+    for (size_t n : sides) own_step.push_back(own[n]);
+    batch[lane] = table.lane_of(own_step, own_diagonal), batch[diagonal] = own_diagonal;
+    set_stage(f, job.stage, {stage.args, read(skewed, at(batch)), stage.rvars});
     set_start(f, job.stage - 1, read(before, vars(f.args())));
     return true;
 }

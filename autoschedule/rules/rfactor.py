@@ -20,7 +20,7 @@ _SHORTEST = 64  # With fewer steps than this, one thread is as quick as many.
 _SHORTEST_PART = 8
 _MERGED_AT_ONCE = 64
 _ROW_THREADS = 256
-_FEW_BINS = 64
+_FEW_BINS, _FEW_SUMS = 64, 16
 _TILE_POINTS = 8
 _BYTES_A_CELL = 12  # So many move for each cell, as it is cleared, updated and merged.
 _MOST_TABLE_BYTES = 256 << 20
@@ -103,6 +103,11 @@ def _sum_ways(
             ways.append(_tree(extents, [WARP], ordered))
     parts = _power_of_two(min(full / points, steps / _SHORTEST_PART))
     if parts >= 4 and len(ways) < 2:
+        # One thread takes all of a few sums that read the same values, so it needs more parts.
+        pure = sum(1 << n for n, loop in enumerate(definition.loops) if loop.dim is not None)
+        if 1 < points <= _FEW_SUMS and not all(access.loops & pure for _, access in reads):
+            more = _power_of_two(min(full, steps / _SHORTEST_PART))
+            ways += [_tree(extents, _levels(more, points, full), ordered)] if more > parts else []
         is_short = len(extents) > 1 and extents[0] < min(parts, WARP * _SHORTEST_PART)
         if is_short and not ordered and rvars[0] not in node.fixed_loops[stage]:
             ways.append(_by_columns(extents, _levels(parts, points, full)))

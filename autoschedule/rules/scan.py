@@ -15,7 +15,7 @@ _SHORT_LINE = 32
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
-    if k.node.is_scan and k.root in k.long and k.points < k.device.multiprocessors * WARP // 2:
+    if k.long and not k.shared and k.points < k.device.multiprocessors * WARP // 2:
         threads = -(-k.points // k.device.multiprocessors)  # Whole warps would leave most idle.
         yield k.tiling(k.base, threads, threads, 8)
     if any(node.is_scan for node in k.shared) and len(k.loops) > 1:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from autoschedule import rules
@@ -72,10 +72,10 @@ class Grouping:
                 return None
         return other
 
-    def regrouped(self, placements: list[Placement]) -> Grouping:
+    def regrouped(self, placements: list[Placement], late: Collection[Node]) -> Grouping:
         """Places every Func again, starting from those placements."""
         other = self._from(placements)
-        other.group()
+        other.group(late)
         return other
 
     def resume(self, draft: Draft) -> None:
@@ -94,12 +94,16 @@ class Grouping:
         """Returns the objective of the kernels that compute or read any of the Funcs."""
         return sum(self._kernels[root].objective for root in self._around(self.draft, funcs))
 
-    def group(self) -> None:
-        """Places every Func, consumers first, judging each placement by a few sketches."""
+    def group(self, late: Collection[Node] = ()) -> None:
+        """Places every Func, consumers first, judging each placement by a few sketches.
+
+        The `late` ones wait for a second round.
+        """
         for node in reversed(self._dag.nodes):
             for root in own_kernels(self._dag, self.draft.placements, node.index):
                 self._start(root)
-        for node in reversed(self._dag.nodes):
+        early = [node for node in self._dag.nodes if node not in late] if late else []
+        for node in reversed([*self._dag.nodes, *early]):
             self._decide(node, refining=False)
 
     def group_only(self, nodes: Sequence[Node]) -> None:

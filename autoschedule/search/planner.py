@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
 from autoschedule import rules
-from autoschedule.analysis.dag import StageDag, StageId
+from autoschedule.analysis.dag import Node, StageDag, StageId
 from autoschedule.analysis.directions import natural_innermost
 from autoschedule.analysis.inference import Analysis
 from autoschedule.cost.lower_bound import lower_bound
@@ -17,7 +17,7 @@ from autoschedule.devices.device import Device
 from autoschedule.kernel.draft import Draft
 from autoschedule.kernel.memory import peak_bytes
 from autoschedule.plan.options import Options
-from autoschedule.plan.plan import Factoring
+from autoschedule.plan.plan import FUSED, Factoring, Placement
 from autoschedule.search.exploring import explore
 from autoschedule.search.grouping import Grouping
 from autoschedule.search.inlining import crowding, oversized
@@ -27,6 +27,7 @@ _MOST_RETRIES = 6
 _MANY_REDUCTIONS, _MANY_FUNCS = 40, 500
 _DEAR_LAUNCHES = 12  # A deep network's kernel is refined if it takes as long as so many.
 _CLOSE = 1.2  # Groupings within this of the best are refined as well.
+_WORTH_REFINING = 1.6  # A start from stored Funcs has more to undo.
 _OVERTAKING = 0.95  # A smaller lead is as likely to be the luck of the runner-up's refining.
 _RIVALS_LEAD = 0.97
 _WITHIN_REACH = 1.4  # A start may cost so many times as much as the best Plan.
@@ -54,7 +55,12 @@ class Search:
     def __init__(self, analysis: Analysis, device: Device, options: Options) -> None:
         self._analysis, self._device, self._options = analysis, device, options
         self._inlined = crowding(StageDag(analysis, options, {}), device)
+        self._made: list[Grouping] = []
         self._start()
+
+    @property
+    def effort(self) -> float:
+        return sum(grouping.effort for grouping in self._made)
 
     def thorough(self) -> Draft:
         """Returns the best Draft after a second look."""
@@ -117,7 +123,7 @@ class Search:
     ) -> Grouping:
         used = {stage: factoring for stage, factoring in factorings.items() if factoring}
         dag = StageDag(self._analysis, self._options, used, self._inlined)
-        grouping = Grouping(dag, device, rent)
+        self._made.append(grouping := Grouping(dag, device, rent))
         if self._is_huge:
             grouping.draft.placements = all_stored(dag)
         if as_spelled:
@@ -165,10 +171,13 @@ def _second_look(leader: Grouping, rivals: list[Grouping], effort: float) -> Gro
             plain.refine()
             leader = plain if plain.objective < _WORTH_RESTARTING * leader.objective else leader
     # A cheap Func that the usual start inlines may be the best place for a kernel to end.
-    afresh = leader.regrouped(all_stored(leader.draft.dag)) if effort > 0 else None
-    if afresh and afresh.objective < _CLOSE * leader.objective:
-        afresh.refine()
-        leader = afresh if afresh.objective < _WORTH_RESTARTING * leader.objective else leader
+    # So may one with several readers, once its producers have had the chance to join it.
+    dag = leader.draft.dag
+    for placements, late in ((all_stored(dag), ()), *_forks_stored(dag)) if effort > 0 else ():
+        afresh = leader.regrouped(placements, late)
+        if afresh.objective < _WORTH_REFINING * leader.objective:
+            afresh.refine()
+            leader = afresh if afresh.objective < _WORTH_RESTARTING * leader.objective else leader
     best = leader
     for grouping in (leader, *rivals):
         if effort > 0 and grouping.objective < _WITHIN_REACH * best.objective:
@@ -179,3 +188,15 @@ def _second_look(leader: Grouping, rivals: list[Grouping], effort: float) -> Gro
             effort -= grouping.effort - before
             best = grouping if grouping.objective < _OVERTAKING * best.objective else best
     return best
+
+
+def _forks_stored(dag: StageDag) -> Iterator[tuple[list[Placement], list[Node]]]:
+    """Yields a start in which the pure Funcs with several readers are stored, if there are any."""
+    pure = (node for node in dag.nodes if node.is_pure and dag.is_movable(node.index))
+    placements, forks = all_stored(dag), []
+    for node in (node for node in pure if len(node.placements) > 1):
+        if len(node.consumers) > 1:
+            forks.append(node)
+        elif node.is_trivial:
+            placements[node.index] = FUSED
+    yield from [(placements, forks)] if forks else ()

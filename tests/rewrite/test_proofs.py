@@ -62,6 +62,12 @@ def elimination(f, data, width, height):
     f[r.x, r.y] -= f[r.x, r.z] * f[r.z, r.y] / (f[r.z, r.z] + 100) + data[r.x, r.y]
 
 
+def flipped(f, data, width, height, past_the_middle=0):
+    r = hl.RDom([(0, height / 2 + past_the_middle)])
+    other = height - 1 - r.x
+    f[x, hl.scatter([r.x, other])] = f[x, hl.gather([other, r.x])]
+
+
 UPDATES = [two_colours, colours_in_turn, every_other_point, symmetric, depth_to_space, elimination]
 
 
@@ -100,3 +106,14 @@ def test_rows_are_laid_end_to_end(target):
 @pytest.mark.filterwarnings("ignore:slow schedule")
 def test_rows_that_overlap_keep_their_order():
     assert "proofs" not in kinds(for_cuda(lambda: flattened(-1), target="metal"))
+
+
+def test_swaps_of_different_pairs_run_at_once(target):
+    checked = Checked(in_place(flipped), target)
+    assert kinds(checked.schedule) == {"proofs"}
+    for shape in (150, 33), (33, 8), (1, 5):
+        checked.check(shape, data=floats(*shape))
+
+
+def test_swaps_that_undo_each_other_keep_their_order():
+    assert "proofs" not in kinds(for_cuda(in_place(lambda *given: flipped(*given, 1))))

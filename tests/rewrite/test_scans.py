@@ -7,6 +7,7 @@ import halide as hl
 import numpy as np
 import pytest
 
+from autoschedule.frontend.read import read
 from fuzz.program import wrap
 from tests.support.oracle import Checked, estimated, floats, image_param, integers
 from tests.support.rewritable import (
@@ -19,7 +20,7 @@ from tests.support.rewritable import (
     two_echoes,
     word_in_a_text,
 )
-from tests.support.rewritten import for_cuda, kinds, predicted_us
+from tests.support.rewritten import for_cuda, kinds, predicted_us, with_rewrites
 from tests.support.sampling import sampled
 
 x, y = hl.Var("x"), hl.Var("y")
@@ -67,6 +68,23 @@ def test_a_long_scan_is_parallel_and_right(name, target):
     is_real = checked.pipeline.outputs()[0].type().is_float()
     for size in (1, 2, 3, 33, 34, 70_001):
         checked.check((size,), data=floats(size) if is_real else integers(10, size))
+
+
+@pytest.mark.parametrize(("shift", "updates"), [(0, 0), (1, 1)])
+def test_a_scan_keeps_an_update_only_if_an_empty_one_would_read_too_much(shift, updates, target):
+    def build():
+        data, (state, out) = image_param("data", LONG, type_=WHOLE), hl.funcs("state out")
+        r = hl.RDom([(2, data.width() - 2 - shift)])
+        state[x] = data[x]
+        state[r.x] = data[r.x + shift] + state[r.x - 1] - state[r.x - 2]
+        out[x] = state[x] * 3
+        return estimated(out, LONG)
+
+    checked = Checked(build, target)
+    funcs = read(with_rewrites(build, for_cuda(build))).funcs
+    assert [len(func.stages) - 1 for func in funcs if func.label == "state"] == [updates]
+    for size in (1, 2, 3, 4, 5003):
+        checked.check((size,), data=integers(10, size))
 
 
 def test_an_integral_image_is_cut_both_ways(target):
