@@ -72,7 +72,8 @@ from autoschedule.search.planner import is_deep_network
 _GAIN = 0.9  # A smaller gain is within the model's error, and not worth a longer header.
 _NOTICEABLE = 0.97  # The whole pipeline must gain this much too.
 _NEAR_MISS = 1.3  # A version within so many times the best at a first look may win at a second.
-_EFFORT = 200_000  # No more versions get a second look after so much of Tiler.effort.
+# After so much of Tiler.effort, a version that has lost gets no second look.
+_EFFORT, _VARIANTS_EFFORT = 130_000, 250_000
 _SURE_GAIN = 0.1  # Past this gain, the pipeline as it was spelled is not tried further.
 _HIDING = 0.5  # After a round that gains this much, every kind is tried again.
 _ROOM = 1.3  # No variant is sought for a schedule within so many times its lower bound.
@@ -206,7 +207,7 @@ def best_solution(
     for emulate in (emulation.bfloat, emulation.bit_counts, parities.needed):
         plain = chooser.after(plain, emulate(plain.graph, device, options)) or plain
     best = plain if options.single_level else chooser.best_of(plain)
-    is_hopeless = best.us > to_beat and chooser.effort > _EFFORT
+    is_hopeless = best.us > to_beat and chooser.effort > _VARIANTS_EFFORT
     solution, said = (best.solver.first, []) if is_hopeless else chooser.finalist(best).second_look
     if any(kernel.needs_passes for kernel in solution.kernels) and not has_compiler():
         return best_solution(
@@ -267,7 +268,7 @@ def _gains(before: Solution, after: Solution) -> bool:
 class _Chooser:
     def __init__(self) -> None:
         self._has_library = True
-        self._searched: dict[_Version, None] = {}
+        self._searched: dict[_Version, tuple[str, ...]] = {}  # Each has the kinds that may gain.
 
     @property
     def effort(self) -> float:
@@ -305,28 +306,32 @@ class _Chooser:
 
     def _best_of_kinds(self, start: _Version, propose: Proposer, taken: set[str]) -> _Version:
         """Returns the best of the alternatives, if it gains enough."""
-        best, self._searched[start] = start, None
+        best, kinds = start, self._searched.setdefault(start, ())
         for steps in propose(start.subject):
             with suppress(ScheduleError):
                 if steps and steps[0].kind not in taken and (rival := self.after(start, steps)):
                     if rival.us < best.us and _gains(start.solver.first, rival.solver.first):
                         best = rival
-                    self._searched[rival] = None
+                    self._searched[rival] = (*kinds, steps[0].kind)
         return best
 
     def finalist(self, best: _Version) -> _Version:
-        """Gives a second look to the versions that came close, while that is cheap."""
-        times, limit = {round(best.us, 1)}, _NEAR_MISS * best.us
+        """Looks again at the versions that came close at a first look, while that is cheap."""
+        steps, first = best.graph.rewrites, best.us
+        seen = {(round(first, 1), self._searched.get(best))}
         for rival in sorted(self._searched, key=lambda each: (each.us, len(each.graph.rewrites))):
-            # Versions of one time differ by a rewrite that changed nothing.
-            if rival.us > limit or round(rival.us, 1) in times:
+            is_plainer = steps[: len(rival.graph.rewrites)] == rival.graph.rewrites
+            # Versions with one key differ by a respelling that changed nothing.
+            key = round(rival.us, 1), self._searched[rival]
+            if rival.us > (first / _GAIN if is_plainer else first * _NEAR_MISS) or key in seen:
                 continue
-            times.add(round(rival.us, 1))
+            seen.add(key)
             present = best.second_look[0]
-            if self.effort > _EFFORT:
-                break
             with suppress(ScheduleError):
-                best = rival if _gains(present, rival.second_look[0]) else best
+                if is_plainer:
+                    best = best if _gains(rival.second_look[0], present) else rival
+                elif self.effort < _EFFORT and _gains(present, rival.second_look[0]):
+                    best = rival
         return best
 
     def after(self, version: _Version, steps: Sequence[Rewrite]) -> _Version | None:

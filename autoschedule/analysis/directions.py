@@ -78,8 +78,12 @@ def default_innermost(node: Node) -> int:
 
 def _is_parallel(node: Node, dim: int) -> bool:
     """Tests that threads may share out the dimension in every stage, by a Var or by an RVar."""
-    moving = ([stage.loops[n] for n in loops_of(stage.args[dim])] for stage in node.func.stages)
-    return all(loops and all(loop.parallel for loop in loops) for loops in moving)
+    for index, stage in enumerate(node.func.stages):
+        sweep, moving = wavefront_of(node, index), loops_of(stage.args[dim])
+        serial = {n for n in moving if not stage.loops[n].parallel}
+        if not moving or serial - {*(sweep.inner if sweep else ())}:
+            return False
+    return True
 
 
 def rvars_along_memory(dag: StageDag, node: Node, stage: int) -> list[int]:

@@ -46,6 +46,8 @@ static Expr negative_of(const Expr &e) {
 // it waits for no earlier step. That is exact, since adding a negative zero changes no float.
 static Expr step_if(const Expr &wanted, const Expr &value, const Expr &running) {
     Exprs two = operands(Op::Add, value);
+    // A product negates a zero too, which `0 - x` would not.
+    if (const auto *less = value.as<ir::Sub>(); less && value.type().is_float()) two = {less->a, less->b * -1};
     if (!two.empty() && equal(two[1], running)) std::swap(two[0], two[1]);
     if (two.empty() || !equal(two[0], running)) return select(wanted, value, running);
     return running + select(wanted, two[1], make_const(running.type(), -0.0));

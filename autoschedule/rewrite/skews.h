@@ -2,7 +2,7 @@
 // a step reads are on earlier diagonals. Each step of a diagonal has a lane, and few lanes are idle.
 struct Diagonals {
     std::vector<int> weights;  // The first is 1.
-    Exprs extents, spans, lanes;  // The sides before each one give sums below its span.
+    Exprs spans, lanes;  // The sides before each one give sums below its span.
     Expr count = 1, width = 1;
 
     void add_side(const Expr &extent, int weight) {
@@ -11,7 +11,7 @@ struct Diagonals {
         lanes.push_back(weights.empty() ? Expr(1) : ir::simplify(max(reached, 1)));
         count = ir::simplify(count + weight * (extent - 1));
         width = ir::simplify(width * lanes.back());
-        extents.push_back(extent), weights.push_back(weight);
+        weights.push_back(weight);
     }
 
     Expr first(size_t n, const Expr &sum) const {
@@ -52,10 +52,16 @@ static bool skews(const Job &job) {
         if (read_of(f, e) && walk.direction(read_of(f, e)) < 0) earlier.push_back(walk.offsets(read_of(f, e)));
         return false;
     });
-    // An RVar along which no step reads another counts separate tables, and becomes a pure Var.
+    // An RVar counts separate tables, and becomes a pure Var, if no step reads another along it,
+    // or if all do so by one `drift` for each step of the last RVar.
+    const size_t last = stage.rvars.size() - 1;
     std::vector<size_t> sides;
-    for (size_t n = 0; n < stage.rvars.size(); n++)
-        if (std::any_of(earlier.begin(), earlier.end(), [&](const auto &to) { return to[n]; })) sides.push_back(n);
+    std::vector<int> drifts(last + 1);
+    for (size_t n = 0; n <= last; n++) {
+        for (const auto &to : earlier) drifts[n] = n < last && to[last] ? to[n] / to[last] : drifts[n];
+        const auto strays = [&](const auto &to) { return to[n] != drifts[n] * to[last]; };
+        if (std::any_of(earlier.begin(), earlier.end(), strays)) sides.push_back(n), drifts[n] = 0;
+    }
     if (sides.size() < 2) return false;
     Diagonals table;
     const auto sum_of = [&](const auto &step, auto sum) {
@@ -87,15 +93,20 @@ static bool skews(const Job &job) {
     const Expr count = ir::simplify(max(table.count, 1));
     Stage walked{{}, {}, {{ir::unique_name('r'), 0, table.width}, {ir::unique_name('r'), 0, count}}};
     const Values loops = {{lane, var(walked.rvars[0].var)}, {diagonal, var(walked.rvars[1].var)}};
-    const Exprs step = table.step_at(var(lane), var(diagonal));
+    const Exprs on_sides = table.step_at(var(lane), var(diagonal));
     Values steps, batch;
-    Exprs own;
+    Exprs step, own;
     for (size_t n = 0, k = 0; n < stage.rvars.size(); n++) {
         const ReductionVariable &r = stage.rvars[n];
         const bool is_side = k < sides.size() && sides[k] == n;
-        steps[r.var] = r.min + confined(max(is_side ? step[k++] : var(f.args()[walk.dims[n]]), 0), r.extent);
+        const std::string &name = f.args()[walk.dims[n]];
+        const auto drifted = [&](const Expr &from, const Expr &by) {
+            return drifts[n] ? (from + drifts[n] * by) % max(r.extent, 1) : from;
+        };
+        step.push_back(is_side ? on_sides[k++] : drifted(var(name), on_sides.back()));
+        steps[r.var] = r.min + confined(max(step[n], 0), r.extent);
         own.push_back(var(r.var) - r.min);
-        if (!is_side) batch[f.args()[walk.dims[n]]] = own.back();
+        if (!is_side) batch[name] = drifted(own[n], stage.rvars[last].min - var(stage.rvars[last].var));
     }
     walked.args = at(loops);
     // What a step loads gets a Func of its own, so that it can be laid out by diagonals beforehand.
@@ -112,12 +123,11 @@ static bool skews(const Job &job) {
             const Expr old = term(Call::make(before, call->args, call->value_index));
             if (walk.direction(call) >= 0) return old;
             const std::vector<int> to = walk.offsets(call);
-            Exprs other = step;
+            Exprs other = on_sides;
+            for (size_t k = 0; k < sides.size(); k++) other[k] += to[sides[k]];
             Expr is_stored = ir::const_true();
-            for (size_t k = 0; k < sides.size(); k++) {
-                other[k] += to[sides[k]];
-                if (to[sides[k]]) is_stored = is_stored && (to[sides[k]] < 0 ? other[k] >= 0 : other[k] < table.extents[k]);
-            }
+            for (size_t n = 0; n <= last; n++)
+                if (to[n]) is_stored = is_stored && (to[n] < 0 ? step[n] + to[n] >= 0 : step[n] + to[n] < stage.rvars[n].extent);
             const Expr sum = var(diagonal) + sum_of(to, 0);
             return select(is_stored, read(skewed, at({{lane, table.lane_of(other, sum)}, {diagonal, sum}}))[call->value_index], old);
         }))));

@@ -42,15 +42,25 @@ static Expr respelled(const Expr &root, bool strict) {
 // strict floats unless f starts as a negative zero, since `0 - x` is never one.
 static void undo_strict_negation(const Function &f, Stage &stage, int element) {
     const auto varies = [](const Expr &e) { return e.as<Variable>() || e.as<Call>(); };
-    const Expr first = f.values()[element], folded = contains({first}, varies) ? first : ir::simplify(first);
-    const auto *start = folded.as<ir::FloatImm>();
+    Stage start = stage_of(f, 0);
+    Expr &first = start.values[element];
+    const Expr folded = contains({first}, varies) ? first : ir::simplify(first);
+    const bool is_safe = folded.as<ir::FloatImm>() && (!ir::is_const_zero(folded) || !std::signbit(folded.as<ir::FloatImm>()->value));
+    const bool takes_every_point = ir::is_const_one(stage.predicate) && pure_vars(f, stage).size() == stage.args.size();
     const Expr extreme = negative_of(stage.values[element]), running = read(f, stage.args)[element];
-    if (!start || (start->value == 0 && std::signbit(start->value)) || !extreme.defined()) return;
+    if (!first.type().is_float() || !extreme.defined() || !(is_safe || (takes_every_point && !calls({first}, "undef")))) return;
     for (Op op : {Op::Min, Op::Max}) {
         const Exprs sides = operands(op, extreme);
-        for (size_t n = 0; n < sides.size(); n++)
-            if (negative_of(sides[n]).defined() && equal(negative_of(sides[n]), running))
-                stage.values[element] = combine(op == Op::Min ? Op::Max : Op::Min, running, -sides[1 - n]);
+        for (size_t n = 0; n < sides.size(); n++) {
+            if (!negative_of(sides[n]).defined() || !equal(negative_of(sides[n]), running)) continue;
+            stage.values[element] = combine(op == Op::Min ? Op::Max : Op::Min, running, -sides[1 - n]);
+            if (is_safe) return;
+            // Any step would have made a negative zero positive.
+            Expr is_cleared = first == 0;
+            for (const auto &r : stage.rvars) is_cleared = is_cleared && r.extent > 0;
+            first = select(is_cleared, make_const(first.type(), 0), first);
+            return set_stage(f, 0, start);
+        }
     }
 }
 

@@ -104,23 +104,42 @@ def test_sums_in_order_share_one_walk_over_terms_that_are_ready(target):
     assert plain == np.add.accumulate(terms)[-1]
 
 
-def sum_of_some():
+def sum_of_some(step):
     data, out = image_param("data", 1 << 16), hl.Func("out")
     r = hl.RDom([(0, data.width())])
     r.where(r.x * 2 % 3 != 1)
     out[()] = hl.f32(-0.0)
-    out[()] += data[r.x]
+    out[()] = step(out[()], data[r.x])
     return out
 
 
 @pytest.mark.filterwarnings("ignore:slow schedule")
-def test_a_step_that_a_sum_in_order_skips_adds_nothing(target):
-    checked = Checked(sum_of_some, f"{target}-strict_float")
+@pytest.mark.parametrize(("step", "sign"), [(operator.add, 1), (operator.sub, -1)])
+def test_a_step_that_a_sum_in_order_skips_adds_nothing(step, sign, target):
+    checked = Checked(lambda: sum_of_some(step), f"{target}-strict_float")
     assert kinds(checked.schedule) == {"terms"} and predicted_us(checked.schedule) < 800
     data = floats(5003)
     data[2::3] = np.nan
-    assert checked.run((), data=data)[0] == np.add.accumulate(data[~np.isnan(data)])[-1]
-    assert np.signbit(checked.run((), data=np.float32([-0.0, -0.0, 1]))[0])
+    assert checked.run((), data=data)[0] == sign * np.add.accumulate(data[~np.isnan(data)])[-1]
+    assert np.signbit(checked.run((), data=sign * np.float32([-0.0, -0.0, 1]))[0])
+
+
+def test_a_negated_minimum_from_a_param_is_divided_and_keeps_its_zeros(target):
+    def build():
+        data, out = image_param("data", 1 << 20), hl.Func("out")
+        start, count = hl.Param(hl.Float(32), "start", 0.0), hl.Param(hl.Int(32), "count")
+        count.set_estimate(1 << 20)
+        r = hl.RDom([(0, count)])
+        out[()] = start
+        out[()] = -hl.min(-out[()], -data[r.x])
+        return out
+
+    checked = Checked(build, f"{target}-strict_float")
+    assert predicted_us(checked.schedule) < 100
+    checked.check((), data=floats(5003), start=0.5, count=5003)
+    for count in (0, 5003):
+        (found,) = checked.run((), data=-floats(5003), start=-0.0, count=count)
+        assert found == 0 and np.signbit(found) == (count == 0)
 
 
 def test_a_reduction_that_is_an_index_keeps_its_bounds(target):

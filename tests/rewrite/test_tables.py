@@ -21,6 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:slow schedule")
 NEIGHBOURS = {
     "three words": [step for step in itertools.product((-1, 0), repeat=3) if any(step)],
     "rows that lean on the plane before": [(-1, 0, 0), (0, -2, -1), (1, 1, -1)],
+    "tables that drift": [(-1, 0, 0), (0, -2, -1), (1, -2, -1)],
     "a batch in the middle RVar": [(-1, 0, 0), (-1, 0, -1), (0, 0, -1)],
 }
 
@@ -50,12 +51,14 @@ def test_a_table_of_three_dimensions_is_parallel(name, target):
         checked.check(tuple(n + 1 for n in shape), data=integers(50, *shape))
 
 
-@pytest.mark.parametrize("seed", sampled(range(24), range(4)))
+@pytest.mark.parametrize("seed", sampled(range(24), range(6)))
 def test_diagonals_keep_the_values_of_any_neighbours(seed):
     rng = random.Random(seed)
     rank = 2 + seed % 3
     steps = [[rng.randint(-2, 2) for _ in range(rank)] for _ in range(3)]
-    steps += [[-(d == along) for d in range(rank)] for along in rng.sample(range(rank), 2)]
+    steps += [[-(d == along) for d in range(rank)] for along in (0, rank - 1)]
+    if rank > 2 and seed % 2:  # Every read follows one drift along the second RVar.
+        steps = [[first, -rest[-1], *rest] for first, _, *rest in steps]
     build = functools.partial(
         table, steps, [20] * rank, {d for d in range(rank) if rng.random() < 0.3}
     )

@@ -229,3 +229,50 @@ def test_a_modulus_may_be_a_param():
     (param := hl.Param(hl.Int(32), "modulus")).set_estimate(251)
     text = autoschedule.schedule(hashes(param), target="cuda", device="h100", apply=False).explain()
     assert "modulus == 251" in text
+
+
+def test_a_func_that_is_updated_at_parallel_rvars_keeps_its_rows():
+    def doubled_pairs(*, by_rvar):
+        image = input_of("image", 1024, 1024, kind=hl.Int(32))
+        pairs, cost = func_of("pairs", (x, y), image[x, y]), func_of("cost", (x, y), 0)
+        if by_rvar:
+            even = 2 * hl.RDom([(0, 512)]).x
+            pairs[even, y] += image[even + 1, y]
+        else:
+            pairs[x, y] += image[x ^ 1, y]
+        r = hl.RDom([(0, 1024), (0, 128)])
+        cost[r.x, r.y] = cost[r.x - 2, r.y - 1] + pairs[r.x, r.y]
+        return output_of(func_of("costs", (x, y), cost[x, y]), 1024, 1024)
+
+    assert_alike([doubled_pairs(by_rvar=True), doubled_pairs(by_rvar=False)])
+
+
+@pytest.mark.parametrize("bins", [3, 7])
+def test_a_few_bins_may_be_counted_by_a_param(bins):
+    def counts(last):
+        data, r = input_of("data", 1 << 23, kind=hl.Int(32)), hl.RDom([(0, 1 << 23)])
+        key = func_of("key", (x,), hl.clamp(data[x] % 251 / 30, 0, last))
+        table = func_of("table", (x,), 0.0)
+        table[key[r.x]] += hl.f32(data[r.x])
+        return output_of(func_of("counts", (x,), table[x]), bins)
+
+    (param := hl.Param(hl.Int(32), "last")).set_estimate(bins - 1)
+    texts = [
+        autoschedule.schedule(counts(last), target="cuda", device="h100", apply=False).explain()
+        for last in (bins - 1, param)
+    ]
+    times = [min(map(float, re.findall(r"for h100, predicted ([\d.]+) us", t))) for t in texts]
+    assert max(times) < 1.3 * min(times) < 60
+
+
+def test_a_slow_stage_hides_no_gain_in_another():
+    def both():
+        data, r = input_of("data", 1 << 14, kind=hl.Int(32)), hl.RDom([(1, (1 << 14) - 1)])
+        state, sums = func_of("state", (x,), data[x]), func_of("sums", (x,), data[x])
+        state[r.x] = state[r.x - 1] * state[r.x - 1] % 1009 + data[r.x]
+        first = hl.RDom([(1, 2999)])
+        sums[first.x] += sums[first.x - 1]
+        return output_of(func_of("both", (x,), state[x] + sums[x % 3000]), 1 << 14)
+
+    schedule = autoschedule.schedule(both(), target="cuda", device="h100", apply=False)
+    assert "the scan in sums is cut into runs" in schedule.explain()
