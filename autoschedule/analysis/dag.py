@@ -29,7 +29,7 @@ StageId: TypeAlias = tuple[int, int]  # It holds an index into StageDag.nodes, a
 LARGEST_BUFFER = 2**31 - 1  # Halide allows a buffer this many bytes.
 _TRIVIAL_NODES = 24
 _LIFTED_TAPS = 7
-_SHORT_WALK = 16
+_SHORT_WALK, _MANY_LINES = 16, 4096
 
 
 class Partial(NamedTuple):
@@ -451,8 +451,10 @@ class StageDag:
         (func, stage), *others = node.consumers
         reader = self.nodes[func]
         steps = zip(reader.func.stages[stage].loops, reader.loop_extents[stage], strict=True)
-        is_short = math.prod(extent for loop, extent in steps if not loop.parallel) <= _SHORT_WALK
-        return is_short and not (others or reader.narrowed[stage])
+        walk = math.prod(extent for loop, extent in steps if not loop.parallel)
+        points = math.prod(reader.loop_extents[stage])
+        is_read_once = math.prod(node.extents) >= points >= _MANY_LINES * walk
+        return (walk <= _SHORT_WALK or is_read_once) and not (others or reader.narrowed[stage])
 
     def _keep_narrowing(self) -> None:
         """Stores the Funcs whose inlining would have an update ask more of some input."""

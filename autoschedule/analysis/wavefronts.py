@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from autoschedule.analysis.collisions import may_collide
 from autoschedule.analysis.dag import Node
+from autoschedule.analysis.linear import combined, terms_of
 from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import INT32, Expr, postorder
 from autoschedule.ir.graph import Stage
 
-_Terms = dict[Expr | None, int]  # Each term of a sum has a factor, and None stands for 1.
 _Point = tuple[Expr, ...]
 
 
@@ -80,8 +80,8 @@ def _plain(definition: Stage, func: int, serial: tuple[int, ...]) -> Wavefront |
 def steps_apart(stored: Expr, read: Expr) -> dict[int, int] | None:
     """Gives the loop that takes `stored` to `read` and in how many steps, if they are apart by a
     constant and `stored` moves by one at each."""
-    terms = _terms(stored)
-    if terms == _terms(read):
+    terms = terms_of(stored)
+    if terms == terms_of(read):
         return {}
     moving = [(term, factor) for term, factor in terms.items() if term and loops_of(term)]
     if [(term.op, abs(factor)) for term, factor in moving] != [("var", 1)]:
@@ -97,12 +97,12 @@ def _is_of_another_step(stored: _Point, read: _Point, steps: tuple[int, ...]) ->
 def _stays_in_thread(stored: _Point, read: _Point, loop: int, steps: tuple[int, ...]) -> bool:
     """Tests that no value of the loop stores what another of its values reads."""
     pairs = zip(stored, read, strict=True)
-    return any(_walks(at, loop, steps) and _terms(at) == _terms(other) for at, other in pairs)
+    return any(_walks(at, loop, steps) and terms_of(at) == terms_of(other) for at, other in pairs)
 
 
 def _walks(index: Expr, loop: int, steps: tuple[int, ...]) -> bool:
     """Tests that within a step each value of the loop gives another index."""
-    moving = [term for term in _terms(index) if term and not set(loops_of(term)) <= set(steps)]
+    moving = [term for term in terms_of(index) if term and not set(loops_of(term)) <= set(steps)]
     return [(term.op, term.value) for term in moving] == [("var", loop)]
 
 
@@ -123,29 +123,5 @@ def _period(index: Expr) -> int:
 
 def _distance(a: Expr, b: Expr) -> int:
     """Returns `a - b` if that is a constant, and otherwise 0."""
-    difference = _combined(_terms(a), _terms(b), -1)
+    difference = combined(terms_of(a), terms_of(b), -1)
     return difference[None] if difference.keys() == {None} else 0
-
-
-def _terms(index: Expr) -> _Terms:
-    """Only 32-bit signed arithmetic is opened up, since Halide takes it never to wrap round."""
-    found: dict[Expr, _Terms] = {}
-    for part in postorder([index]):
-        found[part] = {part: 1}
-        if part.type != INT32:
-            continue
-        if part.op == "const":
-            found[part] = {None: part.value}
-        elif part.op in ("add", "sub"):
-            left, right = (found[arg] for arg in part.args)
-            found[part] = _combined(left, right, 1 if part.op == "add" else -1)
-        elif part.op == "mul":
-            for factor, other in (part.args, part.args[::-1]):
-                if factor.op == "const":
-                    found[part] = _combined({}, found[other], factor.value)
-    return found[index]
-
-
-def _combined(left: _Terms, right: _Terms, factor: int) -> _Terms:
-    sums = {term: left.get(term, 0) + factor * right.get(term, 0) for term in left | right}
-    return {term: total for term, total in sums.items() if total}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import INT32, Expr, Symbol, postorder
 from autoschedule.ir.graph import Func, Graph
@@ -51,11 +52,12 @@ def _divisors(func: Func) -> list[Expr]:
 
 
 def _shapes(func: Func) -> list[Expr]:
-    """Lists the ends of the RVars, and what shifts or scales a loop in an index."""
+    """Lists the ends of the RVars, what narrows them, and what shifts or scales a loop in an index."""
     reads = (node for node in postorder(_roots(func)) if node.op == "read")
     indices = [*(arg for s in func.stages for arg in s.args), *(a for r in reads for a in r.args)]
     moved = {node for node in postorder(indices) if node.op == "var"}
-    found = [*_ends(func)]
+    tests = (test for stage in func.stages for test, _ in narrowing(stage))
+    found = [*_ends(func), *(side for test in tests for side in test.args)]
     for node in postorder(indices):
         if not moved.isdisjoint(node.args):
             moved.add(node)
@@ -66,7 +68,7 @@ def _shapes(func: Func) -> list[Expr]:
 
 def _table_ends(graph: Graph, func: Func) -> list[Expr]:
     """Lists what a scatter's keys are clamped to or wrapped at, which sizes its table."""
-    pending, found = [arg for stage in func.stages for arg in stage.args], []
+    pending, found = [arg for stage in func.stages for arg in stage.args], list[Expr]()
     while pending:
         key = pending.pop()
         if key.op == "read" and len((source := graph.funcs[key.value[0]]).stages) == 1:

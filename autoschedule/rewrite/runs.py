@@ -7,11 +7,9 @@ that one thread takes.
 from __future__ import annotations
 
 import math
-from functools import lru_cache
-from typing import TypeAlias
 
-from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.emptiness import narrowing
+from autoschedule.analysis.reaches import reads_as_its_start
 from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.script import Rewrite
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
@@ -20,7 +18,6 @@ _RUN = 32
 _SHORTEST = 4 * _RUN
 # Lines that occupy an eighth of the GPU's threads are enough to keep its memory busy.
 _SPARE_LINES = 8
-_Reach: TypeAlias = tuple[int, int, int]  # It holds a Func, one of its dimensions, and an offset.
 
 
 def propose(subject: Subject) -> Alternatives:
@@ -56,7 +53,7 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
     # before its first, which exist unless it starts further in.
     first, lag = stage.loops[walk].min, max((-at[walk] for at in update.offsets or ()), default=1)
     is_late = first is None or first.op != "const" or first.value > lag
-    reaches = is_late or not _reads_as_its_start(subject.dag, update, walk)
+    reaches = is_late or not reads_as_its_start(subject.dag, node, index, walk)
     gaps = [gap for gap in node.empty_cases[index] if reaches or gap.loops != 1 << walk]
     # A step past the end harms nothing if all that it reads is clamped. That saves a pass, and no
     # branch could test a length such as `end - start`.
@@ -79,31 +76,3 @@ def may_overrun(subject: Subject, update: Update, walk: int) -> bool:
         if has_promise or not subject.is_clamped(Update(node, n), along):
             return False
     return True
-
-
-def _reads_as_its_start(dag: StageDag, update: Update, walk: int) -> bool:
-    """Tests that a step asks no more of any input than the pure definition does at its point."""
-    node, index = update
-    dims = [dim for dim, at in enumerate(node.summaries[index].store) if walk in at.loops]
-    if len(dims) != 1 or (asked := _asked(dag, node, index, dims[0])) is None:
-        return False
-    return not asked or asked <= (_asked(dag, node, 0, dims[0]) or set())
-
-
-@lru_cache(maxsize=1 << 10)
-def _asked(dag: StageDag, node: Node, stage: int, dim: int) -> set[_Reach] | None:
-    """Finds the reads that follow a dimension with no clamp, or None if one is not a mere shift."""
-    stored, found = node.summaries[stage].store[dim], set[_Reach]()
-    for index, access in node.reads[stage]:
-        source = dag.nodes[index]
-        for along, at in enumerate(access.indices):
-            if source.safe[along] or {*at.loops}.isdisjoint(stored.loops):
-                continue
-            if at.core is not stored.core:
-                return None
-            is_open = source.is_pure and source.func.scheduled == "no" and not source.is_buffer
-            is_open &= not source.func.dims[along].is_bounded and not source.func.has_wrappers
-            is_open = is_open and "unsafe_promise_clamped" not in source.summaries[0].calls
-            below = (is_open and _asked(dag, source, 0, along)) or {(index, along, 0)}
-            found |= {(f, d, by + shift - stored.low) for f, d, by in below for shift in at.offsets}
-    return found

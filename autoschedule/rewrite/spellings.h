@@ -16,6 +16,7 @@ static Expr respelled(const Expr &root, bool strict) {
             if (ir::is_const(two[0]) && ir::is_const(two[1])) return ir::simplify(e);
             if (!sub && (ir::is_const(two[0]) || negative_of(two[0]).defined())) std::swap(two[0], two[1]);
             if (equal(two[1], identity(op, e.type()))) return two[0];
+            if (sub && ir::is_const(two[1])) return two[0] + ir::simplify(-two[1]);
             if (const Expr other = negative_of(two[1]); other.defined() && op == Op::Add)
                 return plainer(sub ? ir::Add::make(two[0], other) : ir::Sub::make(two[0], other));
             // Negation reverses the order of no other type.

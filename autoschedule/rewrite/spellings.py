@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autoschedule.ir.expr import Expr, postorder
+from autoschedule.ir.graph import Stage
 from autoschedule.rewrite.subject import Alternatives, Subject
 
 _FEWEST_STEPS = 64
@@ -16,9 +17,16 @@ def propose(subject: Subject) -> Alternatives:
         written = subject.graph.as_written[update.node.id].stages[update.index]
         # Halide's proof sees through a negated extreme, but atomics and strict_float do not.
         is_proven = written.algebra == "commutative"
-        if any(map(_is_roundabout, written.values if is_proven else postorder(written.roots))):
+        # It sees `f - 1` as a sum too.
+        counts_down = is_proven and update.node.scatters(update.index) and _takes_away(update.stage)
+        parts = written.values if is_proven else postorder(written.roots)
+        if counts_down or any(map(_is_roundabout, parts)):
             steps.append(update.rewrite("spellings", subject.options.strict_float))
     return [steps]
+
+
+def _takes_away(stage: Stage) -> bool:
+    return any(value.op == "sub" and value.args[1].op == "const" for value in stage.values)
 
 
 def _is_roundabout(node: Expr) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ from autoschedule.rules.sketcher import Sketcher
 
 RANK = 90
 _ATOMIC = StagePlan(atomic=True)
+_MANY_STEPS = 1 << 20
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
@@ -31,6 +33,10 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
         elif atomic:
             loops = parallel_loops(k.dag, stage, k.draft.order(stage[0]), atomic=True)
             yield {stage: k.threaded(_ATOMIC, loops, k.budget, k.budget)}
+            # A thread takes several steps, whose loads overlap.
+            for loop in loops[:2] if math.prod(k.extents) >= _MANY_STEPS else ():
+                several = _ATOMIC.split(loop, min(k.extents[loop], 8), Bind.UNROLL)
+                yield {stage: k.threaded(several, loops, k.budget, k.budget)}
 
 
 def steps(draft: Draft, kernel: Kernel, device: Device, thorough: bool) -> Iterator[Tiling]:

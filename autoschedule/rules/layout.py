@@ -9,6 +9,7 @@ from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.directions import WIDE, may_reorder
 from autoschedule.analysis.pointwise import accesses_of, feeds_a_long_walk, is_deep_in_a_web
 from autoschedule.analysis.summary import loops_of
+from autoschedule.analysis.wavefronts import wavefront_of
 from autoschedule.kernel.draft import Draft, Move
 from autoschedule.plan.plan import FUSED, STORED
 from autoschedule.rules.sketcher import CHANNELS
@@ -54,8 +55,13 @@ def _other_innermost(draft: Draft, node: Node) -> list[int]:
     dag, outer = draft.dag, draft.dag.wrapper_of(node) or node
     wanted = {d for d, extent in enumerate(node.extents) if 1 < extent <= WIDE}
     is_walked = feeds_a_long_walk(dag, outer)
-    for access in (a for consumer in outer.consumers for a in accesses_of(dag, consumer, outer)):
-        wanted |= {d for d, at in enumerate(access.indices) if 0 in at.loops or is_walked}
+    for consumer in outer.consumers:
+        sweep = wavefront_of(dag.nodes[consumer[0]], consumer[1])
+        threaded = {0, *(sweep.inner[:1] if sweep else ())}
+        for access in accesses_of(dag, consumer, outer):
+            wanted |= {
+                d for d, at in enumerate(access.indices) if threaded & {*at.loops} or is_walked
+            }
     for stage, reads in zip(node.func.stages, node.reads, strict=True):
         serial = [n for n, loop in enumerate(stage.loops) if not loop.parallel]
         for at in (at for _, access in reads for at in access.indices[:1]):

@@ -23,7 +23,6 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
             plan = plan.with_rest(loop, Bind.HOST)
         for loop in wavefront.folded:
             plan = plan.split(loop, usual.size(loop, Bind.UNROLL), Bind.UNROLL)
-        yield {k.root: plan}
         if k.device.raises_registers and fits_a_block(k.node, k.root[1]):
             (inner,), in_block = wavefront.inner, plan._replace(in_block=True)
             for loop in split:
@@ -36,3 +35,5 @@ def sketches(k: Sketcher) -> Iterator[Tiling]:
                 in_block = in_block.split(split[0], lines, Bind.THREAD)
                 threads = min(threads, k.device.max_threads // lines)
                 yield {k.root: in_block.split(inner, threads, Bind.THREAD)}
+        # This comes last, since a search stops at a sketch whose launches alone take too long.
+        yield {k.root: plan}
