@@ -265,6 +265,13 @@ def _gains(before: Solution, after: Solution) -> bool:
     return is_clear and after.predicted_us < _NOTICEABLE * before.predicted_us
 
 
+def _is_worth_it(plainer: Solution, rewritten: Solution) -> bool:
+    """The first rewrite brings in helper code and a C++ compiler, so all must gain by it."""
+    if graph_of(plainer).rewrites:
+        return _gains(plainer, rewritten)
+    return rewritten.predicted_us < _GAIN * plainer.predicted_us
+
+
 class _Chooser:
     def __init__(self) -> None:
         self._has_library = True
@@ -329,7 +336,7 @@ class _Chooser:
             present = best.second_look[0]
             with suppress(ScheduleError):
                 if is_plainer:
-                    best = best if _gains(rival.second_look[0], present) else rival
+                    best = best if _is_worth_it(rival.second_look[0], present) else rival
                 elif self.effort < _EFFORT and _gains(present, rival.second_look[0]):
                     best = rival
         return best

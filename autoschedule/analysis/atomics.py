@@ -40,7 +40,7 @@ def allows_atomics(
         return _is_allowed(dag, device, node, stage)
     if not is_summable(dag, device, node, stage):
         return False
-    is_safe = is_native(dag, node, stage, factored) or (shared and _grows(dag, node, stage))
+    is_safe = is_native(dag, node, stage, factored) or (shared and _moves_one_way(dag, node, stage))
     return is_safe or not quirks.RACY_SWAP.applies()
 
 
@@ -210,11 +210,13 @@ def _term(definition: Stage, func: int, ops: tuple[str, ...]) -> Expr | None:
 
 
 @lru_cache(maxsize=1 << 10)
-def _grows(dag: StageDag, node: Node, stage: int) -> bool:
+def _moves_one_way(dag: StageDag, node: Node, stage: int) -> bool:
     increment, known = _increment(node.func.stages[stage], node.id), len(dag.graph.funcs)
     if increment is None:
         return False
     if any(part.op == "read" and part.value[0] >= known for part in postorder([increment])):
         return False
     span = dag.analysis.proven.of(increment, node.region.loops[stage])
-    return span.floor >= 0 and (increment.type.code != "uint" or span.ceiling <= _LARGEST_UNSIGNED)
+    if increment.type.code == "uint":
+        return span.floor >= 0 and span.ceiling <= _LARGEST_UNSIGNED
+    return span.floor >= 0 or span.ceiling <= 0

@@ -52,7 +52,7 @@ def _divisors(func: Func) -> list[Expr]:
 
 
 def _shapes(func: Func) -> list[Expr]:
-    """Lists the ends of the RVars, what narrows them, and what shifts or scales a loop in an index."""
+    """Lists what bounds the RVars, and what shifts or scales a loop in an index."""
     reads = (node for node in postorder(_roots(func)) if node.op == "read")
     indices = [*(arg for s in func.stages for arg in s.args), *(a for r in reads for a in r.args)]
     moved = {node for node in postorder(indices) if node.op == "var"}

@@ -72,6 +72,7 @@ def wavefront():
 def cube_of_fronts():
     table = func_of("table", (c, x, y), input_of("costs", 200, 200, 200)[c, x, y])
     i, j, k = (r := hl.RDom([(1, 199)] * 3)).x, r.y, r.z
+    r.where((i + j + k) % 7 != 0)
     table[i, j, k] += hl.min(table[i - 1, j, k], table[i, j - 1, k], table[i, j, k - 1])
     return output_of(table, 200, 200, 200)
 

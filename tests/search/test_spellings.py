@@ -265,14 +265,38 @@ def test_a_few_bins_may_be_counted_by_a_param(bins):
     assert max(times) < 1.3 * min(times) < 60
 
 
-def test_a_slow_stage_hides_no_gain_in_another():
-    def both():
-        data, r = input_of("data", 1 << 14, kind=hl.Int(32)), hl.RDom([(1, (1 << 14) - 1)])
-        state, sums = func_of("state", (x,), data[x]), func_of("sums", (x,), data[x])
-        state[r.x] = state[r.x - 1] * state[r.x - 1] % 1009 + data[r.x]
-        first = hl.RDom([(1, 2999)])
-        sums[first.x] += sums[first.x - 1]
-        return output_of(func_of("both", (x,), state[x] + sums[x % 3000]), 1 << 14)
+@pytest.mark.filterwarnings("ignore:slow schedule")
+@pytest.mark.parametrize("has_another", [False, True])
+def test_a_small_gain_is_worth_a_rewrite_only_beside_another(has_another):
+    data, r = input_of("data", 1 << 20, kind=hl.Int(32)), hl.RDom([(1, (1 << 14) - 1)])
+    state, sums = func_of("state", (x,), data[x]), func_of("sums", (x,), data[x])
+    state[r.x] = state[r.x - 1] * state[r.x - 1] % 1009 + data[r.x]
+    first, bits = hl.RDom([(1, 2999)]), func_of("bits", (x,), 0)
+    sums[first.x] += sums[first.x - 1]
+    bits[x] ^= data[hl.RDom([(0, 1 << 20 if has_another else 2)]).x]
+    both = output_of(func_of("both", (x,), state[x] + sums[x % 3000] + bits[0]), 1 << 14)
+    text = autoschedule.schedule(both, target="cuda", device="h100", apply=False).explain()
+    assert ("the scan in sums is cut into runs" in text) == has_another
 
-    schedule = autoschedule.schedule(both(), target="cuda", device="h100", apply=False)
-    assert "the scan in sums is cut into runs" in schedule.explain()
+
+def test_a_histogram_may_count_down():
+    def counts(step):
+        data, r = input_of("data", 1 << 23, kind=hl.UInt(8)), hl.RDom([(0, 1 << 23)])
+        table = func_of("table", (x,), 0)
+        key = (data[r.x] + r.x) % 256
+        table[key] = step(table[key])
+        return output_of(func_of("counts", (x,), table[x]), 256)
+
+    assert_alike([counts(lambda count: count + 1), counts(lambda count: count - 1)])
+
+
+def test_a_scan_may_read_backwards_through_a_name():
+    def smoothed(*, is_named):
+        data, state = input_of("data", 1 << 22), hl.Func("state")
+        last, r = data.width() - 1, hl.RDom([(1, data.width() - 1)])
+        term = func_of("term", (x,), data[last - x])[r.x] if is_named else data[last - r.x]
+        state[x] = data[x]
+        state[last - r.x] = term + 0.5 * state[last - r.x + 1]
+        return output_of(func_of("smoothed", (x,), state[x] * 2), 1 << 22)
+
+    assert_alike([smoothed(is_named=True), smoothed(is_named=False)], within=1.1)
