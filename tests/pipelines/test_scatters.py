@@ -65,5 +65,6 @@ def test_line_votes(target):
         checked.check((angles, 2048), edges=integers(256, 67, 131, dtype=np.uint8))
 
 
+@pytest.mark.thorough
 def test_splats(target):
     Checked(splats, target).check((1024, 1024), points=floats(50_001, 3) - np.float32([0, 0, 0.5]))

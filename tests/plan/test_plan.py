@@ -16,9 +16,12 @@ from autoschedule.search.sampling import random_plan
 from benchmarks.costmodel.plans import pipeline_named
 from tests.support.placed import chooser, splits
 from tests.support.ptx import H100
+from tests.support.sampling import sampled
+
+QUICK = ["harris", "transpose", "top_hat", "equalize"]
 
 
-@pytest.mark.parametrize("name", ["harris", "transpose", "top_hat", "equalize", "matmul"])
+@pytest.mark.parametrize("name", sampled([*QUICK, "matmul"], QUICK))
 def test_a_stored_plan_means_the_same_under_other_defaults(name, monkeypatch):
     graph = read(pipeline_named(name), device=H100)
     plans = [random_plan(graph, H100, Options(), random.Random(seed)) for seed in range(2)]

@@ -22,6 +22,7 @@ from pipelines import SUITE
 from tests.support import adopted, every_directive
 from tests.support.lowering import lowered, outline_of
 from tests.support.oracle import assert_close, floats, on_cpu
+from tests.support.sampling import sampled
 from tests.support.shaders import shaders_of
 
 pytestmark = pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler")
@@ -58,7 +59,7 @@ def blur():
     return hl.Pipeline(SUITE["blur"].build())
 
 
-@pytest.mark.parametrize("name", ["bilateral_grid", "matmul_dynamic"])
+@pytest.mark.parametrize("name", sampled(["bilateral_grid", "matmul_dynamic"], ["bilateral_grid"]))
 def test_it_gives_the_schedule_that_the_api_does_and_prints_nothing(plugin, capfd, name):
     live = hl.Pipeline(SUITE[name].build())
     bridged = copy_pipeline(live)

@@ -15,6 +15,7 @@ from tests.support.oracle import (
     on_cpu,
 )
 from tests.support.rewritten import for_cuda, kinds, predicted_us, rewritten_on_cpu
+from tests.support.sampling import sampled
 
 pytestmark = pytest.mark.filterwarnings("ignore:slow schedule")
 x, y, c = hl.Var("x"), hl.Var("y"), hl.Var("c")
@@ -59,7 +60,7 @@ def last_two_of_each_row():
     return estimated(out, 310, 8)
 
 
-@pytest.mark.parametrize("bins", [7, 5000])
+@pytest.mark.parametrize("bins", sampled([7, 5000], [5000]))
 def test_each_cell_takes_its_steps_in_order_at_any_size(bins, target):
     checked = Checked(lambda: hashes(bins), target)
     assert "buckets" in kinds(checked.schedule)
@@ -74,6 +75,7 @@ def test_each_cell_takes_its_steps_in_order_at_any_size(bins, target):
         checked.check((size + 2,), words=words, size=size, rows=rows)
 
 
+@pytest.mark.thorough
 def test_each_line_has_a_sort_of_its_own(target):
     checked = Checked(last_two_of_each_row, target)
     assert "buckets" in kinds(checked.schedule)

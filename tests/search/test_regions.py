@@ -20,6 +20,7 @@ from benchmarks.costmodel.plans import pipeline_named
 from benchmarks.patterns.parts import func_of, input_of, output_of, x, y
 from tests.support.oracle import Checked, integers
 from tests.support.ptx import H100
+from tests.support.sampling import sampled
 
 
 def solved(output):
@@ -42,7 +43,7 @@ def median(side, *, named=True):
     return output_of(func_of("median", (x, y), values[len(values) // 2]), 1920, 1080)
 
 
-@pytest.mark.parametrize("side", [3, 5])
+@pytest.mark.parametrize("side", sampled([3, 5], [3]))
 def test_a_sorting_network_is_one_kernel_however_it_is_named(side):
     named, plain = solved(median(side)), solved(median(side, named=False))
     assert len(named.kernels) == 1

@@ -126,6 +126,7 @@ def test_two_objectives_give_a_front(tmp_path):
     assert powers == sorted(set(powers), reverse=True)
 
 
+@pytest.mark.thorough
 def test_tuning_for_memory_lowers_it(tmp_path):
     study = study_of(tmp_path, bilateral_grid.build(), goal=Goal(("memory",)), trials=20)
     search(study)
