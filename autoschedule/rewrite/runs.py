@@ -7,6 +7,7 @@ that one thread takes.
 from __future__ import annotations
 
 import math
+from collections import Counter
 
 from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.reaches import reads_as_its_start
@@ -18,11 +19,21 @@ _RUN = 32
 _SHORTEST = 4 * _RUN
 # Lines that occupy an eighth of the GPU's threads are enough to keep its memory busy.
 _SPARE_LINES = 8
+_LARGE, _PASSES_IN_RUNS = 1 << 22, 4.5
 
 
 def propose(subject: Subject) -> Alternatives:
-    found = (_cut(subject, update) for update in subject.updates())
-    return [[step for step in found if step]]
+    found = ((update, _cut(subject, update)) for update in subject.updates())
+    scans = {update: step for update, step in found if step}
+    counts = Counter(update.node for update in scans)
+    return [[step for each, step in scans.items() if _is_slow(subject, each, counts[each.node])]]
+
+
+def _is_slow(subject: Subject, update: Update, scans: int) -> bool:
+    """Runs take a few passes for each of a Func's scans, so a large one must take more as it is."""
+    if math.prod(update.node.loop_extents[update.index]) < _LARGE:
+        return True
+    return subject.passes_taken(update, whole_func=True) > _PASSES_IN_RUNS * scans
 
 
 def levels(subject: Subject, update: Update, walk: int) -> list[int]:

@@ -187,12 +187,13 @@ class Subject:
         """Tests that the pipeline takes far longer than a few passes over the update's steps."""
         return self.us > _PASSES * self._pass_us(update)
 
-    def passes_taken(self, update: Update) -> float:
+    def passes_taken(self, update: Update, *, whole_func: bool = False) -> float:
         """Measures the kernels that take part in the update, in passes over its steps."""
         dag, us = self.draft.dag, 0.0
         for kernel, cost in zip(self.searched().kernels, self.costs, strict=True):
             origins = (dag.nodes[func].origin(n) for func, n in kernel.group.stages(dag))
-            if any((node.id, n) == (update.node.id, update.index) for node, n in origins):
+            own = {n for node, n in origins if node.id == update.node.id}
+            if update.index in own or (own and whole_func):
                 us += cost.us
         return us / self._pass_us(update)
 
