@@ -303,12 +303,23 @@ class _Chooser:
         return better
 
     def _improved(self, best: _Version) -> _Version:
-        """The alternatives that lose to one of another kind may still suit other stages."""
+        """A kind that gains too little is tried once more if a later kind is kept."""
+        missed = []
         for propose in _for(best, _GAINING):
-            taken = set[str]()
-            while (better := self._best_of_kinds(best, propose, taken)) is not best:
-                best = better
-                taken.add(best.graph.rewrites[-1].kind)
+            known = len(self._searched)
+            best = self._improved_by(best, propose)
+            if any(rival.us < _NOTICEABLE * best.us for rival in [*self._searched][known:]):
+                missed.append((propose, best))
+        for propose, start in missed:
+            best = best if best is start else self._improved_by(best, propose)
+        return best
+
+    def _improved_by(self, best: _Version, propose: Proposer) -> _Version:
+        """The alternatives that lose to one of another kind may still suit other stages."""
+        taken = set[str]()
+        while (better := self._best_of_kinds(best, propose, taken)) is not best:
+            best = better
+            taken.add(best.graph.rewrites[-1].kind)
         return best
 
     def _best_of_kinds(self, start: _Version, propose: Proposer, taken: set[str]) -> _Version:

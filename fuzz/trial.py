@@ -79,6 +79,7 @@ class Verdict(NamedTuple):
 class _Variant(NamedTuple):
     script: Script
     pins: _Pins
+    kernels: int
 
 
 class _Scenario(NamedTuple):
@@ -159,7 +160,8 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
         seconds = _timed(compiler, pipeline, target)[1]
     if seconds > _LONG_COMPILE:
         stages = sum(len(func.stages) for func in graph.funcs)
-        growth = max(len(solution.kernels) / stages, 1)  # A rewrite may add dozens of kernels.
+        kernels = len(solution.kernels) + sum(variant.kernels for variant in variants)
+        growth = max(kernels / stages, 1)  # A rewrite may add dozens of kernels.
         nodes = StageDag(Analysis(graph), Options(), {}).nodes
         on_cpu = {n.func.alias or n.func.label for n in nodes if n.on_host}
         with suppress(hl.HalideError):  # a plain kernel may take too many buffers
@@ -190,7 +192,7 @@ def _pinned(
             return []
     record = make_record(pipeline, graph, target, device, found[0], "", found[1])
     pins = ((graph.params[each.symbol.owner].name, int(each.value)) for each in found[1])
-    return [_Variant(record.script, tuple(pins))]
+    return [_Variant(record.script, tuple(pins), len(found[0].kernels))]
 
 
 def _scheduled(
