@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeAlias
 
 import halide as hl
 
@@ -21,51 +20,10 @@ from autoschedule.frontend.copies import copy_pipeline
 from autoschedule.ir.graph import Graph
 from autoschedule.ir.script import Condition, Rewrite, Script, Section
 from autoschedule.plan.options import Options
-from autoschedule.rewrite import (
-    areas,
-    bands,
-    buckets,
-    buffers,
-    casts,
-    cells,
-    chains,
-    copies,
-    depths,
-    digits,
-    domain,
-    edges,
-    emulation,
-    exponentials,
-    extrema,
-    factors,
-    firsts,
-    folds,
-    futures,
-    guards,
-    inlines,
-    inverse_roots,
-    keys,
-    lags,
-    lanes,
-    parities,
-    pins,
-    prefixes,
-    products,
-    proofs,
-    ranges,
-    runs,
-    scores,
-    siblings,
-    skews,
-    spellings,
-    stencils,
-    tables,
-    terms,
-    units,
-    winners,
-)
+from autoschedule.rewrite import emulation, parities, pins
+from autoschedule.rewrite.catalog import GAINING, PREPARING, SLIGHT, Proposer, describe
 from autoschedule.rewrite.steps import attempt, has_compiler, load_library, reread
-from autoschedule.rewrite.subject import Alternatives, Subject
+from autoschedule.rewrite.subject import Subject
 from autoschedule.scheduler import Solution, Solver
 from autoschedule.search.planner import is_deep_network
 
@@ -78,92 +36,6 @@ _SURE_GAIN = 0.1  # Past this gain, the pipeline as it was spelled is not tried 
 _HIDING = 0.5  # After a round that gains this much, every kind is tried again.
 _ROOM = 1.3  # No variant is sought for a schedule within so many times its lower bound.
 _WORTH_A_VARIANT = 0.85  # It doubles the time to compile.
-Proposer: TypeAlias = Callable[[Subject], Alternatives]
-# These only respell, and may cost time until one of the others makes use of them.
-_PREPARING: tuple[Proposer, ...] = (
-    spellings.propose,
-    units.propose,
-    ranges.propose,
-    guards.propose,
-    casts.propose,
-    inlines.propose,
-    futures.propose,
-    proofs.propose,
-    edges.propose,
-    buffers.propose,
-    firsts.propose,
-    scores.propose,
-    chains.propose,
-    areas.propose,
-    lags.propose,
-    depths.propose,
-    winners.propose,
-    domain.propose,
-    tables.propose,
-    terms.propose,
-    products.exposing,
-)
-_GAINING: tuple[Proposer, ...] = (
-    factors.propose,
-    stencils.propose,
-    exponentials.propose,
-    products.propose,
-    siblings.propose,
-    lanes.propose,
-    runs.propose,
-    folds.propose,
-    lambda subject: skews.propose(subject) + prefixes.propose(subject),
-    lambda subject: keys.propose(subject) + copies.propose(subject) + cells.propose(subject),
-    lambda subject: extrema.propose(subject) + bands.propose(subject) + digits.propose(subject),
-    lambda subject: cells.in_order(subject) + buckets.propose(subject),
-    inverse_roots.propose,
-)
-# These apply to every layer of a deep network, and gain less than another search of it costs.
-_SLIGHT = ranges.propose, inverse_roots.propose
-_COMMENTS = {
-    "areas": "the summed-area table {} is a scan of its rows and one of its columns",
-    "bands": "the table of {} is filled in bands that fit in shared memory",
-    "bfloat": "{} does its bfloat16 arithmetic in float32",
-    "bit_counts": "{} does its bit operations with those that C has",
-    "buckets": "the steps of {} are sorted by cell, and each cell takes its own in order",
-    "buffers": "{} reads copies of its data",
-    "casts": "{} does its arithmetic in its own type",
-    "cells": "each cell of {} walks all the steps in order, and takes its own",
-    "chains": "the recurrence in {} is taken apart into scans and reductions",
-    "copies": "{} is scattered into copies of its table, with true atomic adds",
-    "depths": "{} scatters its keys alone, and then gathers from the steps that brought them",
-    "digits": "the extremes that {} scatters are found a few bits at a time",
-    "domain": "the domain of {} is a box that holds all that its predicate allows",
-    "edges": "the first steps of {} are taken apart, so that the others need no clamp",
-    "exponentials": "{} share one pass, in which each part is scaled by its own maximum",
-    "extrema": "{} is scattered with CUDA's own atomic instructions",
-    "factors": "what many points of {} would sum alike is summed once",
-    "firsts": "the search in {} is an argmax of its hits",
-    "folds": "the recurrence in {} is cut into runs",
-    "futures": "{} reads a copy where it has yet to store",
-    "guards": "what the predicate of {} asks of data is a select()",
-    "inlines": "the first of {} has the definitions of the others written into it",
-    "inverse_roots": "{} multiplies by an inverse square root",
-    "keys": "the indices that {} scatters to are stored first, for true atomic adds",
-    "lags": "the recurrence in {} is taken apart into interleaved lines",
-    "lanes": "the reduction in {} is divided among lanes",
-    "parities": "{} tests its indices in a way that Halide cannot solve wrongly",
-    "pins": "{} have constants for the Params that this variant tests",
-    "prefixes": "each row of {} is scanned in parallel, in a few rounds",
-    "products": "{} get Funcs of their own, so that the product can stage its operands",
-    "proofs": "the steps of {} never touch one point, so threads may share them out",
-    "ranges": "the RDom of {} loses its unit dimensions and its floor of zero",
-    "runs": "the scan in {} is cut into runs",
-    "scores": "{} keeps the score of its best step",
-    "siblings": "{} are computed together",
-    "skews": "{} is computed a diagonal at a time",
-    "spellings": "{} is spelled in the plainest way",
-    "stencils": "the stencil in {} is a sum along its rows, and then one down its columns",
-    "tables": "{} scatters each of its values into a table of 32 bits or more",
-    "terms": "the terms of {} become Funcs, so that they can be regrouped or stored",
-    "units": "{} loses its dimensions of one point",
-    "winners": "{} gathers the value of the last step that reaches each point",
-}
 
 
 class _Version:
@@ -248,13 +120,9 @@ def script_of(solution: Solution) -> Script:
     return (Section("\n".join(map(describe, steps)), (), steps), *solution.script)
 
 
-def describe(step: Rewrite) -> str:
-    return f"Rewritten: {_COMMENTS[step.kind].format(' and '.join(f.label for f in step.funcs))}"
-
-
 def _for(version: _Version, proposers: Sequence[Proposer]) -> list[Proposer]:
     is_huge = is_deep_network(version.subject.dag)
-    return [propose for propose in proposers if not (is_huge and propose in _SLIGHT)]
+    return [propose for propose in proposers if not (is_huge and propose in SLIGHT)]
 
 
 def _gains(before: Solution, after: Solution) -> bool:
@@ -265,11 +133,11 @@ def _gains(before: Solution, after: Solution) -> bool:
     return is_clear and after.predicted_us < _NOTICEABLE * before.predicted_us
 
 
-def _is_worth_it(plainer: Solution, rewritten: Solution) -> bool:
+def _is_worth_it(before: Solution, after: Solution) -> bool:
     """The first rewrite brings in helper code and a C++ compiler, so all must gain by it."""
-    if graph_of(plainer).rewrites:
-        return _gains(plainer, rewritten)
-    return rewritten.predicted_us < _GAIN * plainer.predicted_us
+    if graph_of(before).rewrites:
+        return _gains(before, after)
+    return after.predicted_us < _GAIN * before.predicted_us
 
 
 class _Chooser:
@@ -284,7 +152,7 @@ class _Chooser:
     def best_of(self, plain: _Version) -> _Version:
         """The respellings are dropped again, unless they lead to a gain."""
         prepared = plain
-        for propose in _for(plain, _PREPARING):
+        for propose in _for(plain, PREPARING):
             for steps in propose(prepared.subject):
                 prepared = self.after(prepared, steps) or prepared
         if prepared is not plain:
@@ -305,7 +173,7 @@ class _Chooser:
     def _improved(self, best: _Version) -> _Version:
         """A kind that gains too little is tried once more if a later kind is kept."""
         missed = []
-        for propose in _for(best, _GAINING):
+        for propose in _for(best, GAINING):
             known = len(self._searched)
             best = self._improved_by(best, propose)
             if any(rival.us < _NOTICEABLE * best.us for rival in [*self._searched][known:]):
@@ -348,7 +216,7 @@ class _Chooser:
             with suppress(ScheduleError):
                 if is_plainer:
                     best = best if _is_worth_it(rival.second_look[0], present) else rival
-                elif self.effort < _EFFORT and _gains(present, rival.second_look[0]):
+                elif self.effort < _EFFORT and _is_worth_it(present, rival.second_look[0]):
                     best = rival
         return best
 

@@ -173,7 +173,7 @@ def _second_look(leader: Grouping, rivals: list[Grouping], effort: float) -> Gro
     # A cheap Func that the usual start inlines may be the best place for a kernel to end.
     # So may one with several readers, once its producers have had the chance to join it.
     dag, is_cheap = leader.draft.dag, effort > _EFFORT / 2
-    starts = [(all_stored(dag), []), *(_forks_stored(dag) if is_cheap else ())]
+    starts = [(all_stored(dag), list[Node]()), *(_forks_stored(dag) if is_cheap else ())]
     for placements, late in starts if effort > 0 else ():
         afresh = leader.regrouped(placements, late)
         if afresh.objective < (_WORTH_REFINING if is_cheap else _CLOSE) * leader.objective:
