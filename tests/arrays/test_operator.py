@@ -186,6 +186,7 @@ def test_mistakes_are_explained(f, device):
         slope.sum().backward()
 
 
+@pytest.mark.thorough
 def test_the_example_learns_and_the_manual_quotes_it(opencl, monkeypatch, capsys):
     example = ROOT / "examples" / "torch" / "denoise.py"
     monkeypatch.setattr(sys, "argv", [str(example), "--steps", "30"])

@@ -84,6 +84,7 @@ def test_the_model_picks_well_among_the_plans_that_an_h100_timed():
     assert quality(plans, lambda _: blind).first_choice > 1.06
 
 
+@pytest.mark.thorough
 def test_it_picks_well_among_the_plans_that_searches_chose():
     plans = load(CONTENDERS)
     assert len(plans) > 0.9 * len(lines_of(CONTENDERS))

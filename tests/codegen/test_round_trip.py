@@ -52,7 +52,7 @@ def build(name):
 
 
 @pytest.fixture(scope="module")
-def schedules():
+def schedules(pytestconfig):
     def make(name):
         return autoschedule.schedule(
             build(name), device="h100", apply=False, **OPTIONS.get(name, {})
@@ -60,7 +60,8 @@ def schedules():
 
     with mock.patch("autoschedule.api.best_solution", every_directive.solve):
         made = {"every_directive": make("every_directive")}
-    return made | {name: make(name) for name in BUILDERS if name not in made}
+    skipped = set() if pytestconfig.getoption("--whole-suite") else SLOW
+    return made | {name: make(name) for name in BUILDERS if name not in {*made, *skipped}}
 
 
 @pytest.fixture(scope="module")

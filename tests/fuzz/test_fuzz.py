@@ -247,6 +247,7 @@ def test_a_sensitive_prediction_is_traced_to_one_edit(monkeypatch):
     assert (finding["us"], len(finding["in"])) == ([10, 20], 1)
 
 
+@pytest.mark.thorough
 def test_the_pipelines_furthest_above_their_bound_come_first():
     summary = predictions.run_gaps(Settings("cuda", "h100"), range(6), jobs=1, seconds=600)
     ratios = [gap["ratio"] for gap in summary["furthest"]]

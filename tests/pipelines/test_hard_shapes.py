@@ -389,6 +389,7 @@ def test_a_kernel_whose_width_comes_of_strict_arithmetic(target):
         checked.check((300,), row=floats(1000), scale=scale)
 
 
+@pytest.mark.thorough
 def test_a_scan_of_open_length_is_in_shared_memory_while_that_is_near_its_estimate(target):
     def build():
         image, (scan, out) = image_param("image", 1024, 2048), hl.funcs("scan out")

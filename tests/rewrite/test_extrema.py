@@ -59,6 +59,7 @@ def test_without_the_pass_a_call_stays_undefined(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:slow schedule")
+@pytest.mark.thorough
 def test_it_needs_the_pass_and_leave_to_reorder_floats():
     build = CASES["min.s32 max.u32"][1]
     assert "extrema" not in kinds(for_cuda(build))

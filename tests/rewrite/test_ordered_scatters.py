@@ -82,6 +82,7 @@ def test_each_line_has_a_sort_of_its_own(target):
     checked.check((5, 330), words=integers(999, 5, 4099))
 
 
+@pytest.mark.thorough
 def test_particles_are_blended_in_order(target):
     scheduled = Scheduled(particles(), target)
     assert "buckets" in kinds(scheduled.schedule) and predicted_us(scheduled.schedule) < 400

@@ -228,6 +228,7 @@ def test_a_variant_has_constants_for_the_params_that_shape_a_scan(target):
         checked.check((3001,), data=integers(3, 3001), delay=delay)
 
 
+@pytest.mark.thorough
 def test_a_lag_that_is_a_param_may_have_any_value(target):
     checked = Checked(lambda: echo(backwards=True), target)
     assert kinds(checked.schedule) == {"lags", "runs"} and predicted_us(checked.schedule) < 400

@@ -226,6 +226,7 @@ def test_a_scatter_whose_order_matters_keeps_it(build, kind, steps, target):
         np.testing.assert_array_equal(got, wanted)
 
 
+@pytest.mark.thorough
 def test_extremes_in_a_large_table_need_only_integer_adds(target):
     checked = Checked(lambda: nearest(2048), target)
     assert "digits" in kinds(checked.schedule) and predicted_us(checked.schedule) < 4000

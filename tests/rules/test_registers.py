@@ -38,6 +38,7 @@ def test_a_saved_schedule_raises_the_cap_of_a_pipeline(raised, expected, tmp_pat
     assert caps(pipeline, raised.target, tmp_path) == expected
 
 
+@pytest.mark.thorough
 def test_the_plugin_raises_it(raised, expected, tmp_path):
     hl.load_plugin(str(plugin_path()))
     pipeline, options = hl.Pipeline(matmul.build()), {"device": "h100"}
@@ -51,6 +52,7 @@ def test_a_header_raises_it(raised, expected, tmp_path):
     assert caps(pipeline, raised.target, tmp_path) == expected
 
 
+@pytest.mark.thorough
 def test_every_path_of_every_raised_kernel_has_its_cap(tmp_path):
     pipeline = pipeline_named("job/attention")
     found = autoschedule.schedule(pipeline, raise_registers=True, **OPTIONS)

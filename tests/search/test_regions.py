@@ -50,11 +50,13 @@ def test_a_sorting_network_is_one_kernel_however_it_is_named(side):
     assert named.predicted_us < 1.3 * plain.predicted_us
 
 
+@pytest.mark.thorough
 def test_a_sorting_network_of_funcs_sorts(target):
     checked = Checked(lambda: median(4), target)
     checked.check((37, 70), image=integers(256, 41, 74, dtype=np.uint8))
 
 
+@pytest.mark.thorough
 def test_a_network_that_feeds_two_stencils_is_not_taken_apart():
     values = sorted_window(4, named=True)
     low, high = (func_of("quartile", (x, y), values[n]) for n in (4, 11))

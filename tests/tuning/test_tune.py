@@ -124,6 +124,7 @@ def test_a_board_times_batches_without_halide(opencl, tmp_path, capsys):
 
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="no C++ compiler")
+@pytest.mark.thorough
 def test_a_generator_is_tuned_and_its_build_takes_the_result(opencl, tmp_path):
     program = tmp_path / "generator"
     source = ROOT / "tests" / "data" / "scale_generator.py"
