@@ -1,7 +1,8 @@
 """Proves that two steps of an update never touch one point, where Halide's own test cannot.
 
 It reads the RDom, the predicate and the indices as constraints on integers. Whatever is not linear,
-such as a loaded index, may have any value.
+such as a loaded index, may have any value. A kept schedule lets data that is only compared or
+clamped change, so no proof may use that.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from autoschedule.analysis.integer_systems import ONE, Form, is_impossible, plus
-from autoschedule.analysis.summary import PASS_THROUGH, loops_of
+from autoschedule.analysis.summary import PASS_THROUGH, is_data, loops_of
 from autoschedule.ir.expr import COMPARISONS, INT32, Expr, postorder
 from autoschedule.ir.graph import Stage
 
@@ -54,11 +55,6 @@ def _less(a: Form, b: Form, by: int = 1) -> _Fact:
 
 def _equal(a: Form, b: Form) -> _Fact:
     return _Fact(plus(a, b, -1), is_zero=True)
-
-
-def _is_data(node: Expr) -> bool:
-    """A kept schedule lets data that is only compared or clamped change, so no proof may use it."""
-    return any(part.op == "read" for part in postorder([node]))
 
 
 def _has_gathers(node: Expr) -> bool:
@@ -146,9 +142,9 @@ class _Pair:
             return plus(a, b, 1 if op == "add" else -1)
         if op == "mul":
             return self._product(a, b, own)
-        if op == "min" and _is_data(node):
+        if op == "min" and is_data(node):
             pairs = zip(node.args, (a, b), strict=True)
-            self._known += (_less(own, limit, 0) for arg, limit in pairs if not _is_data(arg))
+            self._known += (_less(own, limit, 0) for arg, limit in pairs if not is_data(arg))
             return own
         if op in ("min", "max"):
             self._known += (_less(own, x, 0) if op == "min" else _less(x, own, 0) for x in (a, b))
@@ -195,7 +191,7 @@ class _Pair:
         if op in ("and", "or"):
             parts = [self._holding(arg, step, truth) for arg in node.args]
             return [*parts[0], *parts[1]] if truth == (op == "and") else [_Either(parts)]
-        if op not in COMPARISONS or node.args[0].type != INT32 or _is_data(node):
+        if op not in COMPARISONS or node.args[0].type != INT32 or is_data(node):
             return []
         a, b = (self._form(arg, step) for arg in node.args)
         op = op if truth else _NEGATED[op]

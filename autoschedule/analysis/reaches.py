@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.linear import combined, terms_of
-from autoschedule.analysis.summary import Index, loops_of
-from autoschedule.ir.expr import Expr, postorder
+from autoschedule.analysis.summary import Index, is_data, loops_of
+from autoschedule.ir.expr import Expr
 
 
 def reads_as_its_start(dag: StageDag, node: Node, index: int, walk: int) -> bool:
@@ -30,7 +30,7 @@ class _Shift(NamedTuple):
     def of(at: Index, loop: int) -> list[_Shift]:
         """Gives one for each offset, or none if the index has another form."""
         terms = terms_of(at.core) if at.core else {}
-        moving = [term for term in terms if term and (loops_of(term) or _is_data(term))]
+        moving = [term for term in terms if term and (loops_of(term) or is_data(term))]
         if [(term.op, term.value) for term in moving] != [("var", loop)]:
             return []
         factor = terms.pop(moving[0])
@@ -41,10 +41,6 @@ class _Shift(NamedTuple):
     def after(self, inner: _Shift) -> _Shift:
         rest = combined(dict(self.rest), dict(inner.rest), self.factor)
         return _Shift(self.factor * inner.factor, frozenset(rest.items()))
-
-
-def _is_data(term: Expr) -> bool:
-    return any(part.op == "read" for part in postorder([term]))
 
 
 @lru_cache(maxsize=1 << 10)

@@ -75,6 +75,11 @@ def loops_of(expr: Expr) -> tuple[int, ...]:
     return tuple(sorted({node.value for node in postorder([expr]) if node.op == "var"}))
 
 
+def is_data(expr: Expr) -> bool:
+    """Tests that the value depends on something that is loaded."""
+    return any(node.op == "read" for node in postorder([expr]))
+
+
 @lru_cache(maxsize=1 << 14)
 def evaluation_order(expr: Expr) -> list[Expr]:
     """Lists the nodes that decide the value, operands first. A read counts as a leaf."""

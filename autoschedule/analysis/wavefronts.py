@@ -12,7 +12,7 @@ from typing import NamedTuple
 from autoschedule.analysis.collisions import may_collide
 from autoschedule.analysis.dag import Node
 from autoschedule.analysis.linear import combined, terms_of
-from autoschedule.analysis.summary import loops_of
+from autoschedule.analysis.summary import is_data, loops_of
 from autoschedule.ir.expr import INT32, Expr, postorder
 from autoschedule.ir.graph import Stage
 
@@ -33,7 +33,7 @@ def wavefront_of(node: Node, stage: int) -> Wavefront | None:
     serial = tuple(n for n, loop in enumerate(definition.loops) if not loop.parallel)
     if len(serial) < 2 or not node.is_scan:
         return None
-    if node.has_gathers(stage) or any(part.op == "read" for part in postorder(definition.args)):
+    if node.has_gathers(stage) or any(map(is_data, definition.args)):
         return None
     plain = None if node.narrowed[stage] else _plain(definition, node.id, serial)
     return plain or _proven(definition, node.id, serial)

@@ -16,10 +16,11 @@ RANK = 22
 
 
 def sketches(k: Sketcher) -> Iterator[Tiling]:
-    short = [loop for loop in k.wide[1:] if CHANNELS < k.extents[loop] <= MOST_UNROLLED]
-    if short and not (k.is_small or k.shared or k.long):
-        yield k.tiling(unrolled(k.base, short[0], k.extents[short[0]], aligned=True), 128, 128)
+    if k.is_small or k.shared:
+        return
+    short = [loop for loop in k.wide if CHANNELS < k.extents[loop] <= MOST_UNROLLED]
+    outer = [] if k.long else [loop for loop in short if loop != k.wide[0]][:1]
     # A few sums of the same values, such as the bins of a small histogram, share their loads.
-    for loop in k.wide if k.node.wrapped.partial and not (k.is_small or k.shared) else ():
-        if CHANNELS < k.extents[loop] <= MOST_UNROLLED:
-            yield k.tiling(unrolled(k.base, loop, k.extents[loop], aligned=True), 128, 128)
+    sums = short if k.node.wrapped.partial else []
+    for loop in (*outer, *sums):
+        yield k.tiling(unrolled(k.base, loop, k.extents[loop], aligned=True), 128, 128)
