@@ -53,6 +53,7 @@ from fuzz.program import Placed, Program
 from fuzz.respelling import Respelling
 
 _LONG_COMPILE, _STALL = 10, 20  # CPU seconds, and times what a plain schedule takes
+_MOST_LOGGED = 64  # With more kernels, a build that logs its launches is always a long one.
 _OCLGRIND_WORK = 60_000  # it interprets, so larger scenarios are left out
 _OCLGRIND_FINDING = re.compile(
     r"^(Invalid (read|write)|.*data race|Work-group divergence|Unaligned|OCLGRIND FATAL).*", re.M
@@ -142,7 +143,8 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
     scripts = [script_of(solution), *(variant.script for variant in variants)]
     moves = tuple(sorted({move for script in scripts for move in _moves(script)}))
     target = target.with_feature(hl.TargetFeature.NoBoundsQuery)  # quicker to compile
-    if target.has_feature(hl.TargetFeature.OpenCL):
+    kernels = len(solution.kernels) + sum(variant.kernels for variant in variants)
+    if target.has_feature(hl.TargetFeature.OpenCL) and kernels <= _MOST_LOGGED:
         target = target.with_feature(hl.TargetFeature.Debug)
     if any(map(needs_passes, scripts)):
         add_passes(pipeline, target, expected_sizes(graph))
@@ -160,7 +162,6 @@ def run_trial(settings: Settings, seed: int, plan: int, log: Path) -> Verdict:
         seconds = _timed(compiler, pipeline, target)[1]
     if seconds > _LONG_COMPILE:
         stages = sum(len(func.stages) for func in graph.funcs)
-        kernels = len(solution.kernels) + sum(variant.kernels for variant in variants)
         growth = max(kernels / stages, 1)  # A rewrite may add dozens of kernels.
         nodes = StageDag(Analysis(graph), Options(), {}).nodes
         on_cpu = {n.func.alias or n.func.label for n in nodes if n.on_host}

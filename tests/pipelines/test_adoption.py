@@ -99,6 +99,28 @@ def test_a_long_pipeline_checks_its_copies_together(opencl, monkeypatch, tmp_pat
     checked.check((50,), a=floats(50), b=floats(51), c=floats(52))
 
 
+def test_a_long_pipeline_frees_the_same_buffers_at_every_way_out(opencl, monkeypatch, tmp_path):
+    def build():
+        x, f = hl.Var("x"), image_param("a", 4096)
+        for _ in range(3):
+            f, before = hl.Func("stage"), f
+            f[x] = before[x] + before[4095 - x]
+            f[0] += 1
+        return estimated(f, 4096)
+
+    monkeypatch.setattr("autoschedule.ir.script._MANY_LAUNCHES", 0)
+    checked = Checked(build, opencl, single_level=True)
+    pipeline, text, code = checked.pipeline, tmp_path / "stmt", tmp_path / "ll"
+    files = {hl.OutputFileType.stmt: str(text), hl.OutputFileType.llvm_assembly: str(code)}
+    target = hl.Target(opencl).with_feature(hl.TargetFeature.NoRuntime)
+    pipeline.compile_to(files, pipeline.infer_arguments(), "long", target)
+    stmt = text.read_text(errors="replace")
+    frees = [found.start() for found in re.finditer("halide_device_free_as_destructor", stmt)]
+    assert len(frees) == 2 and frees[-1] < stmt.index("halide_copy_to_device")
+    assert not re.search(r"call .*@halide_malloc", code.read_text())
+    checked.check((50,), a=floats(4096))
+
+
 def test_a_deep_network_is_grouped_once_and_no_pointwise_layer_is_a_kernel(monkeypatch):
     x, r, layer = hl.Var("x"), hl.RDom([(0, 256)]), image_param("image", 256)
     for n in range(4):
