@@ -32,6 +32,7 @@ _NOTICEABLE = 0.97  # The whole pipeline must gain this much too.
 _NEAR_MISS = 1.3  # A version within so many times the best at a first look may win at a second.
 # After so much of Tiler.effort, a version that has lost gets no second look.
 _EFFORT, _VARIANTS_EFFORT = 130_000, 250_000
+_MANY_FUNCS = 50  # With more, a second look takes about half as long as Halide's compiling.
 _SURE_GAIN = 0.1  # Past this gain, the pipeline as it was spelled is not tried further.
 _HIDING = 0.5  # After a round that gains this much, every kind is tried again.
 _ROOM = 1.3  # No variant is sought for a schedule within so many times its lower bound.
@@ -55,6 +56,10 @@ class _Version:
     def us(self) -> float:
         return self.solver.first.predicted_us
 
+    @property
+    def is_large(self) -> bool:
+        return len(self.graph.funcs) > _MANY_FUNCS
+
     @cached_property
     def second_look(self) -> tuple[Solution, list[Warning | str]]:
         """Holds back the warnings, which matter only for the version that is chosen."""
@@ -72,14 +77,15 @@ def best_solution(
 ) -> Solution:
     """`graph` is the pipeline's, which stays as it is. The Solution's own Graph may be another.
 
-    A large pipeline gets no second look unless the first is quicker than `to_beat`.
+    A long search gets no second look unless its first is quicker than `to_beat`.
     """
     chooser, plain = _Chooser(), _Version(pipeline, graph, device, options)
     plain = chooser.after(plain, first) or plain
     for emulate in (emulation.bfloat, emulation.bit_counts, parities.needed):
         plain = chooser.after(plain, emulate(plain.graph, device, options)) or plain
     best = plain if options.single_level else chooser.best_of(plain)
-    is_hopeless = best.us > to_beat and chooser.effort > _VARIANTS_EFFORT
+    is_hopeless = best.us > _GAIN * to_beat and chooser.effort > _VARIANTS_EFFORT
+    is_hopeless |= best.us > to_beat and best.is_large
     solution, said = (best.solver.first, []) if is_hopeless else chooser.finalist(best).second_look
     if any(kernel.needs_passes for kernel in solution.kernels) and not has_compiler():
         return best_solution(
@@ -101,7 +107,7 @@ def pinned_solution(
     if not steps or is_near or not has_compiler():
         return None
     with warnings.catch_warnings(action="ignore"), suppress(ScheduleError):
-        found = best_solution(pipeline, graph, device, options, steps, _GAIN * usual.predicted_us)
+        found = best_solution(pipeline, graph, device, options, steps, usual.predicted_us)
         names = {param.name for param in graph_of(found).params}
         is_tested = all(graph.params[each.symbol.owner].name in names for each in conditions)
         if is_tested and found.predicted_us < _WORTH_A_VARIANT * usual.predicted_us:
@@ -216,8 +222,8 @@ class _Chooser:
             with suppress(ScheduleError):
                 if is_plainer:
                     best = best if _is_worth_it(rival.second_look[0], present) else rival
-                elif self.effort < _EFFORT and _is_worth_it(present, rival.second_look[0]):
-                    best = rival
+                elif self.effort < _EFFORT and not rival.is_large:
+                    best = rival if _is_worth_it(present, rival.second_look[0]) else best
         return best
 
     def after(self, version: _Version, steps: Sequence[Rewrite]) -> _Version | None:
