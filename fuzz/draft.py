@@ -91,6 +91,7 @@ class Draft:
         self.nodes: list[Node] = []
         self.exports: list[Node] = []  # further outputs
         self.private: list[Node] = []  # whose bounds cover only the readers that they have
+        self.wraps_from = 2**16  # A float this large is reduced before it is cast to a byte.
         self.is_warped = False  # some index is not linear in its Vars
         self.inputs: list[Input] = []
         self.domains: list[hl.RDom] = []

@@ -42,7 +42,7 @@ _STAGES: dict[Callable[[Draft, Node], Node | None], int] = {
 }
 # Recorded times name their pipelines by seed, so new kinds of stage come only at later seeds.
 _SWEEP_SEEDS, _AWKWARD_SEEDS, _REWRITE_SEEDS, _LOOP_SEEDS = 10_000, 40_000, 70_000, 120_000
-_ORDERED_SEEDS = 140_000
+_ORDERED_SEEDS, _CLAMPED_SEEDS = 140_000, 150_000
 _SWEEP_STAGES = {pure_stages.against_a_slice: 16, update_stages.sweep: 6}
 _AWKWARD_STAGES = {
     awkward_stages.bounded: 10,
@@ -156,10 +156,13 @@ def generate(seed: int, points: int | None = None, *, is_eager: bool = False) ->
     stages |= _AWKWARD_STAGES if seed >= _AWKWARD_SEEDS else {}
     stages |= _LOOP_STAGES if seed >= _LOOP_SEEDS else {}
     stages |= {loop_stages.ordered_scatter: 150} if seed >= _ORDERED_SEEDS else {}
+    stages |= {loop_stages.clamped_scan: 150} if seed >= _CLAMPED_SEEDS else {}
     if seed >= _REWRITE_SEEDS:
         stages |= _REWRITE_STAGES
         budget = points or _draw(rng, _SMALL_BUDGETS)
         draft = Draft(rng, budget, is_strict=rng.random() < 0.15, is_eager=is_eager)
+        if seed >= _CLAMPED_SEEDS:
+            draft.wraps_from = 256  # Such a cast of a constant is undefined even on the CPU.
         sizes = rng.choice((random_sizes, few_long_lines))(draft, _draw(rng, _FEW_RANKS))
         last = new_input(draft, sizes, stretches_to(rng.choice(_ESTIMATED_POINTS), sizes))
     else:

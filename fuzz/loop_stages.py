@@ -127,6 +127,33 @@ def serial_scan(draft: Draft, source: Node) -> Node | None:
     return _private(draft, func, source.axes)
 
 
+def clamped_scan(draft: Draft, source: Node) -> Node | None:
+    """A scan whose steps add, limit and start afresh, in any order."""
+    if not source.rank or volume(source.axes) > MAX_TERMS:
+        return None
+    dim = max(range(source.rank), key=lambda dim: source.axes[dim].estimate)
+    func, at, extent = draft.func("level"), draft.vars(source.rank), source.axes[dim].extent
+    r, sign = draft.domain((1, extent - 1)), draft.rng.choice((1, 1, -1))
+    place = hl.Expr(r.x) if sign > 0 else extent - 1 - r.x
+    here, before = ((*at[:dim], index, *at[dim + 1 :]) for index in (place, place - sign))
+    type_ = draft.rng.choice((_WHOLE, _WHOLE, hl.Float(32), hl.UInt(8), hl.Int(16)))
+    func[tuple(at)] = hl.cast(type_, _value(draft, source, at))
+    value, wide = _value(draft, source, here), type_ if type_.is_float() else _WHOLE
+    level, term = hl.cast(wide, func[before]), hl.cast(wide, value)
+    for _ in range(draft.rng.randint(1, 3)):
+        level = draft.rng.choice(
+            (
+                level + (term - 50),
+                level - term,
+                hl.max(level, term),
+                hl.min(term + 20, level),
+                hl.select(value > 95, term, level),
+            )
+        )
+    func[here] = hl.cast(type_, hl.clamp(level, 0, 250))
+    return _private(draft, func, source.axes)
+
+
 def plane_in_place(draft: Draft, source: Node) -> Node | None:
     """An update of a plane whose steps seldom or never meet, or a summed-area table."""
     if source.rank < 2:

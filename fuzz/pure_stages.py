@@ -25,7 +25,7 @@ def pointwise(draft: Draft, source: Node) -> Node:
             whole = hl.i32(value)
             root = hl.floor(hl.sqrt(hl.f32(whole % 1000) + 0.5))
             func[at], peak = hl.round(hl.exp(hl.f32(whole % 5))) + root, 90
-        case "wrap" if value.type().is_float() and peak >= 2**16:
+        case "wrap" if value.type().is_float() and peak >= draft.wraps_from:
             # Halide would drop the i32, and the CPU and CUDA then differ under any schedule.
             func[at], peak = hl.u8(hl.i32(value) % 256) * 37 + 11, 255
         case "wrap":

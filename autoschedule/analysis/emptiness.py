@@ -16,7 +16,7 @@ from autoschedule.analysis.bounds import Bounds
 from autoschedule.analysis.intervals import Affine
 from autoschedule.analysis.regions import Box
 from autoschedule.analysis.summary import evaluation_order, loops_of
-from autoschedule.ir.expr import INT32, Expr, Symbol, postorder
+from autoschedule.ir.expr import BOOL, INT32, Expr, Symbol, postorder
 from autoschedule.ir.graph import Stage
 from autoschedule.ir.script import Condition
 
@@ -49,6 +49,12 @@ def empty_cases(stage: Stage, loops: Box, bounds: Bounds) -> list[EmptyCase]:
         for room in _rooms(condition, loops, bounds):
             if _least(room, bounds) < 1:
                 found.append(EmptyCase(rvars, None))
+    # The rewrite `domain` hides such a predicate, and says the same by a promise.
+    for promise in postorder(stage.values if stage.predicate else ()):
+        if promise.operation == "unsafe_promise_clamped" and any(map(loops_of, promise.args[1:])):
+            is_in_order = Expr("le", BOOL, promise.args[1:])
+            if any(_least(room, bounds) < 1 for room in _rooms(is_in_order, loops, bounds)):
+                found.append(EmptyCase(sum(1 << n for n in loops_of(promise.args[0])), None))
     return found
 
 

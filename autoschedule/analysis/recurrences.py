@@ -72,7 +72,8 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
         )
     depth += 1  # Each step has a store.
     moved = serial & {n for read in own for n in _moving(definition, read)}
-    if any(node.op == "read" for pair in apart for node in postorder(pair)) or not moved:
+    is_loaded = any(node.op == "read" for pair in apart for node in postorder(pair))
+    if not moved or (is_loaded and len(moved) == 1):
         return Recurrence(Kind.SCAN, False, steps, depth)
     outer = extents[max(moved)]
     if len(moved) > 1:

@@ -175,7 +175,8 @@ _NEEDS = {
     "edges": ("forms", "operators", "stages", "walks"),
     **dict.fromkeys(("prefixes", "skews"), ("operators", "stages", "walks")),
     **dict.fromkeys(("products", "units"), ("stages",)),
-    "folds": ("operators", "runs"),
+    "clamps": ("operators", "runs"),
+    "folds": ("operators", "runs", "clamps"),
     **dict.fromkeys(("exponentials", "ranges", "runs"), ("operators",)),
 }
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from autoschedule.analysis.dag import Node, StageDag
 from autoschedule.analysis.recurrences import Kind, Recurrence, recurrence_of
 from autoschedule.analysis.segments import segments_of
-from autoschedule.backends.backend import WARP
+from autoschedule.analysis.wavefronts import fits_a_block
+from autoschedule.backends.backend import CUDA, WARP
 from autoschedule.cost.features import features_of
 from autoschedule.cost.host import HostTime
 from autoschedule.cost.lower_bound import LowerBound, needs_of
@@ -92,6 +93,8 @@ def diagnose(
     for step in dag.graph.rewrites if is_walk or cost.us < _DOMINANT * on_gpu else ():
         if step.kind == "buckets":
             return _of_sort(step.funcs[0].label, dag.options)
+    if cause := _for_want_of_passes(dag, device, kernel):
+        return Finding(_name(*root), cause, "allow lowering passes, with raise_registers=True")
     if sum(each.us for each in costs if each.bottleneck == "launch") > on_gpu / 2:
         demands = (features_of(dag, each, device) for each in kernels)
         cause = (
@@ -107,6 +110,17 @@ def diagnose(
         if is_serial or (update.recurrence.kind is Kind.SCATTER and update.node is root[0]):
             return _of_update(update, dag.options, device, threads if is_serial else None)
     return _of_waste(dag, device, kernel, cost, bound)
+
+
+def _for_want_of_passes(dag: StageDag, device: Device, kernel: Kernel) -> str:
+    """Says what the kernel does that a lowering pass would spare it, if anything."""
+    if device.backend is not CUDA or device.raises_registers or dag.options.single_level:
+        return ""
+    func, stage = kernel.root.stage
+    if kernel.root.wavefront and fits_a_block(dag.nodes[func], stage):
+        return "has a launch for each of its steps"
+    does_without = any(step.kind == "digits" for step in dag.graph.rewrites)
+    return "takes part in a scatter that has no true atomics" if does_without else ""
 
 
 def _of_sort(label: str, options: Options) -> Finding:

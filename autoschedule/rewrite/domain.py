@@ -26,5 +26,4 @@ def _boxed(subject: Subject, update: Update) -> Rewrite | None:
         return update.rewrite("domain")
     if node.scatters(index) or not any(levels(subject, update, loop) for loop in loops):
         return None
-    # Each point has a range of its own, so the whole RDom must ask no more of any input.
-    return update.rewrite("domain", True) if subject.is_clamped(update, loops) else None
+    return update.rewrite("domain", subject.is_clamped(update, loops))

@@ -14,7 +14,7 @@ static bool firsts(const Job &job) {
             own = both(own, keeps ? !choice->condition : choice->condition);
             terms[i] = Expr(keeps ? choice->false_value : choice->true_value);
         }
-        if (i && !equal(own, taken)) return false;
+        if (i && !alike(own, taken)) return false;
         taken = own;
     }
     ir::split_into_ands(taken, parts);

@@ -1,5 +1,5 @@
-// Makes a scan of a linear recurrence that keeps only its last value, as Horner's rule does, and
-// cuts that into runs.
+// Makes a scan of a recurrence that keeps only its last value, as Horner's rule or a saturating sum
+// does, and cuts that into runs.
 // The job's sizes are those of runs().
 static bool folds(const Job &job) {
     const Function &f = job.funcs[0];
@@ -24,7 +24,7 @@ static bool folds(const Job &job) {
             return read_of(f, e) ? before[read_of(f, e)->value_index] : Expr();
         }));
     add_update(steps, scan);
-    if (!ir::is_const_one(stage.predicate) || !runs({{steps}, 1, job.sizes})) return false;
+    if (!ir::is_const_one(stage.predicate) || !(runs({{steps}, 1, job.sizes}) || clamps({{steps}, 1, job.sizes}))) return false;
     set_start(f, 1, read(steps, at(r.min + max(r.extent, 0) - 1)));
     return true;
 }

@@ -1,10 +1,11 @@
-"""Proposes a parallel scan for a linear recurrence that keeps only its last value.
+"""Proposes a parallel scan for a recurrence that keeps only its last value.
 
-Horner's rule and a polynomial hash are examples.
+Horner's rule, a polynomial hash and a saturating sum are examples.
 """
 
 from __future__ import annotations
 
+from autoschedule.rewrite.clamps import may_be_clamped
 from autoschedule.rewrite.runs import levels, may_overrun
 from autoschedule.rewrite.subject import Alternatives, Subject, Update
 
@@ -15,7 +16,8 @@ def propose(subject: Subject) -> Alternatives:
     steps = []
     for update in subject.updates():
         (node, index), stage = update, update.stage
-        is_fold = stage.algebra == "none" and update.is_fold and may_be_linear(update)
+        is_fold = stage.algebra == "none" and update.is_fold
+        is_fold = is_fold and (may_be_linear(update) or may_be_clamped(update))
         gaps, last = node.empty_cases[index], len(stage.loops) - 1
         if is_fold and may_overrun(subject, update, last):
             gaps = []

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.summary import loops_of
-from autoschedule.ir.expr import INT32, Expr, Symbol, postorder
+from autoschedule.ir.expr import COMPARISONS, INT32, Expr, Symbol, postorder
 from autoschedule.ir.graph import Func, Graph
 from autoschedule.ir.script import Condition, Rewrite
 from autoschedule.rewrite.subject import is_ours, reference
@@ -20,6 +20,8 @@ def propose(graph: Graph) -> tuple[list[Rewrite], tuple[Condition, ...]]:
     """Returns the rewrite, and the conditions under which it keeps the pipeline's values."""
     shaping = {symbol for func in graph.funcs for symbol in _params(_shapes(func))}
     shaping |= {symbol for func in graph.funcs for symbol in _params(_table_ends(graph, func))}
+    for n, func in enumerate(graph.funcs):
+        shaping |= _params(_tests_of_itself(n, func))
     divisors = {symbol for func in graph.funcs for symbol in _params(_divisors(func))}
     most = dict.fromkeys(divisors, _SMALL_DIVISOR) | dict.fromkeys(shaping, _SMALL)
     pinned = sorted(s for s in most if abs(graph.estimates.get(s, math.inf)) <= most[s])
@@ -64,6 +66,15 @@ def _shapes(func: Func) -> list[Expr]:
             if node.op in ("add", "sub", "mul", "div", "mod"):
                 found += [arg for arg in node.args if arg not in moved]
     return found
+
+
+def _tests_of_itself(index: int, func: Func) -> list[Expr]:
+    """Lists the comparisons of a search's own result, by whose constants a rewrite knows it."""
+    nodes, running = [*postorder(_roots(func))], set[Expr]()
+    for node in nodes:
+        if (node.op == "read" and node.value[0] == index) or not running.isdisjoint(node.args):
+            running.add(node)
+    return [node for node in nodes if node.op in COMPARISONS and node in running]
 
 
 def _table_ends(graph: Graph, func: Func) -> list[Expr]:

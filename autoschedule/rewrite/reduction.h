@@ -38,7 +38,13 @@ static Expr plain(const Expr &root) {
             if (ir::is_const(a) && ir::is_const(b)) return ir::simplify(a - b);
             return negative_of(b).defined() && !e.type().is_float() ? of(a + negative_of(b)) : a - b;
         }
-        for (Op op : {Op::Add, Op::Mul, Op::And, Op::Or, Op::Xor})
+        if (const Exprs two = compared(e); !two.empty())
+            return e.as<ir::LT>() || e.as<ir::GT>() ? of(two[0]) < of(two[1]) : of(two[0]) <= of(two[1]);
+        if (const auto *same = e.as<ir::EQ>()) {
+            const Expr a = of(same->a), b = of(same->b);
+            return ir::graph_less_than(b, a) ? b == a : a == b;
+        }
+        for (Op op : {Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor})
             if (const Exprs two = operands(op, e); !two.empty() && two[0].type() == e.type()) {
                 const Expr a = of(two[0]), b = of(two[1]);
                 const Expr made = ir::graph_less_than(b, a) ? combine(op, b, a) : combine(op, a, b);
@@ -48,6 +54,8 @@ static Expr plain(const Expr &root) {
     };
     return of(root);
 }
+
+static bool alike(const Expr &a, const Expr &b) { return ir::graph_equal(plain(a), plain(b)); }
 
 // Evaluates a condition in one of six situations, numbered from 0: old < key, old == key,
 // old > key, key is NaN, old is NaN, and both are NaN.
@@ -145,7 +153,7 @@ static std::vector<Element> elements_of(const Function &f, const Stage &stage, b
         if (key.op == (own.rule.larger ? Op::Max : Op::Min) && !own.rule.nan && ir::is_const_one(own.gate))
             key = {Op::None, key.term, own.key, own.rule, own.gate};
         const auto tied = [](const Rule &r) { return std::tie(r.larger, r.on_tie, r.nan, r.nan_on_nan); };
-        if (key.key != own.key || tied(key.rule) != tied(own.rule) || !equal(key.gate, own.gate))
+        if (key.key != own.key || tied(key.rule) != tied(own.rule) || !alike(key.gate, own.gate))
             return {};
     }
     for (int i = 0; i < count; i++) {

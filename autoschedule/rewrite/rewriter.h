@@ -37,6 +37,7 @@ struct Rewriter {
 #include "scatter.h"
 #include "stages.h"
 #include "walks.h"
+#include "runs.h"
 
 #include "areas.h"
 #include "bands.h"
@@ -47,6 +48,7 @@ struct Rewriter {
 #include "casts.h"
 #include "cells.h"
 #include "chains.h"
+#include "clamps.h"
 #include "copies.h"
 #include "cublas.h"
 #include "depths.h"
@@ -71,7 +73,6 @@ struct Rewriter {
 #include "products.h"
 #include "proofs.h"
 #include "ranges.h"
-#include "runs.h"
 #include "scores.h"
 #include "siblings.h"
 #include "skews.h"
@@ -103,6 +104,7 @@ std::string rewrite(const Halide::Pipeline &pipeline, const std::string &lines) 
         {"casts", Rewriter::casts},
         {"cells", Rewriter::cells},
         {"chains", Rewriter::chains},
+        {"clamps", Rewriter::clamps},
         {"copies", Rewriter::copies},
         {"cublas", Rewriter::cublas},
         {"depths", Rewriter::depths},

@@ -45,7 +45,14 @@ struct Scan {
     std::vector<Op> ops;
     Exprs recurrences, terms;  // The recurrences read state(element, lag).
     bool is_linear = false;
+    // Any other steps must have a form that two in turn have too. `step` is then its parts.
+    Exprs step, no_step;
+    std::function<Exprs(const Exprs &, const Exprs &)> compose;
+    std::function<Expr(const Exprs &, const Expr &)> apply;
 };
+
+// An Algebra fills in how a Scan's steps combine, given their values and whether floats are strict.
+using Algebra = std::function<bool(const Exprs &, bool, Scan &)>;
 
 static Expr state(const Type &type, int element, int lag) {
     return Variable::make(type, "state." + std::to_string(element) + "." + std::to_string(lag));
@@ -59,7 +66,32 @@ static Expr with_state(const Expr &e, const std::function<Expr(int, int)> &value
     });
 }
 
-static bool find_scan(const Function &f, const Stage &stage, bool strict, Scan &scan) {
+static bool find_operators(const Exprs &values, bool strict, Scan &scan) {
+    const auto is_state = [](const Expr &e) {
+        return e.as<Variable>() && !e.as<Variable>()->param.defined() &&
+               ir::starts_with(e.as<Variable>()->name, "state.");
+    };
+    for (size_t i = 0; i < values.size(); i++) {
+        const Expr before = state(values[i].type(), int(i), 1);
+        const auto [op, term] = split(strict && before.type().is_float() ? values[i] : as_extreme(values[i]), before, strict);
+        scan.is_linear = scan.is_linear || op == Op::None || contains({term}, is_state);
+        scan.ops.push_back(op);
+        scan.recurrences.push_back(before);
+        scan.terms.push_back(term);
+    }
+    for (size_t i = 0; i < values.size() && scan.is_linear; i++) {
+        const Type type = values[i].type();
+        scan.ops[i] = Op::Add;
+        scan.recurrences[i] = homogeneous(values[i], is_state);
+        if (!scan.recurrences[i].defined() || type != values[0].type() || type.is_bool() ||
+            (type.is_float() && (strict || type.bits() < 32)))
+            return false;
+        scan.terms[i] = with_state(values[i], [&](int, int) { return make_const(type, 0); });
+    }
+    return true;
+}
+
+static bool find_scan(const Function &f, const Stage &stage, bool strict, Scan &scan, const Algebra &algebra = find_operators) {
     const auto distance = [](const Expr &a, const Expr &b) { return ir::as_const_int(ir::simplify(a - b)); };
     scan.rvar_of.assign(stage.args.size(), -1);
     scan.sign.assign(stage.args.size(), 0);
@@ -97,30 +129,11 @@ static bool find_scan(const Function &f, const Stage &stage, bool strict, Scan &
         }
         return call ? e : Expr();
     };
-    const auto is_state = [](const Expr &e) {
-        return e.as<Variable>() && !e.as<Variable>()->param.defined() &&
-               ir::starts_with(e.as<Variable>()->name, "state.");
-    };
     Exprs values;
     for (const Expr &value : stage.values) values.push_back(transform(value, name_state));
     if (!is_regular || scan.dim < 0 || values.size() * scan.order > 4) return false;
-    for (size_t i = 0; i < values.size(); i++) {
-        const Expr before = state(values[i].type(), int(i), 1);
-        const auto [op, term] = split(strict && before.type().is_float() ? values[i] : as_extreme(values[i]), before, strict);
-        scan.is_linear = scan.is_linear || op == Op::None || contains({term}, is_state);
-        scan.ops.push_back(op);
-        scan.recurrences.push_back(before);
-        scan.terms.push_back(term);
-    }
-    for (size_t i = 0; i < values.size() && scan.is_linear; i++) {
-        const Type type = values[i].type();
-        scan.ops[i] = Op::Add;
-        scan.recurrences[i] = homogeneous(values[i], is_state);
-        if (!scan.recurrences[i].defined() || type != values[0].type() || type.is_bool() ||
-            (type.is_float() && (strict || type.bits() < 32)))
-            return false;
-        scan.terms[i] = with_state(values[i], [&](int, int) { return make_const(type, 0); });
-    }
+    if (!algebra(values, strict, scan)) return false;
+    if (scan.compose) scan.recurrences = values, scan.terms = {ir::make_zero(values[0].type())};
     return true;
 }
 
@@ -128,7 +141,7 @@ static bool find_scan(const Function &f, const Stage &stage, bool strict, Scan &
 // each run is then scanned from what comes before it.
 // The job's sizes say whether floats are strict, whether the domain may be empty, and whether `f`
 // may be written over its input. The rest give the length of a run at each level.
-static bool runs(const Job &job) {
+static bool cut_into_runs(const Job &job, const Algebra &algebra) {
     const Function &f = job.funcs[0];
     Stage stage = stage_of(f, job.stage);
     if (!ir::is_const_one(stage.predicate)) {
@@ -138,7 +151,7 @@ static bool runs(const Job &job) {
     }
     const bool may_be_empty = job.sizes.at(1);
     Scan scan;
-    if (!find_scan(f, stage, job.sizes.at(0), scan)) return false;
+    if (!find_scan(f, stage, job.sizes.at(0), scan, algebra)) return false;
     for (int n = 1; n < job.stage; n++)
         if (calls(stage_of(f, n).values, "undef")) return false;
 
@@ -245,17 +258,30 @@ static bool runs(const Job &job) {
         return lag == lags ? zero - lag : ir::promise_clamped(max(min(zero, last) - lag, -lags), -lags, last - lag);
     };
     for (int i = 0; i < width; i++) {
-        nothing.push_back(identity(scan.ops[i % count], f.output_types()[i % count]));
+        nothing.push_back(identity(scan.compose ? Op::Add : scan.ops[i % count], f.output_types()[i % count]));
         seeds.push_back(at_step(Call::make(f, stage.args, i % count), step_before(1 + i / count)));
     }
-    Exprs entering = summary("totals", nothing, true);
+    Exprs entering = scan.compose ? nothing : summary("totals", nothing, true);
     for (int i = 0; i < width; i++) entering[i] = select(var(run) <= 0, seeds[i], entering[i]);
     const Function carry = define(f, "carry", of_runs, entering);
     Stage carried{{}, {}, {{ir::unique_name('r'), 1, ir::simplify(max(steps - 1, 0) / length)}}};
     const Values this_run = {{run, var(carried.rvars[0].var)}};
     carried.values = read(carry, carried.args = at(of_runs, this_run));
     const Exprs previous = read(carry, at(of_runs, {{run, this_run.at(run) - 1}}));
-    if (scan.is_linear) {
+    Algebra of_carries = find_operators;
+    if (scan.compose) {
+        const Function totals = define(f, "totals", of_runs, scan.no_step);
+        Stage walked{vars(of_runs), scan.step, along(0, length - 1)};
+        for (Expr &part : walked.values) part = in_run(part, var(walked.rvars[0].var));
+        walked.values = scan.compose(read(totals, walked.args), walked.values);
+        add_update(totals, walked);
+        const Exprs whole_run = read(totals, at(of_runs, {{run, max(this_run.at(run) - 1, 0)}}));
+        carried.values = {scan.apply(whole_run, previous[0])};
+        of_carries = [&scan, whole_run](const Exprs &, bool, Scan &next) {
+            next.step = whole_run, next.no_step = scan.no_step, next.compose = scan.compose, next.apply = scan.apply;
+            return true;
+        };
+    } else if (scan.is_linear) {
         Exprs units;
         for (int n = 0; n < width * width; n++)
             units.push_back(make_const(nothing[0].type(), n / width == n % width));
@@ -274,7 +300,7 @@ static bool runs(const Job &job) {
     if (job.sizes.size() > 4) {
         std::vector<int> sizes = {job.sizes[0], 0, 0};
         sizes.insert(sizes.end(), job.sizes.begin() + 4, job.sizes.end());
-        runs({{carry}, 1, sizes});
+        cut_into_runs({{carry}, 1, sizes}, of_carries);
     }
 
     // The places below zero hold the state that enters the run.
@@ -293,7 +319,7 @@ static bool runs(const Job &job) {
         const Expr past = with_state(in_run(scan.recurrences[i], k), [&](int element, int lag) {
             return Call::make(scanned, at(of_places, {{place, k - lag}}), element);
         });
-        walked.values[i] = combine(scan.ops[i], past, walked.values[i]);
+        walked.values[i] = scan.compose ? past : combine(scan.ops[i], past, walked.values[i]);
     }
     add_update(scanned, walked);
     if (in_place) Func(loads_gains ? scanned : carry).compute_root();
@@ -313,3 +339,5 @@ static bool runs(const Job &job) {
     set_start(f, job.stage, values);
     return true;
 }
+
+static bool runs(const Job &job) { return cut_into_runs(job, find_operators); }

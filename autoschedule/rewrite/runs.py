@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 
 from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.reaches import reads_as_its_start
@@ -23,10 +24,14 @@ _LARGE, _PASSES_IN_RUNS = 1 << 22, 4.5
 
 
 def propose(subject: Subject) -> Alternatives:
-    found = ((update, _cut(subject, update)) for update in subject.updates())
+    return [proposed_as("runs", subject, subject.updates())]
+
+
+def proposed_as(kind: str, subject: Subject, updates: Iterable[Update]) -> list[Rewrite]:
+    found = ((update, _cut(kind, subject, update)) for update in updates)
     scans = {update: step for update, step in found if step}
     counts = Counter(update.node for update in scans)
-    return [[step for each, step in scans.items() if _is_slow(subject, each, counts[each.node])]]
+    return [step for each, step in scans.items() if _is_slow(subject, each, counts[each.node])]
 
 
 def _is_slow(subject: Subject, update: Update, scans: int) -> bool:
@@ -47,7 +52,7 @@ def run_lengths(length: int) -> list[int]:
     return [_RUN, *run_lengths(-(-length // _RUN))] if length >= _SHORTEST else []
 
 
-def _cut(subject: Subject, update: Update) -> Rewrite | None:
+def _cut(kind: str, subject: Subject, update: Update) -> Rewrite | None:
     (node, index), stage = update, update.stage
     pairs = (enumerate(zip(read.args, stage.args, strict=True)) for read in update.own_reads)
     walked = {dim for each in pairs for dim, (read, stored) in each if read is not stored}
@@ -73,7 +78,7 @@ def _cut(subject: Subject, update: Update) -> Rewrite | None:
     if any(gap.when is None for gap in gaps):
         return None
     return update.rewrite(
-        "runs", subject.options.strict_float, bool(gaps), subject.is_in_place(update), *runs
+        kind, subject.options.strict_float, bool(gaps), subject.is_in_place(update), *runs
     )
 
 

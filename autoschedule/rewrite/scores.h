@@ -10,7 +10,7 @@ static bool scores(const Job &job) {
     Exprs terms;
     for (size_t i = 0; i < running.size(); i++) {
         const auto *choice = stage.values[i].as<ir::Select>();
-        if (!choice || !equal(choice->condition, first->condition) ||
+        if (!choice || !alike(choice->condition, first->condition) ||
             !equal(keeps ? choice->true_value : choice->false_value, running[i]))
             return false;
         terms.push_back(keeps ? choice->false_value : choice->true_value);
@@ -23,7 +23,7 @@ static bool scores(const Job &job) {
         const Exprs two = compared(e);
         for (size_t n = 0; n < two.size(); n++)
             if (reads(f, {two[n]}) && !read_of(f, two[n]) &&
-                equal(plain(decided(given(two[n], terms), stage.rvars)), plain(decided(two[1 - n], stage.rvars))))
+                alike(decided(given(two[n], terms), stage.rvars), decided(two[1 - n], stage.rvars)))
                 score = two[n], fresh_score = two[1 - n];
         return score.defined();
     });
@@ -37,7 +37,7 @@ static bool scores(const Job &job) {
     const Function best = define(f, "scored", pure_vars(f, stage), start);
     Stage search{vars(best.args()), {}, stage.rvars, stage.predicate};
     Exprs found = read(best, search.args);
-    const Expr test = given(transform(first->condition, [&](const Expr &e) { return equal(e, score) ? found.back() : Expr(); }), found);
+    const Expr test = given(transform(first->condition, [&](const Expr &e) { return alike(e, score) ? found.back() : Expr(); }), found);
     for (size_t i = 0; i < terms.size(); i++)
         search.values.push_back(keeps ? select(test, found[i], terms[i]) : select(test, terms[i], found[i]));
     add_update(best, search);

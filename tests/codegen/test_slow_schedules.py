@@ -17,7 +17,7 @@ from autoschedule.frontend.targets import resolve
 from autoschedule.plugin.build import plugin_path
 from benchmarks.patterns import PATTERNS
 from benchmarks.patterns.parts import c, func_of, input_of, output_of, x, y
-from tests.support.rewritable import tally
+from tests.support.rewritable import edit_distance, nearest, tally
 
 H100 = resolve("cuda", "h100")[1]
 LONG = 1 << 22
@@ -170,7 +170,11 @@ def test_the_explanation_gives_the_bound_with_strict_float_and_without():
             "table.* because deterministic=True .*; leave that option out",
         ),
         (lagging, {}, "line.* cannot cut into runs, .*; have each step reach back by"),
-        (wavefront, {}, "table_diagonals.* of 4,096 short launches, .*; do the work of many"),
+        (
+            wavefront,
+            {"target": "opencl"},
+            "table_diagonals.* of 4,096 short launches, .*; do the work of many",
+        ),
         (cube_of_fronts, {}, "table.* a step reads its own row, .*; skew its RDom"),
     ],
 )
@@ -251,3 +255,19 @@ def test_a_stage_on_the_cpu_costs_its_work_and_its_copies():
     text, _, more, more_copies = times(LONG)
     assert more > more_copies > 2 * 4 * LONG / 64e3  # The fastest link moves 64 GB/s.
     assert "Slow: kept runs on the CPU" in text
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [(edit_distance, "a launch for each of its steps"), (lambda: nearest(2048), "no true atomics")],
+)
+def test_the_cure_is_a_lowering_pass_where_that_would_help(build, words):
+    assert re.search(f"Slow: .*{words}.*; allow lowering passes", explained(build(), "cuda"))
+
+
+def test_rows_that_read_the_one_before_at_loaded_places_are_no_long_chain():
+    weights, r = input_of("weights", 200, kind=hl.Int(32)), hl.RDom([(0, 100_000), (1, 199)])
+    best = func_of("best", (x, y), 0)
+    lighter = best[hl.clamp(r.x - weights[r.y], 0, 99_999), r.y - 1]
+    best[r.x, r.y] = hl.max(best[r.x, r.y - 1], lighter + 1)
+    assert bound_of(output_of(best, 100_000, 200)).us < 200 * H100.launch_us

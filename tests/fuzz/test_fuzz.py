@@ -114,8 +114,13 @@ def test_a_kernel_for_an_empty_reduction_has_an_argument(seed, plan, opencl, tmp
 
 @pytest.mark.parametrize(
     ("seed", "plan"),
-    [(124_043, 0), (56_031, 1), (56_051, 1)],
-    ids=["a select skips a column", "the least int in a word", "partials under a tail's guard"],
+    [
+        pytest.param(124_043, 0, id="a select skips a column"),
+        pytest.param(56_031, 1, id="the least int in a word"),
+        pytest.param(56_051, 1, id="partials under a tail's guard"),
+        pytest.param(111_116, 0, id="an array that a where narrows"),
+        pytest.param(134_119, 0, id="no point has a step", marks=pytest.mark.thorough),
+    ],
 )
 def test_pipelines_that_are_awkward_on_opencl(seed, plan, opencl, tmp_path):
     verdict = trial.run_trial(Settings(opencl, "h100"), seed, plan, tmp_path / "log")

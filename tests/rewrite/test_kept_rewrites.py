@@ -55,6 +55,7 @@ BUILDERS = {
     "casts": loops.FOLDS["checksum"],
     "cells": lambda: rewritable.moving_averages(2000),
     "chains": loops.FOLDS["greatest stretch"],
+    "clamps": lambda: rewritable.stepping(lambda s, v: hl.clamp(s + v, 0, 99)),
     "copies": rewritable.tally,
     "depths": loops.depth_buffer,
     "digits": lambda: rewritable.nearest(2048),

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import loops
 from tests.support.loops import FOLDS, REAL, SWEEPS, clamped_path, depth_buffer, fold, sweep
-from tests.support.oracle import Checked, floats, integers
+from tests.support.oracle import Checked, floats, image_param, integers
 from tests.support.rewritten import for_cuda, kinds, predicted_us
 from tests.support.sampling import sampled
 
@@ -113,3 +113,15 @@ STUCK = {
 @pytest.mark.parametrize("name", STUCK)
 def test_what_only_looks_alike_is_left(name):
     assert kinds(for_cuda(STUCK[name])) <= {"skews"}
+
+
+def test_a_score_is_known_whatever_the_order_of_its_operands():
+    def build():
+        data, best = image_param("data", 1 << 22, type_=hl.Int(32)), hl.Func("best")
+        value = data[hl.RDom([(0, data.width())]).x]
+        best[()] = 50
+        is_further = hl.max(50 - best[()], best[()] - 50) < hl.max(value - 50, 50 - value)
+        best[()] = hl.select(is_further, value, best[()])
+        return best
+
+    assert {"scores", "lanes"} <= kinds(for_cuda(build))

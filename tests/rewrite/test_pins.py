@@ -10,7 +10,7 @@ from autoschedule.analysis.inference import Analysis
 from autoschedule.frontend.read import read
 from tests.support.oracle import Checked, estimated, image_param, integers
 from tests.support.rewritable import LONG, WHOLE
-from tests.support.rewritten import kinds
+from tests.support.rewritten import for_cuda, kinds
 
 x = hl.Var("x")
 
@@ -68,3 +68,16 @@ def test_another_size_has_its_own_variant_for_small_params(target):
     ]
     for ahead in (12, 3):
         checked.check((20_000,), data=integers(10, 100 + ahead), ahead=ahead, lag=1)
+
+
+@pytest.mark.filterwarnings("ignore:slow schedule")
+def test_a_search_is_known_where_a_param_says_that_nothing_is_found_yet():
+    def build():
+        data, found = image_param("data", LONG, type_=WHOLE), hl.Func("found")
+        r, none = hl.RDom([(0, data.width())]), hl.Param(WHOLE, "none")
+        none.set_estimate(-1)
+        found[()] = none
+        found[()] = hl.select((found[()] == none) & (data[r.x] > 8), r.x, found[()])
+        return found
+
+    assert {"pins", "firsts"} <= kinds(for_cuda(build))

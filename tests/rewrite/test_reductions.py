@@ -230,9 +230,40 @@ def test_a_few_long_rows_that_each_start_at_their_own_step_are_divided(target):
         checked.check((8,), rows=integers(10, 8, width))
 
 
-@pytest.mark.filterwarnings("ignore:slow schedule")
-def test_a_row_is_not_widened_where_that_would_ask_more_of_an_input():
-    assert "domain" not in kinds(for_cuda(lambda: triangle(operator.ge, clamps=False)))
+@pytest.mark.parametrize("starts_late", [True, pytest.param(False, marks=pytest.mark.thorough)])
+def test_rows_that_are_divided_ask_no_more_of_an_input(starts_late, target):
+    """The input lacks the three steps at one end, which no point takes."""
+
+    def build():
+        data, out = image_param("data", 1 << 20, type_=hl.Int(32)), hl.Func("out")
+        r, lag = hl.RDom([(-3 * starts_late, data.width() + 3)]), hl.Var("lag")
+        r.where(r.x >= lag if starts_late else r.x + lag < data.width())
+        out[lag] = 1
+        out[lag] += data[r.x] * (r.x + lag) % 7
+        return estimated(out, 8)
+
+    checked = Checked(build, target)
+    assert "domain" in kinds(checked.schedule) and predicted_us(checked.schedule) < 100
+    for width in (1, 3, 5001):
+        checked.check((8,), data=integers(10, width))
+
+
+def test_rows_that_have_no_steps_ask_nothing_of_an_input(target):
+    def build():
+        data, (dear, out) = image_param("data", 1 << 20, type_=hl.Int(32)), hl.funcs("dear out")
+        lag, ahead = hl.Var("lag"), hl.Param(hl.Int(32), "ahead")
+        ahead.set_estimate(100)
+        r = hl.RDom([(0, 1 << 20)])
+        r.where((r.x >= lag + ahead) & (r.x < data.width()))
+        dear[lag] = sum(data[lag] % n for n in range(3, 12))
+        out[lag] = 1
+        out[lag] += dear[r.x] * lag
+        return estimated(out, 64)
+
+    checked = Checked(build, target)
+    assert "domain" in kinds(checked.schedule)
+    for ahead in (0, 480, 600):
+        checked.check((64,), data=integers(100, 500), ahead=ahead)
 
 
 def test_rows_that_end_at_their_own_step_are_known_to_be_short():

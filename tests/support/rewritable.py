@@ -281,3 +281,12 @@ def written_out(weights=None, type_=None, steps=1):
         smooth[x, y] = total
         below = smooth
     return estimated(smooth, 4000, 4000)
+
+
+def stepping(step, type_=WHOLE):
+    """A long scan, each of whose values is step(the one before, a datum)."""
+    data, scan = image_param("data", LONG, type_=type_), hl.Func("scan")
+    r = hl.RDom([(1, data.width() - 1)])
+    scan[x] = data[x]
+    scan[r.x] = step(scan[r.x - 1], data[r.x])
+    return estimated(scan, LONG)
