@@ -1,11 +1,10 @@
-"""Finds the reads whose region Halide narrows by a `where`, or by a select round them."""
+"""Finds the reads whose region Halide narrows by the condition of a select round them."""
 
 from __future__ import annotations
 
 from functools import lru_cache
 
 from autoschedule.analysis.dag import Node
-from autoschedule.analysis.emptiness import narrowing
 from autoschedule.analysis.summary import evaluation_order, loops_of
 from autoschedule.ir.expr import COMPARISONS, Expr, postorder
 
@@ -15,7 +14,7 @@ _UNSOLVED = ("read", "mod")  # Halide cannot solve a comparison of these for its
 
 @lru_cache(maxsize=1 << 12)
 def selected_funcs(node: Node, stage: int) -> frozenset[int]:
-    """Returns the Graph's Funcs that the stage reads along a loop which a condition tests."""
+    """Returns the Graph's Funcs that the stage reads along a loop which a select tests."""
     found, extents = set[int](), node.loop_extents[stage]
     short = {loop for loop in node.fixed_loops[stage] if extents[loop] <= _CHANNELS}
     for select in postorder(node.func.stages[stage].roots):
@@ -23,11 +22,6 @@ def selected_funcs(node: Node, stage: int) -> frozenset[int]:
             tested = _tested(select.args[0]) - short
             reads = (part for part in postorder(select.args[1:] if tested else ()))
             found.update(r.value[0] for r in reads if r.op == "read" and tested & {*loops_of(r)})
-    definition = node.func.stages[stage]
-    tested = {loop for test, _ in narrowing(definition) for loop in loops_of(test)} - short
-    tested = {loop for loop in tested if definition.loops[loop].dim is not None}
-    parts = postorder(definition.values if tested else ())
-    found.update(r.value[0] for r in parts if r.op == "read" and tested & {*loops_of(r)})
     return frozenset(found)
 
 

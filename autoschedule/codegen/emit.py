@@ -240,7 +240,7 @@ class _Emitter:
             calls.append(("reorder_storage", (*dims[1:], dims[0])))
         is_copy = wrapper or self._dag.nodes[array.func].is_pure
         is_hidden = is_copy and hides_array_sizes(self._dag, self._kernel)
-        is_narrowed = array.narrowed and quirks.SELECTED_ARRAY.applies()
+        is_narrowed = is_copy and array.narrowed and quirks.SELECTED_ARRAY.applies()
         for d, extent in enumerate(array.extents):
             if d in array.resampled and quirks.RESAMPLED_ARRAY.applies():
                 calls.append(("align_storage", (dims[d], extent)))

@@ -194,7 +194,7 @@ class AccessGroup:
     lanes: int = 1  # Its loads or stores are vectors of this width.
     readers: set[int] = field(default_factory=set)
     predicated: bool = False  # Some read of it is under a predicate.
-    selected: bool = False  # A select or a `where` tests the coordinates of some read of it.
+    selected: bool = False  # Some read of it is in a select that tests its coordinates.
     drifts: bool = False  # Its points are at constant distances on the fast path alone.
     between_stores: bool = False  # The nest's unrolled points read it as they go.
     turns: float = 1  # Guards keep apart this many groups of its reads.

@@ -8,10 +8,12 @@ from collections.abc import Callable
 from autoschedule.analysis.atomics import is_native
 from autoschedule.analysis.dag import StageDag
 from autoschedule.analysis.index_sets import Shape
+from autoschedule.analysis.summary import loops_of
 from autoschedule.backends import quirks
 from autoschedule.backends.quirks import Quirk
 from autoschedule.devices.device import Device
 from autoschedule.errors import IllegalError
+from autoschedule.ir.graph import Stage
 from autoschedule.kernel.byte_shuffles import shuffles_bytes
 from autoschedule.kernel.groups import nonempty_conditions
 from autoschedule.kernel.tangles import is_tangled, may_be_untangled, shares_a_quotient
@@ -219,3 +221,16 @@ def _empty_kernel(dag: StageDag, kernel: Kernel) -> object:
     members = (*kernel.shared, *(array.func for array in kernel.arrays))
     may_idle = stage in root.with_tail or root.skips[stage]
     return may_idle and any(skips for member in members for skips in dag.nodes[member].skips)
+
+
+@_refusal(quirks.NARROWED_SUMS, "a where() would vary the size of a thread's sums")
+def _narrowed_sums(dag: StageDag, kernel: Kernel) -> object:
+    origins = [dag.nodes[func].origin(stage) for func, stage in kernel.group.stages(dag)]
+    skipping = {own.id for own, n in origins if _tests_a_var(dag.graph.funcs[own.id].stages[n])}
+    held = (dag.nodes[array.func] for array in kernel.arrays if math.prod(array.extents) > 1)
+    return any(not node.is_pure and skipping - {node.origin(0)[0].id} for node in held)
+
+
+def _tests_a_var(stage: Stage) -> bool:
+    tested = loops_of(stage.predicate) if stage.predicate else ()
+    return any(stage.loops[loop].dim is not None for loop in tested)

@@ -46,7 +46,9 @@ static Exprs as_clamp(const Expr &whole, const Expr &state, const Exprs &none, b
     const Expr e = strict && whole.type().is_float() ? whole : as_extreme(whole);
     const Type type = e.type();
     Exprs made = none;
-    if (type.is_float() || none.size() <= Shift ? type != state.type() : type.bits() > 32) return {};
+    if (type.is_float() || state.type().is_float() ? type != state.type() :
+        none.size() <= Shift ? !none[Low].type().can_represent(type) : type.bits() > 32)
+        return {};
     if (!depends(e)) return made[Low] = made[High] = wide(e), made;
     if (equal(e, state)) return made;
     if (const auto *choice = e.as<ir::Select>(); choice && !depends(choice->condition)) {
@@ -89,7 +91,7 @@ static bool find_clamps(const Exprs &values, bool strict, Scan &scan) {
     if (values.size() > 1 || scan.order > 1 || type.is_bool()) return false;
     const bool may_round = !type.is_float() || (!strict && type.bits() >= 32);
     for (int size = Shift; size <= (!may_round ? Shift : type.is_float() ? Gain + 1 : Gain) && scan.step.empty(); size++) {
-        const Type wide = size == Shift || type.is_float() ? type : ::Halide::Int(64);
+        const Type wide = type.is_float() ? type : size > Shift ? ::Halide::Int(64) : type.bits() < 32 ? ::Halide::Int(32) : type;
         scan.no_step = {no_limit(wide, false, size == Shift), no_limit(wide, true, size == Shift), make_const(wide, 0), make_const(wide, 1)};
         scan.no_step.resize(size);
         scan.step = as_clamp(values[0], state(type, 0, 1), scan.no_step, strict);

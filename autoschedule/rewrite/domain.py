@@ -24,6 +24,7 @@ def _boxed(subject: Subject, update: Update) -> Rewrite | None:
         return None
     if all(stage.loops[loop].dim is None for loop in loops):  # One box serves every point.
         return update.rewrite("domain")
-    if node.scatters(index) or not any(levels(subject, update, loop) for loop in loops):
+    rvars = (loop for loop in loops if stage.loops[loop].dim is None)
+    if node.scatters(index) or not any(levels(subject, update, loop) for loop in rvars):
         return None
     return update.rewrite("domain", subject.is_clamped(update, loops))

@@ -480,6 +480,17 @@ def an_array_that_is_read_further_only_at_the_edges():
     searched(output_of(out, 1024, 1024, 4, 4)).kernels()
 
 
+@reproduces(quirks.NARROWED_SUMS, "dynamic size|Repeated name")
+def sums_that_a_triangle_reads():
+    image, near, r = input_of("image", 1 << 21, 4), hl.RDom([(-5, 11)]).x, hl.RDom([(0, 4)])
+    across = func_of("across", (x, y), hl.sum(image[x + near, y] * (1 + near % 3)))
+    down = func_of("down", (x, y), hl.sum(across[x, y + near] * (1 + near % 3)))
+    out = func_of("out", (x,), 1.0)
+    r.where(r.x <= x)
+    out[x] += down[x, r.x]
+    searched(output_of(out, 1 << 21), "opencl").kernels()
+
+
 @reproduces(quirks.BIT_COUNTS, "calls a function that it lacks")
 def a_count_of_bits():
     out = func_of("out", (x,), hl.popcount(input_of("words", 512, kind=INT)[x]))
