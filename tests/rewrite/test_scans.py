@@ -205,16 +205,16 @@ def test_the_few_long_rows_of_a_table_are_each_scanned_in_parallel(reach, backwa
 
 
 @pytest.mark.parametrize(
-    "step",
+    ("kind", "step"),
     [
-        lambda f, v, at: hl.min(f(1) + 1, hl.select(v == 0, v, 2**31 - 2)),
-        lambda f, v, at: 3 - hl.min(v * 30 - f(1), 2**30 - 2**20 * v),
+        ("clamps", lambda f, v, at: hl.min(f(1) + 1, hl.select(v == 0, v, 2**31 - 2))),
+        ("prefixes", lambda f, v, at: 3 - hl.min(v * 30 - f(1), 2**30 - 2**20 * v)),
     ],
     ids=["distance to a zero", "greatest, negated"],
 )
-def test_a_scan_of_least_or_greatest_costs_is_parallel(step, target):
+def test_a_scan_of_least_or_greatest_costs_is_parallel(kind, step, target):
     checked = Checked(line(step), target)
-    assert kinds(checked.schedule) == {"prefixes"}
+    assert kinds(checked.schedule) == {kind}
     for size in (1, 2, 9, 10, 5003):
         checked.check((size,), data=integers(700, size))
 
