@@ -149,6 +149,7 @@ def _is_worth_it(before: Solution, after: Solution) -> bool:
 class _Chooser:
     def __init__(self) -> None:
         self._has_library = True
+        self._made: dict[tuple[_Version, tuple[Rewrite, ...]], _Version | None] = {}
         self._searched: dict[_Version, tuple[str, ...]] = {}  # Each has the kinds that may gain.
 
     @property
@@ -228,6 +229,11 @@ class _Chooser:
 
     def after(self, version: _Version, steps: Sequence[Rewrite]) -> _Version | None:
         """Returns the version that the rewrites make, or None if none of them applies."""
+        if (key := (version, tuple(steps))) not in self._made:
+            self._made[key] = self._rewritten(version, steps)
+        return self._made[key]
+
+    def _rewritten(self, version: _Version, steps: Sequence[Rewrite]) -> _Version | None:
         if not steps or not self._loads(steps[0]):
             return None
         # Rewrites of one kind in a row count positions from before the first of them.

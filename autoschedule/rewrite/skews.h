@@ -71,7 +71,7 @@ static bool skews(const Job &job) {
     for (size_t n : sides) {
         int weight = n == sides.front() || n == sides.back();
         for (const auto &to : earlier)
-            if (to[n] < 0 && sum_of(to, 0) >= 0 && std::count(to.begin() + n + 1, to.end(), 0) == to.end() - to.begin() - n - 1)
+            if (to[n] < 0 && sum_of(to, 0) >= 0 && size_t(std::count(to.begin() + n + 1, to.end(), 0)) == to.size() - n - 1)
                 weight = std::max(weight, sum_of(to, 0) / -to[n] + 1);
         table.add_side(stage.rvars[n].extent, weight);
     }
