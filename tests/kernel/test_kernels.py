@@ -51,7 +51,7 @@ def lowered_kernels(pipeline, path):
         yield math.prod(map(int, _THREAD_LOOP.findall(text))), shared
 
 
-@pytest.mark.parametrize("seed", [None, 1, 2])
+@pytest.mark.parametrize("seed", [None, 1, pytest.param(2, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize("name", ["unsharp", "harris", "equalize", "softmax", "transpose"])
 @pytest.mark.halved
 def test_block_shapes_and_shared_bytes_are_as_lowered(name, seed, tmp_path):
