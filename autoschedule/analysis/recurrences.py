@@ -12,7 +12,7 @@ from autoschedule.analysis.inference import Analysis
 from autoschedule.analysis.operations import work_of
 from autoschedule.analysis.regions import estimated_extent
 from autoschedule.analysis.segments import steps_taken
-from autoschedule.analysis.summary import PASS_THROUGH, loops_of
+from autoschedule.analysis.summary import PASS_THROUGH, is_data, loops_of
 from autoschedule.ir.expr import Expr, postorder
 from autoschedule.ir.graph import Stage
 
@@ -72,7 +72,7 @@ def recurrence_of(analysis: Analysis, func: int, stage: int) -> Recurrence | Non
         )
     depth += 1  # Each step has a store.
     moved = serial & {n for read in own for n in _moving(definition, read)}
-    is_loaded = any(node.op == "read" for pair in apart for node in postorder(pair))
+    is_loaded = any(is_data(index) for pair in apart for index in pair)
     if not moved or (is_loaded and len(moved) == 1):
         return Recurrence(Kind.SCAN, False, steps, depth)
     outer = extents[max(moved)]

@@ -225,10 +225,12 @@ def _empty_kernel(dag: StageDag, kernel: Kernel) -> object:
 
 @_refusal(quirks.NARROWED_SUMS, "a where() would vary the size of a thread's sums")
 def _narrowed_sums(dag: StageDag, kernel: Kernel) -> object:
-    origins = [dag.nodes[func].origin(stage) for func, stage in kernel.group.stages(dag)]
-    skipping = {own.id for own, n in origins if _tests_a_var(dag.graph.funcs[own.id].stages[n])}
     held = (dag.nodes[array.func] for array in kernel.arrays if math.prod(array.extents) > 1)
-    return any(not node.is_pure and skipping - {node.origin(0)[0].id} for node in held)
+    if not (sums := {node.origin(0)[0].id for node in held if not node.is_pure}):
+        return False
+    origins = (dag.nodes[func].origin(stage) for func, stage in kernel.group.stages(dag))
+    skipping = {own.id for own, n in origins if _tests_a_var(dag.graph.funcs[own.id].stages[n])}
+    return any(skipping - {func} for func in sums)
 
 
 def _tests_a_var(stage: Stage) -> bool:

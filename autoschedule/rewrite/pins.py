@@ -10,7 +10,7 @@ from autoschedule.analysis.summary import loops_of
 from autoschedule.ir.expr import COMPARISONS, INT32, Expr, Symbol, postorder
 from autoschedule.ir.graph import Func, Graph
 from autoschedule.ir.script import Condition, Rewrite
-from autoschedule.rewrite.subject import is_ours, reference
+from autoschedule.rewrite.subject import depending_on, is_ours, reference
 
 _SMALL = 64  # A larger Param is a size, and most runs would have another.
 _SMALL_DIVISOR = 256  # This may be a number of levels or of bins.
@@ -57,24 +57,20 @@ def _shapes(func: Func) -> list[Expr]:
     """Lists what bounds the RVars, and what shifts or scales a loop in an index."""
     reads = (node for node in postorder(_roots(func)) if node.op == "read")
     indices = [*(arg for s in func.stages for arg in s.args), *(a for r in reads for a in r.args)]
-    moved = {node for node in postorder(indices) if node.op == "var"}
+    moved = depending_on((node for node in postorder(indices) if node.op == "var"), indices)
     tests = (test for stage in func.stages for test, _ in narrowing(stage))
     found = [*_ends(func), *(side for test in tests for side in test.args)]
-    for node in postorder(indices):
-        if not moved.isdisjoint(node.args):
-            moved.add(node)
-            if node.op in ("add", "sub", "mul", "div", "mod"):
-                found += [arg for arg in node.args if arg not in moved]
+    for node in moved:
+        if node.op in ("add", "sub", "mul", "div", "mod"):
+            found += [arg for arg in node.args if arg not in moved]
     return found
 
 
 def _tests_of_itself(index: int, func: Func) -> list[Expr]:
     """Lists the comparisons of a search's own result, by whose constants a rewrite knows it."""
-    nodes, running = [*postorder(_roots(func))], set[Expr]()
-    for node in nodes:
-        if (node.op == "read" and node.value[0] == index) or not running.isdisjoint(node.args):
-            running.add(node)
-    return [node for node in nodes if node.op in COMPARISONS and node in running]
+    roots = _roots(func)
+    own = (node for node in postorder(roots) if node.op == "read" and node.value[0] == index)
+    return [node for node in depending_on(own, roots) if node.op in COMPARISONS]
 
 
 def _table_ends(graph: Graph, func: Func) -> list[Expr]:

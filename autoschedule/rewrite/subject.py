@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol, TypeAlias
@@ -62,11 +62,7 @@ class Update(NamedTuple):
     @property
     def running(self) -> set[Expr]:
         """Gives the reads of the Func itself, and the parts of the values that depend on them."""
-        running = set(self.own_reads)
-        for node in postorder(self.stage.values):
-            if not running.isdisjoint(node.args):
-                running.add(node)
-        return running
+        return depending_on(self.own_reads, self.stage.values)
 
     @property
     def may_regroup(self) -> bool:
@@ -115,6 +111,15 @@ class Update(NamedTuple):
 
     def rewrite(self, kind: str, *sizes: int) -> Rewrite:
         return Rewrite(kind, (reference(self.node.func),), self.index, tuple(map(int, sizes)))
+
+
+def depending_on(parts: Iterable[Expr], roots: Iterable[Expr]) -> set[Expr]:
+    """Gives the parts, and whatever under the roots is worked out from one of them."""
+    found = set(parts)
+    for node in postorder(roots):
+        if not found.isdisjoint(node.args):
+            found.add(node)
+    return found
 
 
 def reference(func: Func) -> FuncRef:
